@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# What every recipe shares: help, errors, stage headings, and the way to call sjfa.
+set -euo pipefail
+
+recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
+options=()                       # -C, -j and --quiet, for every command
+
+usage() { # Prints the comment at the top of the recipe.
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+}
+
+refuse() { # CAUSE [STATUS]
+  printf 'Error: %s\n' "$1" >&2
+  exit "${2:-1}"
+}
+
+require_files() { # FOLDER NAME...
+  local folder=$1 name
+  shift
+  for name in "$@"; do
+    [ -s "$folder/$name" ] || refuse "$folder/$name: is missing or empty; see $0 --help"
+  done
+}
+
+stage() { # NUMBER TITLE
+  case " ${options[*]-} " in *" --quiet "*) ;; *) printf '\n== Stage %s: %s\n' "$1" "$2" >&2 ;; esac
+}
+
+run() { # COMMAND ARGUMENT...
+  sjfa "$@" ${options[@]+"${options[@]}"}
+}
+
+# Sets `systems`, `options` and `operands` from a recipe's arguments.
+# shellcheck disable=SC2034
+parse_arguments() {
+  operands=()
+  while [ $# -gt 0 ]; do
+    case $1 in
+      -h | --help) usage && exit ;;
+      -q | --quiet) options+=(--quiet) ;;
+      --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
+      -j?*) options+=("$1") ;;
+      --systems | -C | --config | -j | --jobs)
+        [ $# -gt 1 ] || refuse "$1 needs a value" 2
+        if [ "$1" = --systems ]; then systems=${2//,/ }; else options+=("$1" "$2"); fi
+        shift
+        ;;
+      -*) refuse "no such option $1; see $0 --help" 2 ;;
+      *) operands+=("$1") ;;
+    esac
+    shift
+  done
+}

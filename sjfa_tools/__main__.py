@@ -1,0 +1,3 @@
+from sjfa_tools.cli import main
+
+main()

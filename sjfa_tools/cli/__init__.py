@@ -1,0 +1,61 @@
+"""The `sjfa` program. A command's module is imported only when it is called, which keeps start-up short."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from sjfa_tools import __version__
+
+# In the order of the pipeline.
+COMMANDS = {
+    "prepare": "Make the data folders of a corpus.",
+    "extract-plp": "Compute PLP features from audio.",
+    "train-ubm": "Train a universal background model.",
+    "accumulate-stats": "Collect each recording's statistics under a UBM.",
+    "train-jfa": "Train a joint factor analysis model.",
+    "adapt": "Adapt a UBM or model to speakers.",
+    "svm-train": "Train a linear SVM for each speaker.",
+    "score": "Score a list of trials.",
+    "eval": "Measure error rates and draw DET curves.",
+    "info": "Say what a file holds and what made it.",
+    "convert": "Write a file in another format.",
+    "recipe": "Run a shell recipe that ships with the package.",
+}
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            from sjfa_tools.errors import suggestion
+
+            ctx.fail(f"no such command '{cmd_name}'{suggestion(cmd_name, COMMANDS)}")
+        return import_module(f"{__name__}.{cmd_name.replace('-', '_')}").run
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    "sjfa",
+    cls=_Program,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+    epilog="Example: sjfa recipe demo",
+)
+@click.version_option(__version__, message="sjfa-tools %(version)s")
+def program() -> None:
+    """Speaker verification with joint factor analysis. Each command reads files and writes files."""
+
+
+def main() -> None:
+    # Commands spread their own work over the cores; BLAS reads these when it is loaded.
+    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"))
+    sys.argv[0] = "sjfa"
+    program()

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import click
+
+from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.factors.jfa import AdaptSettings
+from sjfa_tools.stages.adapt import adapt
+
+
+@command("adapt", AdaptSettings, example="jfa stats/dev speakers/dev --enrol data/dev/enrol")
+@paths("model", "stats", "speakers")
+@click.option("--enrol", type=PATH, help="Lines of 'model id...'.  [default: a model for each recording]")
+def run(model: Path, stats: Path, speakers: Path, enrol: Path | None, settings: AdaptSettings) -> None:
+    """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
+    train-jfa brings its own relevance factor.
+    """
+    adapt(model, stats, speakers, settings, enrol)

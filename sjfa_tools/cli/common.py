@@ -1,0 +1,131 @@
+"""What all commands share: options made from settings, configuration files, logging and error messages."""
+
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from sjfa_tools.cli import COMMANDS
+from sjfa_tools.errors import SjfaError, located, suggestion
+from sjfa_tools.formats.config import read_config
+from sjfa_tools.formats.htk_config import read_htk_config
+from sjfa_tools.parallel import use_cores
+from sjfa_tools.progress import log
+from sjfa_tools.settings import Settings, checked, public_name
+
+PATH = click.Path(path_type=Path, readable=False)
+Function = Callable[..., None]
+
+
+def paths(*names: str) -> Callable[[Function], Function]:
+    """Positional arguments that name files or folders."""
+
+    def declare(function: Function) -> Function:
+        for name in reversed(names):
+            function = click.argument(name, type=PATH)(function)
+        return function
+
+    return declare
+
+
+def command(
+    name: str, settings: type[Settings] | None = None, *, example: str, htk_kind: str = ""
+) -> Callable[[Function], click.Command]:
+    """Make a command of a function. Each setting becomes an option, and the function gets them as `settings`.
+
+    With `htk_kind`, -C also takes an HTK configuration for that kind of features.
+    """
+    table, _, subcommand = name.partition(" ")
+
+    def declare(function: Function) -> click.Command:
+        def run(quiet: bool, jobs: int | None = None, config: tuple[Path, ...] = (), **arguments: Any) -> None:
+            _log_to_standard_error(logging.WARNING if quiet else logging.INFO)
+            with _plain_errors(), use_cores(jobs):
+                if settings:
+                    arguments["settings"] = _settings(settings, arguments, config, table, htk_kind)
+                function(**arguments)
+
+        text = inspect.getdoc(function) or ""
+        result = click.command(
+            subcommand or name,
+            help=text if subcommand else f"{COMMANDS[name]}\n\n{text}",
+            epilog=f"\b\nExample:\n  sjfa {name} {example}",
+        )(function)
+        result.callback = run
+        if settings:
+            result.params += [_option(declared) for declared in fields(settings)]
+            kinds = "TOML or HTK" if htk_kind else "TOML"
+            config_help = f"Settings from a {kinds} file; a later file, and any option, beats it."
+            result.params.append(click.Option(["-C", "--config"], type=PATH, multiple=True, help=config_help))
+        jobs_help = "Cores to use.  [default: all that this process may use]"
+        result.params.append(click.Option(["-j", "--jobs"], type=click.IntRange(min=1), metavar="N", help=jobs_help))
+        result.params.append(click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."))
+        return result
+
+    return declare
+
+
+def _option(declared: Field[Any]) -> click.Option:
+    flag, rules = public_name(declared.name), declared.metadata
+    if isinstance(declared.default, bool):
+        return click.Option([f"--{flag}/--no-{flag}"], default=declared.default, help=rules["help"])
+    kind = click.Choice(rules["choices"], case_sensitive=False) if rules["choices"] else type(declared.default)
+    return click.Option([f"--{flag}"], type=kind, default=declared.default, help=rules["help"])
+
+
+def _settings(
+    kind: type[Settings], arguments: dict[str, Any], files: tuple[Path, ...], table: str, htk_kind: str
+) -> Settings:
+    """Take the settings' options out of the arguments, and lay those that were typed over the files'."""
+    declared, values = {field.name: field for field in fields(kind)}, {}
+    for path in files:
+        is_htk = htk_kind and path.suffix.lower() != ".toml"
+        for name, value in (read_htk_config(path, htk_kind) if is_htk else read_config(path, table, COMMANDS)).items():
+            with located(path):
+                if name not in declared:
+                    nearest = suggestion(public_name(name), map(public_name, declared))
+                    raise SjfaError(f"[{table}] has no setting '{public_name(name)}'{nearest}")
+                values[name] = checked(declared[name], value)
+    context = click.get_current_context()
+    options = {name: arguments.pop(name) for name in declared}
+    typed = {name: options[name] for name in declared if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    try:
+        return kind(**(values | typed))
+    except SjfaError as error:
+        if files and not typed:
+            raise SjfaError(f"{files[-1]}: {error}") from None
+        context.fail(str(error))
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar replaces the stream while it shows.
+        print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+
+
+def _log_to_standard_error(level: int) -> None:
+    log.handlers = [_StandardError()]
+    log.setLevel(level)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except SjfaError as error:
+        raise click.ClickException(str(error)) from None
+    except FileNotFoundError as error:
+        raise click.ClickException(f"{error.filename}: no such file or folder; check the path") from None
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        raise click.ClickException(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+    except MemoryError:
+        raise click.ClickException("out of memory; use fewer cores with -j, or a smaller model") from None

@@ -1,0 +1,41 @@
+"""The detection error trade-off plot."""
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from sjfa_tools.evaluation.rates import Costs, Roc
+
+_TICKS = np.array([0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95])  # in percent
+_LINE_STYLES = "-", "--", ":", "-."
+
+
+def det_figure(systems: dict[str, Roc], costs: Costs) -> Figure:
+    """Each system's curve on normal-deviate axes, with a circle at its minimum DCF."""
+    figure = Figure(figsize=(6.4, 6.4), layout="constrained")
+    axes, colours = figure.subplots(), matplotlib.color_sequences["tab10"]
+    lines = []
+    for index, roc in enumerate(systems.values()):
+        curve, best = (_deviates(roc.false_alarms), _deviates(roc.misses)), int(np.argmin(roc.dcf(costs)))
+        style = "o" + _LINE_STYLES[index // 10 % 4]
+        lines += axes.plot(*curve, style, color=colours[index % 10], markevery=[best], markerfacecolor="white")
+
+    eers = [roc.eer() for roc in systems.values()]
+    ticks = _TICKS[(0.01 if min(eers) < 0.01 else 0.1) <= _TICKS]
+    ticks = ticks[ticks <= (95 if max(eers) > 0.3 else 80 if max(eers) > 0.12 else 60)]
+    limits = _deviates(ticks[[0, -1]] / 100)
+    axes.plot(limits, limits, color="0.7", linewidth=0.8, zorder=0)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_ticks(_deviates(ticks / 100), [f"{tick:g}" for tick in ticks])
+    axes.set(xlim=limits, ylim=limits, aspect="equal", xlabel="False alarms (%)", ylabel="Misses (%)")
+    axes.grid(color="0.92")
+    labels = [f"{name}  {eer:.2%}" for name, eer in zip(systems, eers, strict=True)]
+    legend = axes.legend(lines, labels, title="EER; circles mark minimum DCF", loc="best", fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure
+
+
+def _deviates(rates: np.ndarray) -> np.ndarray:
+    return ndtri(np.clip(rates, 1e-7, 1 - 1e-7))

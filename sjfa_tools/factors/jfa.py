@@ -1,0 +1,63 @@
+"""The JFA model, m + Vy + Dz + Ux (equation 1), and adaptation to speakers. MAP and ISV are its special cases."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sjfa_tools.factors.diagonal import Diagonal
+from sjfa_tools.factors.joint import joint_factors
+from sjfa_tools.factors.subspace import Subspace
+from sjfa_tools.gmm.mixture import Gmm, Statistics
+from sjfa_tools.parallel import blocks
+from sjfa_tools.settings import Settings, setting
+
+_CACHED_ROWS = 4  # elementwise work on this many supervectors stays in the cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelevanceSettings(Settings):
+    relevance: float = setting(14.0, "Relevance factor: the frames that move a mean halfway.", low=1e-3, high=1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptSettings(RelevanceSettings):
+    estimate: str = setting("in-turn", "Estimate x, then y, then z, or all jointly.", choices=("in-turn", "jointly"))
+
+
+@dataclass(frozen=True)
+class Jfa:
+    ubm: Gmm
+    speaker: Subspace  # V
+    residual: Diagonal  # D
+    session: Subspace  # U
+    speaker_weight: float = 1.0  # scales Vy, which few training speakers make too confident
+
+    @classmethod
+    def relevance_map(cls, ubm: Gmm, relevance: float) -> "Jfa":
+        none = Subspace.empty(ubm.shape)
+        return cls(ubm, none, Diagonal.of_relevance(len(ubm.weights), relevance), none)
+
+    def compensated(self, recordings: Statistics) -> Statistics:
+        """Each recording's statistics without its session offset Ux, estimated with no speaker in mind."""
+        return self.session.removed(recordings)
+
+    def adapt(self, recordings: Statistics, sizes: np.ndarray | None = None, jointly: bool = False) -> np.ndarray:
+        """Speakers' offsets Vy + Dz (speakers, G, D). Each has the next `sizes` recordings; by default, one."""
+        sizes = np.ones(len(recordings.n), int) if sizes is None else sizes
+        if not jointly:
+            return self.speaker_offsets(self.compensated(recordings).pooled(sizes))
+        y, x = joint_factors(self.speaker, self.residual, self.session, recordings, sizes)
+        return self.speaker_offsets(self.session.removed(recordings, x).pooled(sizes), y)
+
+    def speaker_offsets(self, speakers: Statistics, y: np.ndarray | None = None) -> np.ndarray:
+        """Vy + Dz from statistics that are free of sessions: y unless it is given, then z."""
+        if not self.speaker.rank:
+            return self.residual.estimate(speakers)
+        offsets = self.low_rank_offsets(speakers, y)
+        for rows in blocks(len(offsets), _CACHED_ROWS):
+            offsets[rows] += self.residual.estimate(speakers.rows(rows).without(offsets[rows]))
+        return offsets
+
+    def low_rank_offsets(self, speakers: Statistics, y: np.ndarray | None = None) -> np.ndarray:
+        """Vy, weighted."""
+        return self.speaker.offsets(self.speaker_weight * (self.speaker.factors(speakers) if y is None else y))

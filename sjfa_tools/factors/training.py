@@ -1,0 +1,96 @@
+"""JFA training: V, D and U, one after another, each on what the earlier ones leave."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.factors.corpus import BLOCK_ROWS, Corpus, whole_groups
+from sjfa_tools.factors.em import EmSettings, T, fit
+from sjfa_tools.factors.jfa import Jfa, RelevanceSettings
+from sjfa_tools.factors.subspace import Subspace
+from sjfa_tools.gmm.mixture import Gmm, Statistics
+from sjfa_tools.parallel import ordered_map
+from sjfa_tools.progress import log
+from sjfa_tools.settings import setting
+
+_HELD_OUT_EVERY = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class JfaSettings(EmSettings, RelevanceSettings):
+    speaker_rank: int = setting(100, "Columns of V; 0 gives ISV.", high=1000)
+    session_rank: int = setting(50, "Columns of U.", high=1000)
+    order: str = setting("uvd", "Order of training; the paper's is vdu.", choices=("uvd", "vdu", "vud"))
+    diagonal: str = setting("relevance", "Fix D by the relevance factor, or train it.", choices=("relevance", "em"))
+    speaker_weight: float = setting(0.0, "Factor on Vy; 0 estimates it on held-out speakers.", high=1)
+    seed: int = setting(0, "Seed of the initial matrices.")
+
+
+def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings) -> Jfa:
+    settings = _within_reach(settings, corpus)
+    random = np.random.default_rng(settings.seed)
+    model = Jfa.relevance_map(ubm, settings.relevance)
+    speakers = corpus.by_speaker()
+
+    def trained(term: T, data: Corpus, name: str) -> T:
+        return fit(term, data.blocks(), settings, data.log_likelihood, name)
+
+    for step, matrix in enumerate(settings.order, 1):
+        if matrix == "v" and settings.speaker_rank:
+            speaker, weight = Subspace.random(ubm.shape, settings.speaker_rank, random), settings.speaker_weight
+            held_out = np.zeros(len(speakers), bool)
+            held_out[np.flatnonzero(corpus.sizes > 1)[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]] = True
+            if not weight and held_out.any():
+                speaker = trained(speaker, speakers.only(~held_out), "V without held-out speakers")
+                weight = _best_weight(replace(model, speaker=speaker), corpus.only(held_out))
+                log.info("weight of Vy, from %d held-out speakers: %.3f", held_out.sum(), weight)
+            model = replace(model, speaker=trained(speaker, speakers, "V"), speaker_weight=weight or 1.0)
+        elif matrix == "d" and settings.diagonal == "em":
+            left = speakers.without(speakers.offsets(model.low_rank_offsets))
+            model = replace(model, residual=trained(model.residual, left, "D"))
+        elif matrix == "u" and settings.session_rank:
+            left = corpus.without(speakers.offsets(model.speaker_offsets))
+            session = trained(Subspace.random(ubm.shape, settings.session_rank, random), left, "U")
+            model = replace(model, session=session)
+            if step < len(settings.order) and (settings.speaker_rank or settings.diagonal == "em"):
+                speakers = corpus.mapped(model.compensated).by_speaker()
+    return model
+
+
+def _within_reach(settings: JfaSettings, corpus: Corpus) -> JfaSettings:
+    """The settings with no rank above the number of directions that the data can show."""
+    speakers, size = len(corpus.sizes), int(np.prod(corpus.shape))
+    if settings.session_rank and len(corpus) == speakers:
+        raise SjfaError("U needs speakers with several recordings, and each has one; add some or use --session-rank 0")
+    reachable = replace(
+        settings,
+        speaker_rank=min(settings.speaker_rank, speakers - 1, size),
+        session_rank=min(settings.session_rank, len(corpus) - speakers, size),
+    )
+    if reachable != settings:
+        log.warning(
+            f"{speakers} speakers with {len(corpus)} recordings are too few for the ranks asked for; "
+            f"using speaker rank {reachable.speaker_rank} and session rank {reachable.session_rank}"
+        )
+    return reachable
+
+
+def _best_weight(model: Jfa, held_out: Corpus) -> float:
+    """The factor on Vy with which each recording best predicts the other recordings of its speaker.
+
+    The adapted offsets are linear in the factor, so the log-likelihood of the others is a parabola in it.
+    """
+
+    def slope_and_curvature(run: tuple[slice, np.ndarray]) -> np.ndarray:
+        sizes = held_out.sizes[run[0]]
+        n, f = own = model.compensated(held_out.read(run[1]))
+        pooled = own.pooled(sizes)
+        others = Statistics(np.repeat(pooled.n, sizes, axis=0) - n, np.repeat(pooled.f, sizes, axis=0) - f)
+        without_v = model.residual.estimate(own)
+        change = model.speaker_offsets(own) - without_v
+        slope = np.sum(change * others.without(without_v).f, dtype=np.float64)
+        return np.array([slope, np.sum(others.n * np.vecdot(change, change), dtype=np.float64)])
+
+    slope, curvature = np.sum(list(ordered_map(slope_and_curvature, whole_groups(held_out.sizes, BLOCK_ROWS // 4))), 0)
+    return float(np.clip(slope / curvature, 0.01, 1)) if curvature > 0 else 1.0

@@ -1,0 +1,23 @@
+"""TOML configuration files, with a table for each command."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from sjfa_tools.errors import FileError, suggestion
+from sjfa_tools.formats.table import read_text
+
+
+def read_config(path: Path, command: str, commands: Collection[str]) -> dict[str, Any]:
+    """One command's table, under the names of its settings' fields."""
+    try:
+        tables = {name.lower(): table for name, table in tomllib.loads(read_text(path)).items()}
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(path, f"is not valid TOML: {error}") from None
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise FileError(path, f"'{name}' stands outside any table; put it under a command, such as [{command}]")
+        if name not in commands:
+            raise FileError(path, f"[{name}] is not a command{suggestion(name, commands)}")
+    return {name.lower().replace("-", "_"): value for name, value in tables.get(command, {}).items()}

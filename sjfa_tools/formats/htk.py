@@ -1,0 +1,110 @@
+"""HTK parameter files: a big-endian header of 12 bytes, a row of floats a frame, and perhaps a checksum."""
+
+import os
+import struct
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.writing import replacing
+
+_BASE_KINDS = (
+    *("WAVEFORM", "LPC", "LPREFC", "LPCEPSTRA", "LPDELCEP", "IREFC"),
+    *("MFCC", "FBANK", "MELSPEC", "USER", "DISCRETE", "PLP"),
+)
+_INTEGER_KINDS = {"WAVEFORM", "IREFC", "DISCRETE"}
+_QUALIFIERS = {letter: 0x40 << bit for bit, letter in enumerate("ENDACZK0VT")}
+_HEADER = struct.Struct(">iihH")
+_COMPRESSION_ROWS = 4  # the two float vectors of a compressed file count as four frames
+_CRC_MODULUS = 36897
+_CRC_PERIOD = 525  # 2^32 and 2^16 to this power are 1, modulo 36897
+_CRC_POWERS = {size: np.array([pow(256**size, i, _CRC_MODULUS) for i in range(_CRC_PERIOD)][::-1]) for size in (2, 4)}
+
+
+class Header(NamedTuple):
+    frames: int
+    columns: int
+    period: int  # in units of 100 ns
+    kind: str  # such as PLP_E_D_A, without _C and _K, which say only how it is stored
+    compressed: bool
+    checksummed: bool
+
+
+def kind_name(base: str, qualifiers: str) -> str:
+    return "_".join([base, *(letter for letter in _QUALIFIERS if letter in qualifiers)])
+
+
+def read_header(path: Path) -> Header:
+    with path.open("rb", buffering=0) as file:
+        return _header(file, path)
+
+
+def read_htk(path: Path) -> np.ndarray:
+    """The features (T, D) of a parameter file, in float32."""
+    with path.open("rb", buffering=0) as file:
+        header = _header(file, path)
+        body = file.read()
+    size = len(body) - 2 * header.checksummed
+    word = np.dtype("u2" if header.compressed else "u4")
+    words = np.frombuffer(body, word.newbyteorder(">"), size // word.itemsize).astype(word)
+    if header.checksummed and _crc(words) != int.from_bytes(body[size:]):
+        raise FileError(path, "its checksum is wrong, so it is damaged; extract it again")
+    if header.compressed:
+        scale, bias = np.frombuffer(body, ">f4", 2 * header.columns).reshape(2, -1)
+        with np.errstate(all="ignore"):
+            features = (words.view(np.int16).reshape(-1, header.columns)[_COMPRESSION_ROWS:] + bias) / scale
+    else:
+        features = words.view(np.float32).reshape(-1, header.columns)
+    if not np.isfinite(features).all():
+        raise FileError(path, "holds values that are NaN or infinite; extract it again")
+    return features
+
+
+def write_htk(
+    path: Path, features: np.ndarray, period: int, kind: str, compressed: bool = False, checksummed: bool = True
+) -> None:
+    base, *qualifiers = (kind + "_C" * compressed + "_K" * checksummed).split("_")
+    code = _BASE_KINDS.index(base) + sum(_QUALIFIERS[letter] for letter in qualifiers)
+    words = _compressed(features) if compressed else np.ascontiguousarray(features, np.float32).view(np.uint32)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(_HEADER.pack(len(words), period, words[0].nbytes, code))
+        file.write(words.astype(words.dtype.newbyteorder(">")).data)
+        if checksummed:
+            file.write(_crc(words.ravel()).to_bytes(2))
+
+
+def _header(file: BinaryIO, path: Path) -> Header:
+    size = os.fstat(file.fileno()).st_size
+    rows, period, row_bytes, code = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+    qualifiers = "".join(letter for letter, bit in _QUALIFIERS.items() if code & bit)
+    compressed, checksummed, base = "C" in qualifiers, "K" in qualifiers, code & 0x3F
+    frames, (columns, odd_bytes) = rows - _COMPRESSION_ROWS * compressed, divmod(row_bytes, 2 if compressed else 4)
+    plausible = frames > 0 and 0 < row_bytes <= 5000 and 0 < period <= 10**6 and base < len(_BASE_KINDS)
+    if not plausible or odd_bytes or _BASE_KINDS[base] in _INTEGER_KINDS:
+        cause = "is not an HTK feature file" if size else "is empty"
+        raise FileError(path, f"{cause}; make features with extract-plp")
+    if size != (expected := _HEADER.size + rows * row_bytes + 2 * checksummed):
+        raise FileError(path, f"has {size:,} bytes where its header promises {expected:,}; extract it again")
+    kind = kind_name(_BASE_KINDS[base], qualifiers.replace("C", "").replace("K", ""))
+    return Header(frames, columns, period, kind, compressed, checksummed)
+
+
+def _crc(words: np.ndarray) -> int:
+    """The words as one big-endian number, modulo 36897. Words a period apart weigh the same, so add them first."""
+    odd = len(words) % _CRC_PERIOD
+    sums = words[odd:].reshape(-1, _CRC_PERIOD).sum(axis=0, dtype=np.int64)
+    sums[_CRC_PERIOD - odd :] += words[:odd]
+    return int(sums % _CRC_MODULUS @ _CRC_POWERS[words.itemsize]) % _CRC_MODULUS
+
+
+def _compressed(features: np.ndarray) -> np.ndarray:
+    """Rows of 16-bit words: each column's scale and bias, then the frames."""
+    low, high = features.min(axis=0).astype(np.float64), features.max(axis=0).astype(np.float64)
+    varies = high > low
+    scale = np.where(varies, 65534 / np.where(varies, high - low, 1), 1)
+    vectors = np.array([scale, scale * (high + low) / 2], ">f4")
+    scaled = features * vectors[0].astype(np.float64) - vectors[1]
+    rounded = np.clip(np.trunc(scaled + np.copysign(0.5, scaled)), -32767, 32767).astype(np.int16)
+    return np.vstack([vectors.view(">u2").reshape(_COMPRESSION_ROWS, -1).astype(np.uint16), rounded.view(np.uint16)])

@@ -1,0 +1,164 @@
+"""Folders of shards: statistics, speakers and SVMs, a row for each id.
+
+Each shard says which of how many it is, so a folder needs no index. Shards are made in a hidden folder inside the
+output and moved up when all are there: an earlier result stays whole until then, and an interrupted run goes on.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError, some
+from sjfa_tools.formats.record import KINDS, Lineage, Record, digest, wrong_kind
+from sjfa_tools.formats.tensors import Arrays, TensorFile, holds_kind, intact, write_tensors
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import blocks, for_each
+from sjfa_tools.progress import up_to_date
+
+SHARD_ROWS = 256
+_SHARDS, _MODEL, _UNFINISHED = "shard-*.safetensors", "model.safetensors", ".unfinished-"
+
+
+def _shard_name(number: int) -> str:
+    return _SHARDS.replace("*", f"{number:05d}")
+
+
+def is_shard_folder(path: Path) -> bool:
+    return path.is_dir() and (any(path.glob(_SHARDS)) or any(path.glob(_UNFINISHED + "*")))
+
+
+class Shards:
+    """A complete folder of shards. `recordings[i]` lists the recordings that row i was made from."""
+
+    def __init__(self, path: Path, *kinds: str) -> None:
+        self.path = path
+        if not is_shard_folder(path):
+            path.stat()
+            raise wrong_kind(path, "a folder without shards" if path.is_dir() else "a single file", *kinds)
+        self._files = [TensorFile(shard) for shard in sorted(path.glob(_SHARDS))]
+        if not self._files:
+            raise FileError(path, "is unfinished; run the command that makes it again")
+        self.record = self._files[0].record
+        if kinds and self.record.kind not in kinds:
+            raise wrong_kind(path, KINDS.get(self.record.kind, self.record.kind), *kinds)
+        found = {file.record.details["shard"]: file for file in self._files if file.record.stamp == self.record.stamp}
+        numbers = range(1, self.record.details["shards"] + 1)
+        if missing := [_shard_name(number) for number in numbers if number not in found]:
+            raise FileError(path, f"lacks {some(missing)}; run the command that makes it again")
+        if len(self._files) != len(numbers):
+            raise FileError(path, "holds shards from different runs; run the command that makes it again")
+        self._files = [found[number] for number in numbers]
+
+        details = [file.record.details for file in self._files]
+        self.ids: list[str] = [name for shard in details for name in shard["ids"]]
+        self.recordings: list[list[str]] = [names for shard in details for names in shard["recordings"]]
+        self.fingerprint = digest([file.record.checksum for file in self._files])
+        self._starts = np.cumsum([0, *(len(shard["ids"]) for shard in details)])
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def lineage(self) -> Lineage:
+        return self.record.lineage
+
+    def model_file(self) -> TensorFile:
+        """The UBM or model that the rows belong to."""
+        file = TensorFile(self.path / _MODEL)
+        if file.record.checksum != self.record.details["model"]:
+            raise FileError(file.path, "is not the model of the shards beside it; make the folder again")
+        return file
+
+    def verify(self) -> None:
+        """Check every checksum now, and not when the rows are first read."""
+        for file in self.model_file(), *self._files:
+            file.arrays()
+
+    def rows_sharing(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
+        """For each group of recordings, the rows that were made from any of them."""
+        rows: dict[str, list[int]] = {}
+        for row, names in enumerate(self.recordings):
+            for name in names:
+                rows.setdefault(name, []).append(row)
+        return [[row for name in group for row in rows.get(name, [])] for group in groups]
+
+    def take(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Rows of one array. A run of rows within a shard is returned without a copy, and cannot be written to."""
+        shard = np.searchsorted(self._starts, rows, "right") - 1
+        local = rows - self._starts[shard]
+        breaks = np.flatnonzero((np.diff(shard) != 0) | (np.diff(local) != 1)) + 1
+        runs = np.split(np.arange(len(rows)), breaks)
+        taken = mapped = None
+        for run in sorted(runs, key=lambda run: shard[run[0]]):
+            if mapped is None or mapped[0] != shard[run[0]]:
+                mapped = shard[run[0]], self._files[shard[run[0]]].arrays()[name]
+            part = mapped[1][local[run[0]] : local[run[-1]] + 1]
+            if len(runs) == 1:
+                return part
+            if taken is None:
+                taken = np.empty((len(rows), *part.shape[1:]), part.dtype)
+            taken[run[0] : run[-1] + 1] = part
+        assert taken is not None
+        return taken
+
+    def statistics(self, rows: np.ndarray) -> Statistics:
+        return Statistics(self.take("n", rows), self.take("f", rows))
+
+
+def shards_are_current(path: Path, record: Record) -> bool:
+    """Whether the folder already holds this work. Raises if it holds something that must not be replaced."""
+    if path.exists() and not path.is_dir():
+        raise FileError(path, f"is a file, and {KINDS[record.kind]} need a folder; choose another name")
+    shards = list(path.glob(_SHARDS))
+    foreign = any(shard.stat().st_size and not holds_kind(shard, record.kind) for shard in shards)
+    if foreign or any(path.glob("*.htk")) or (not is_shard_folder(path) and (path / _MODEL).exists()):
+        raise FileError(path, f"holds something other than {KINDS[record.kind]}; choose another folder")
+    try:
+        if (earlier := Shards(path)).record.stamp != record.stamp:
+            return False
+        earlier.verify()
+    except (SjfaError, OSError):
+        return False
+    up_to_date(path)
+    return True
+
+
+def write_shards(
+    path: Path,
+    record: Record,
+    model: TensorFile,
+    recordings: dict[str, list[str]],
+    compute: Callable[[np.ndarray], Arrays],
+    shard_rows: int = SHARD_ROWS,
+) -> None:
+    """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and runs in parallel."""
+    ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
+    existed, unfinished = path.exists(), path / (_UNFINISHED + record.stamp)
+    unfinished.mkdir(parents=True, exist_ok=True)
+
+    def write(number: int) -> None:
+        shard, cut = unfinished / _shard_name(number), cuts[number - 1]
+        if not intact(shard, record):
+            details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
+            details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
+            write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
+
+    try:
+        for_each(write, range(1, len(cuts) + 1), record.kind)
+        write_tensors(unfinished / _MODEL, model.record, model.arrays())
+    except SjfaError:
+        shutil.rmtree(unfinished)
+        if not existed:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+    for earlier in path.glob(_SHARDS):
+        earlier.unlink()
+    for finished in sorted(unfinished.glob("*.safetensors")):
+        finished.replace(path / finished.name)
+    for folder in path.glob(_UNFINISHED + "*"):
+        shutil.rmtree(folder)

@@ -1,0 +1,119 @@
+"""Text files of rows and columns, as people type them and spreadsheets save them."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from sjfa_tools.errors import FileError, SjfaError
+
+_HEADINGS = {
+    "id": {"", "utt", "utterance", "recording", "rec", "segment", "seg", "test", "testsegment", "file", "name"},
+    "path": {"path", "file", "filename", "filepath", "wav", "audio"},
+    "speaker": {"speaker", "spk", "spkr", "subject"},
+    "gender": {"gender", "sex"},
+    "model": {"model", "enrol", "enroll", "enrolment", "enrollment", "speaker", "spk"},
+    "label": {"label", "key", "type", "targettype", "truth", "istarget", "class", "answer"},
+    "score": {"score", "llr"},
+}
+_SEPARATORS = ",;|"
+_MOST_TITLE_ROWS = 5
+_MOST_BYTES = 1 << 31
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > _MOST_BYTES:
+        raise FileError(path, "is over 2 GiB, the limit for a text file; split it")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise FileError(path, "is not UTF-8 text; check the order of the arguments, or save the file as UTF-8")
+    return text
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[int]
+    rows: list[list[str]]
+
+    def error(self, row: int, cause: str) -> SjfaError:
+        return SjfaError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+    def column(self, index: int) -> list[str]:
+        return [row[index] for row in self.rows]
+
+    def require_unique(self, keys: list[str], what: str) -> None:
+        """Refuse a key, given for each row, that stands twice."""
+        if len(set(keys)) < len(keys):
+            first: dict[str, int] = {}
+            row = next(row for row, key in enumerate(keys) if first.setdefault(key, row) != row)
+            earlier = self.lines[first[keys[row]]]
+            raise self.error(row, f"the {what} '{keys[row]}' is already on line {earlier}; remove one of them")
+
+
+def read_table(path: Path, layout: str) -> Table:
+    """The rows of a list with a layout such as 'model id [label]'. A final 'id...' repeats; a path may hold spaces.
+
+    Empty rows, comments after '#', and a header with any title above it are passed over. A header orders the columns.
+    """
+    words = layout.split()
+    names = [word.strip("[].") for word in words]
+    least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
+    lines = [line.strip() for line in read_text(path).split("\n")]
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
+    rows = _split(path, [lines[number - 1] for number in numbers], len(names) if names[-1] == "path" else 0)
+
+    for index, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+        if len(order := _header_order(row, names)) >= max(least, min(len(row), len(names))):
+            numbers, rows = numbers[index + 1 :], rows[index + 1 :]
+            if order != list(range(len(row))):
+                rows = [[fields[i] for i in order] if len(fields) > max(order) else fields[:1] for fields in rows]
+            break
+    table = Table(path, numbers, rows)
+    if not rows:
+        raise FileError(path, f"is empty; expected lines of '{layout}'")
+    for index, row in enumerate(rows):
+        if len(row) < least or (most and len(row) > most) or "" in row:
+            remedy = "; if it is a title, begin it with #" if index == 0 and len(rows) > 1 else ""
+            raise table.error(index, f"expected '{layout}', found {lines[numbers[index] - 1][:80]!r}{remedy}")
+    return table
+
+
+def _split(path: Path, lines: list[str], columns_to_path: int) -> list[list[str]]:
+    """Split at the separator that ends the first word of each of the last lines, or else at white space."""
+    last = [line.split(None, 2) for line in lines[-min(20, len(lines) // 2 or 1) :]]
+    for separator in _SEPARATORS:
+        if last and all(separator in words[0] or words[1:2] == [separator] for words in last):
+            try:
+                cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+            except csv.Error as error:
+                raise FileError(path, f"cannot be read as a table: {error}") from None
+            return [_trimmed([cell.strip() for cell in row]) for row in cells]
+    return [
+        [quoted or bare for quoted, bare in _WORD.findall(line)]
+        if '"' in line
+        else line.split(None, columns_to_path - 1)
+        for line in lines
+    ]
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def _header_order(row: list[str], names: list[str]) -> list[int]:
+    """The columns of a header that hold the named values, up to the first name that it lacks."""
+    headings = [re.sub(r"[ _-]", "", cell.lower()).removesuffix("id") if cell else None for cell in row]
+    order: list[int] = []
+    for name in names:
+        column = next((i for i, heading in enumerate(headings) if heading in _HEADINGS[name] and i not in order), None)
+        if column is None:
+            break
+        order.append(column)
+    return order

@@ -1,0 +1,66 @@
+"""Normalisation of a recording's features."""
+
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+
+from sjfa_tools.frontend.settings import FrontEndSettings
+from sjfa_tools.simd import LANES, count_below, kernel, load, padded_zeros, splat, store
+
+
+def normalised(features: np.ndarray, settings: FrontEndSettings) -> np.ndarray:
+    """Normalise features (T, D) as the settings say. The argument may be overwritten."""
+    if settings.normalise == "warp":
+        return warped(features, round(settings.warp_seconds * 1000 / settings.shift_ms))
+    if settings.normalise != "none":
+        centred = features[:, : settings.cepstra + settings.c0] if settings.normalise == "static-mean" else features
+        centred -= centred.mean(axis=0, dtype=np.float64).astype(np.float32)
+    if settings.normalise == "mean-variance":
+        deviation = np.sqrt(np.einsum("td,td->d", features, features, dtype=np.float64) / len(features))
+        features /= np.where(deviation > 1e-6, deviation, 1).astype(np.float32)
+    return features
+
+
+def warped(features: np.ndarray, window: int) -> np.ndarray:
+    """Replace each value of features (T, D) by the normal quantile of its rank among `window` frames around it.
+
+    Near either end the window stops sliding and keeps its length (Pelecanos and Sridharan, 2001).
+    """
+    frames, columns = features.shape
+    result = np.empty((frames, columns), np.float32)
+    features = np.ascontiguousarray(features, np.float32)
+    _warp(features, _quantiles(min(window, frames)), padded_zeros(frames, LANES), padded_zeros(frames, LANES), result)
+    return result
+
+
+@lru_cache(maxsize=16)
+def _quantiles(window: int) -> np.ndarray:
+    normal = NormalDist()
+    return np.array([normal.inv_cdf((rank + 0.5) / window) for rank in range(window)], np.float32)
+
+
+@kernel
+def _warp(features: np.ndarray, quantiles: np.ndarray, strip: np.ndarray, ranks: np.ndarray, out: np.ndarray) -> None:
+    frames, columns = features.shape
+    window = len(quantiles)
+    for first in range(0, columns, LANES):
+        width = min(LANES, columns - first)
+        for t in range(frames):
+            for lane in range(width):
+                strip[t, lane] = features[t, np.uint64(first + lane)]
+        for t in range(frames):
+            start = min(max(t - window // 2, 0), frames - window)
+            value = load(strip, (t, 0))
+            a = b = c = d = splat(0)  # four running counts keep the processor's pipelines full
+            for other in range(start, start + window - 3, 4):
+                a = count_below(a, load(strip, (other, 0)), value)
+                b = count_below(b, load(strip, (other + 1, 0)), value)
+                c = count_below(c, load(strip, (other + 2, 0)), value)
+                d = count_below(d, load(strip, (other + 3, 0)), value)
+            for other in range(start + window - window % 4, start + window):
+                a = count_below(a, load(strip, (other, 0)), value)
+            store(ranks, (t, 0), a + b + c + d)
+        for t in range(frames):
+            for lane in range(width):
+                out[t, np.uint64(first + lane)] = quantiles[np.uint32(ranks[t, lane])]

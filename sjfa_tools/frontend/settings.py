@@ -1,0 +1,67 @@
+"""Settings that every cepstral front end has."""
+
+from dataclasses import dataclass
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontEndSettings(Settings):
+    sample_rate: int = setting(8000, "Resample to this rate in Hz; 0 keeps each file's own.", high=384_000)
+    window_ms: float = setting(30.0, "Length of a frame.", low=1, high=1000)
+    shift_ms: float = setting(10.0, "Time between frames.", low=1, high=100)
+    remove_dc: bool = setting(True, "Subtract each frame's mean.")
+    preemphasis: float = setting(0.97, "Pre-emphasis coefficient.", high=1)
+    hamming: bool = setting(True, "Apply a Hamming window.")
+    power: bool = setting(True, "Filter the power spectrum, not the magnitude.")
+    filters: int = setting(24, "Triangular filters.", low=2, high=256)
+    low_freq: float = setting(0.0, "Lower edge of the filters in Hz.")
+    high_freq: float = setting(0.0, "Upper edge of the filters in Hz; 0 is half the rate.")
+    cepstra: int = setting(15, "Cepstra, not counting c0.", low=1, high=128)
+    lifter: int = setting(22, "Length of the sine lifter; 0 is none.")
+    cepstral_scale: float = setting(1.0, "Factor on the cepstra and c0.", low=1e-6, high=1e6)
+    c0: bool = setting(False, "Append c0.")
+    energy: bool = setting(True, "Append the log energy.")
+    raw_energy: bool = setting(True, "Take the energy before pre-emphasis and window.")
+    normalise_energy: bool = setting(True, "Scale the log energy so that the loudest frame has 1.")
+    energy_scale: float = setting(0.1, "Slope of the normalised log energy.", high=1e6)
+    silence_floor: float = setting(50.0, "Floor of the normalised energy, in dB below the loudest frame.", high=1000)
+    deltas: int = setting(2, "Orders of differences.", high=3)
+    delta_window: int = setting(2, "Frames each side in first differences.", low=1, high=50)
+    acceleration_window: int = setting(2, "Frames each side in higher differences.", low=1, high=50)
+    vad: str = setting("energy", "Voice detector.", choices=("energy", "none"))
+    vad_threshold: float = setting(
+        0.1, "Keep frames this far up from the recording's noise level (0) to its speech level (1).", high=1
+    )
+    normalise: str = setting(
+        "warp",
+        "Normalisation over the kept frames; static-mean is HTK's _Z.",
+        choices=("warp", "mean", "mean-variance", "static-mean", "none"),
+    )
+    warp_seconds: float = setting(3.0, "Window of feature warping.", low=0.2, high=60)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sample_rate:
+            self.band(self.sample_rate)
+
+    @property
+    def statics(self) -> int:
+        return self.cepstra + self.c0 + self.energy
+
+    @property
+    def columns(self) -> int:
+        return self.statics * (1 + self.deltas)
+
+    def band(self, rate: int) -> tuple[float, float]:
+        """The edges of the filter bank in Hz, for audio at this rate."""
+        high = self.high_freq or (self.sample_rate or rate) / 2
+        if high > rate / 2:
+            raise SjfaError(
+                f"the filters reach {high:g} Hz, but audio at {rate} Hz ends at {rate / 2:g} Hz; "
+                "lower --high-freq, for the training audio too"
+            )
+        if self.low_freq >= high:
+            raise SjfaError(f"low-freq ({self.low_freq:g} Hz) must be below the upper edge ({high:g} Hz)")
+        return self.low_freq, high

@@ -1,0 +1,142 @@
+"""UBM training: grow a mixture by splitting on a sample of the frames, then run EM over all of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings, Moments
+from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.parallel import blocks, ordered_map
+from sjfa_tools.progress import log
+from sjfa_tools.settings import setting
+
+_SAMPLE_FRAMES_PER_GAUSSIAN = 256
+_PIECE_FRAMES = 1 << 14  # frames in one piece of parallel work
+_SPLIT_STEP = 0.2  # deviations by which each half of a split Gaussian moves, in every column
+_EMPTY = 2.0  # a Gaussian with fewer frames has no variance to estimate
+_SMALLEST_VARIANCE = 1e-6  # stands in for the variance of a constant column
+
+
+@dataclass(frozen=True, kw_only=True)
+class UbmSettings(AlignmentSettings):
+    gaussians: int = setting(512, "Size of the mixture.", low=1, high=16384)
+    iterations: int = setting(6, "EM passes over all frames, at full size.", high=1000)
+    split_iterations: int = setting(8, "EM passes over a sample of the frames, after each split.", low=1, high=1000)
+    variance_floor: float = setting(0.01, "Least variance, as a share of the column's own.", low=1e-4, high=1)
+    seed: int = setting(0, "Seed of the sample and the splits.")
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Recordings that are read when needed: their lengths, and a function from an index to frames (T, D)."""
+
+    lengths: Sequence[int]
+    read: Callable[[int], np.ndarray]
+
+    @classmethod
+    def of(cls, frames: np.ndarray) -> "Frames":
+        """Frames (T, D) that are already in memory."""
+        pieces = [frames[block] for block in blocks(len(frames), _PIECE_FRAMES)]
+        return cls([len(piece) for piece in pieces], pieces.__getitem__)
+
+    def pieces(self) -> list[np.ndarray]:
+        """Indices of the recordings, in runs of about equal work."""
+        piece = (np.cumsum(self.lengths) - self.lengths) // _PIECE_FRAMES
+        return np.split(np.arange(len(piece)), np.flatnonzero(np.diff(piece)) + 1)
+
+    def sample(self, size: int, random: np.random.Generator) -> np.ndarray:
+        """At most `size` frames, spread evenly over the recordings, in random order."""
+        ends = np.cumsum(self.lengths)
+        size = min(size, ends[-1])
+        picks = ((np.arange(size) + random.random()) * (ends[-1] / size)).astype(np.int64)
+        by_recording = np.split(picks, np.searchsorted(picks, ends[:-1]))
+
+        def pick(piece: np.ndarray) -> list[np.ndarray]:
+            return [self.read(i)[by_recording[i] - ends[i] + self.lengths[i]] for i in piece if len(by_recording[i])]
+
+        sample = np.concatenate([rows for piece in ordered_map(pick, self.pieces(), "sampling") for rows in piece])
+        return sample[random.permutation(size)]
+
+
+def train_ubm(frames: Frames, settings: UbmSettings, initial: Gmm | None = None) -> Gmm:
+    """Train a mixture from nothing, or go on from an initial one."""
+    gaussians, count = len(initial.weights) if initial else settings.gaussians, sum(frames.lengths)
+    if count < 2 * _EMPTY * gaussians:
+        raise SjfaError(
+            f"{gaussians} Gaussians need at least {2 * _EMPTY * gaussians:,.0f} frames, and there are {count:,}; "
+            "add recordings or lower --gaussians"
+        )
+    random = np.random.default_rng(settings.seed)
+    gmm = initial or _grown(frames.sample(_SAMPLE_FRAMES_PER_GAUSSIAN * gaussians, random), settings, random)
+    floor = _variance_floor(gmm.merged()[1], settings)
+    for iteration in range(1, settings.iterations + 1):
+        label = f"iteration {iteration} of {settings.iterations}"
+        gmm, log_likelihood = em_step(gmm, frames, settings.beam, floor, random, label)
+        log.info("%s: log-likelihood %.5f a frame", label, log_likelihood)
+    return gmm
+
+
+def em_step(
+    gmm: Gmm, frames: Frames, beam: float, floor: np.ndarray, random: np.random.Generator, label: str = ""
+) -> tuple[Gmm, float]:
+    """The next mixture, and the mean log-likelihood of a frame under the given one.
+
+    An empty Gaussian is dropped, and the heaviest is split in its place.
+    """
+    aligner = Aligner(gmm, beam)
+
+    def expect(piece: np.ndarray) -> Moments:
+        return aligner.moments(map(frames.read, piece), order=2)
+
+    gaussians, columns = gmm.shape
+    counts, sums, log_likelihood = np.zeros(gaussians), np.zeros((gaussians, 2 * columns)), 0.0
+    for part in ordered_map(expect, frames.pieces(), label, ahead=2):
+        counts += part.counts
+        sums += part.sums
+        log_likelihood += part.log_likelihood
+
+    live = counts >= _EMPTY
+    means, squares = np.hsplit(sums[live] / counts[live, None], 2)
+    variances = np.maximum((squares - means**2) / aligner.scale.astype(np.float64) ** 2, floor)
+    updated = Gmm(counts[live] / counts[live].sum(), means / aligner.scale + aligner.centre, variances)
+    return _split(updated, gaussians, random), log_likelihood / sum(frames.lengths)
+
+
+def _grown(sample: np.ndarray, settings: UbmSettings, random: np.random.Generator) -> Gmm:
+    """Double one Gaussian until there are enough. Small mixtures see only part of the sample."""
+    mean = sample.mean(axis=0, dtype=np.float64)
+    centred = sample - mean.astype(np.float32)
+    variance = np.einsum("td,td->d", centred, centred, dtype=np.float64) / len(sample)
+    floor = _variance_floor(variance, settings)
+    gmm = Gmm(np.ones(1), mean[None], np.maximum(variance, floor)[None])
+    while len(gmm.weights) < settings.gaussians:
+        size = min(2 * len(gmm.weights), settings.gaussians)
+        gmm = _split(gmm, size, random)
+        frames = Frames.of(sample[: max(_SAMPLE_FRAMES_PER_GAUSSIAN * size, 2 * _PIECE_FRAMES)])
+        for iteration in range(1, settings.split_iterations + 1):
+            gmm, log_likelihood = em_step(gmm, frames, settings.beam, floor, random)
+            log.debug("%d Gaussians, iteration %d: log-likelihood %.5f a frame", size, iteration, log_likelihood)
+        log.info("%d Gaussians: log-likelihood %.5f a frame of the sample", size, log_likelihood)
+    return gmm
+
+
+def _variance_floor(variance: np.ndarray, settings: UbmSettings) -> np.ndarray:
+    return settings.variance_floor * np.where(variance > 0, variance, _SMALLEST_VARIANCE)
+
+
+def _split(gmm: Gmm, size: int, random: np.random.Generator) -> Gmm:
+    """Split the heaviest Gaussians in random directions until there are `size`."""
+    while missing := size - len(gmm.weights):
+        heaviest = np.argsort(-gmm.weights, kind="stable")[:missing]
+        step = _SPLIT_STEP * gmm.deviations[heaviest] * random.choice([-1, 1], (len(heaviest), gmm.shape[1]))
+        weights, means = gmm.weights.copy(), gmm.means.copy()
+        weights[heaviest] /= 2
+        means[heaviest] -= step
+        gmm = Gmm(
+            np.concatenate([weights, weights[heaviest]]),
+            np.vstack([means, gmm.means[heaviest] + step]),
+            np.vstack([gmm.variances, gmm.variances[heaviest]]),
+        )
+    return gmm

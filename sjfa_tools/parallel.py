@@ -1,0 +1,89 @@
+"""Work on several cores, with results that do not depend on how many.
+
+Work is cut into pieces of a fixed size, each runs on a thread with one BLAS thread, and results return in order.
+"""
+
+import math
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sjfa_tools.progress import track
+
+T = TypeVar("T")
+R = TypeVar("R")
+_LARGEST_IN_MEMORY = 1 << 28
+
+# Threads start with the default, so work inside a worker never spreads further.
+_cores: ContextVar[int] = ContextVar("cores", default=1)
+
+
+def available_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def use_cores(count: int | None = None) -> Iterator[None]:
+    """Spread the work inside the `with` block over `count` cores; by default, all that are available."""
+    token = _cores.set(min(count or available_cores(), available_cores()))
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _cores.reset(token)
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Cut range(count) into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def rows_at(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """array[rows], without a copy if the rows are consecutive."""
+    return array[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else array[rows]
+
+
+def scratch(*shape: int) -> np.ndarray:
+    """An unfilled float32 array that is as large as the corpus makes it. A large one lives in a temporary file."""
+    size = 4 * math.prod(shape)
+    if size <= _LARGEST_IN_MEMORY:
+        return np.empty(shape, np.float32)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error here, and a crash later
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
+
+
+def ordered_map(function: Callable[[T], R], items: Sequence[T], label: str = "", ahead: int = 1) -> Iterator[R]:
+    """Yield function(item) for each item, in order. Each core works at most `ahead` items beyond the reader."""
+    cores = min(_cores.get(), len(items))
+    results = _threaded_map(function, items, cores, ahead) if cores > 1 else map(function, items)
+    return track(results, label, len(items))
+
+
+def for_each(function: Callable[[T], None], items: Sequence[T], label: str = "") -> None:
+    """Call a function that stores its own result on every item."""
+    deque(ordered_map(function, items, label, ahead=8), maxlen=0)
+
+
+def _threaded_map(function: Callable[[T], R], items: Sequence[T], cores: int, ahead: int) -> Iterator[R]:
+    pool = ThreadPoolExecutor(cores)
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > cores * ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Likelihood ratios, SVMs and score normalisation."""

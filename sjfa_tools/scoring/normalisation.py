@@ -1,0 +1,103 @@
+"""Scores of a trial list, with Z, T, ZT or TZ normalisation against a cohort.
+
+Z standardises a model's scores by those it gives the cohort's recordings. T standardises a test's scores by those it
+gets from the cohort's models. In ZT and TZ, the second step's cohort scores have been through the first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.scoring.scorers import Rows, Scorer, all_scores, over_tests, pair_scores
+
+NORMS = ("none", "z", "t", "zt", "tz")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Recordings of other speakers, each as a model and as a test.
+
+    A score between two rows with the same speaker is no impostor score, and is left out. `speakers` numbers the
+    cohort's speakers. The last two list, for each model and test of the trials, those that it has recordings of.
+    """
+
+    models: Rows | None  # Z alone needs none
+    tests: Rows
+    speakers: np.ndarray
+    in_models: Sequence[Sequence[int]]
+    in_tests: Sequence[Sequence[int]]
+
+    def is_other(self, speakers: Sequence[Sequence[int]]) -> np.ndarray:
+        """(len(speakers), cohort): false where a cohort row belongs to one of the speakers listed."""
+        other = np.ones((len(speakers), len(self.speakers)), bool)
+        for row, own in zip(other, speakers, strict=True):
+            for speaker in own:
+                row &= self.speakers != speaker
+        return other
+
+
+class Spread(NamedTuple):
+    """Mean and deviation of impostor scores."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, other: np.ndarray) -> "Spread":
+        """Of each row's scores against the cohort."""
+        if other.sum(axis=1).min() < 2:
+            raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
+        mean = scores.mean(axis=1, where=other, dtype=np.float64)
+        deviation = scores.std(axis=1, where=other, dtype=np.float64)
+        if not (deviation > 1e-6 * np.abs(mean)).all():
+            raise SjfaError("the cohort's scores are all alike; use a cohort of different recordings")
+        return cls(mean, deviation)
+
+    def standardise(self, scores: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """The last axis of the scores runs over `rows`."""
+        return (scores - self.mean[rows]) / self.deviation[rows]
+
+
+def score_trials(
+    scorer: Scorer, models: Rows, tests: Rows, pairs: np.ndarray, norm: str = "none", cohort: Cohort | None = None
+) -> np.ndarray:
+    """The score of each pair (2, P) of a model's row and a test's row. Every norm but 'none' needs a cohort."""
+    by_test = np.argsort(pairs[1], kind="stable")
+    starts = np.searchsorted(pairs[1, by_test], np.arange(tests.count + 1))
+    z, cohort_z = _z_spreads(scorer, models, cohort, norm) if cohort and "z" in norm else (None, None)
+
+    def score(block: slice, read: Any) -> np.ndarray:
+        count, local = block.stop - block.start, pairs[:, by_test[starts[block.start] : starts[block.stop]]]
+        local[1] -= block.start
+        scores = pair_scores(scorer, models, read, count, local)
+        if z and norm != "tz":
+            scores = z.standardise(scores, local[0])
+        if cohort and cohort.models and "t" in norm:
+            impostor = all_scores(scorer, cohort.models, read, count).T
+            impostor = cohort_z.standardise(impostor) if cohort_z else impostor
+            scores = Spread.of(impostor, cohort.is_other(cohort.in_tests[block])).standardise(scores, local[1])
+        return z.standardise(scores, local[0]) if z and norm == "tz" else scores
+
+    scores = np.empty(pairs.shape[1])
+    scores[by_test] = np.concatenate(list(over_tests(scorer, tests, score, "scoring")))
+    return scores
+
+
+def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple[Spread, Spread | None]:
+    """The models' Z statistics and, for ZT, those of the cohort's models."""
+    strangers = cohort.speakers[:, None] != cohort.speakers
+
+    def score(block: slice, read: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        count = block.stop - block.start
+        scores = all_scores(scorer, models, read, count)
+        among_cohort = all_scores(scorer, cohort.models, read, count) if cohort.models and norm != "z" else None
+        if among_cohort is not None and norm == "tz":
+            return Spread.of(among_cohort.T, strangers[block]).standardise(scores).astype(np.float32), None
+        return scores, among_cohort
+
+    scores, among_cohort = zip(*over_tests(scorer, cohort.tests, score, "cohort"), strict=True)
+    z = Spread.of(np.hstack(scores), cohort.is_other(cohort.in_models))
+    return z, Spread.of(np.hstack(among_cohort), strangers) if norm == "zt" else None

@@ -1,0 +1,55 @@
+"""Settings: each has one name, default, range and help text, from which options and configuration keys are made."""
+
+import math
+from dataclasses import Field, asdict, dataclass, field, fields
+from typing import Any, Self, TypeVar
+
+from sjfa_tools.errors import SjfaError
+
+T = TypeVar("T")
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def setting(default: T, text: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = ()) -> T:
+    """Declare a field of a `Settings` class. A number must lie between `low` and `high`, both included."""
+    return field(default=default, metadata={"help": text, "low": low, "high": high, "choices": choices})
+
+
+def public_name(name: str) -> str:
+    """The spelling in options, configuration files and messages."""
+    return name.replace("_", "-")
+
+
+def checked(declared: Field[Any], value: Any) -> Any:
+    """Return the value as the setting's type, or raise if it is not allowed."""
+    name, rules = public_name(declared.name), declared.metadata
+    kind: Any = type(declared.default)
+    if kind is float and type(value) is int:
+        value = float(value)
+    if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
+        raise SjfaError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}")
+    if isinstance(value, str):
+        value = value.lower()
+        if value not in rules["choices"]:
+            raise SjfaError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
+    elif not (rules["low"] <= value <= rules["high"] and math.isfinite(value)):
+        upper = f" and at most {rules['high']:g}" if rules["high"] < math.inf else ""
+        raise SjfaError(f"{name} must be at least {rules['low']:g}{upper}, not {value}")
+    return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Base of the settings of every stage. Values are checked on construction."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            object.__setattr__(self, declared.name, checked(declared, getattr(self, declared.name)))
+
+    @classmethod
+    def from_table(cls, table: dict[str, Any]) -> Self:
+        return cls(**{declared.name: table[public_name(declared.name)] for declared in fields(cls)})
+
+    def table(self) -> dict[str, Any]:
+        """The values under their public names, as files record them."""
+        return {public_name(name): value for name, value in asdict(self).items()}

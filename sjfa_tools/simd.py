@@ -1,0 +1,188 @@
+"""Compiled loops, and a vector of 16 float32 lanes for those that numba does not vectorise by itself.
+
+LLVM maps the vector onto the registers that the processor has. Inside a `@kernel`, vectors add, subtract and multiply
+with the usual operators. `load` and `store` check no bounds: take their arrays from `padded_zeros`.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FUSE = ("contract",)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a loop that runs without the interpreter lock, and cache it if any cache folder is writable."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
+
+
+def padded(count: int) -> int:
+    """Round up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def padded_zeros(*shape: int) -> np.ndarray:
+    """Float32 zeros whose last axis is rounded up to whole vectors, each on a cache line of its own."""
+    shape = (*shape[:-1], padded(shape[-1]))
+    memory = np.zeros(math.prod(shape) + LANES, np.float32)
+    start = -memory.ctypes.data % memory[:LANES].nbytes // memory.itemsize
+    return memory[start : start + math.prod(shape)].reshape(shape)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    if isinstance(index_type, types.BaseTuple):
+        parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    else:
+        parts = zip([arguments[1]], [index_type], strict=True)
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, array_type, array, index), _FLOATS.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 values from array[index] on."""
+    assert array.dtype == types.float32 and array.layout == "C"
+    return _vector(array, index), lambda context, builder, *call: builder.load(
+        _address(context, builder, *call), align=4
+    )
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write 16 values from array[index] on."""
+    assert array.dtype == types.float32 and array.layout == "C"
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.none(array, index, vector), generate
+
+
+def _instruction(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function of (LLVM builder, operands) callable from kernels, with one, two or three operands."""
+
+    def define(build: Callable[..., Any]) -> Any:
+        typed = result(*operands), lambda _, builder, __, arguments: build(builder, *arguments)
+        return intrinsic([lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed][len(operands) - 1])
+
+    return define
+
+
+def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_INTEGERS, lanes))
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduced(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for step in 8, 4, 2, 1:
+        vector = combine(vector, _shuffled(builder, vector, [lane ^ step for lane in range(LANES)]))
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+@_instruction(_vector, types.float32)
+def splat(builder: Any, value: Any) -> Any:
+    """One value in every lane."""
+    return _shuffled(builder, builder.insert_element(_FLOATS(None), value, ir.IntType(32)(0)), [0] * LANES)
+
+
+@_instruction(types.float32, _vector)
+def largest(builder: Any, vector: Any) -> Any:
+    return _reduced(builder, vector, lambda a, b: _larger(builder, a, b))
+
+
+@_instruction(types.float32, _vector)
+def total(builder: Any, vector: Any) -> Any:
+    return _reduced(builder, vector, builder.fadd)
+
+
+@_instruction(types.int64, _vector, _vector)
+def at_least(builder: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a >= b."""
+    return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES)), ir.IntType(64))
+
+
+@_instruction(types.int64, types.int64)
+def bit_count(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@_instruction(_vector, _vector, _vector, _vector)
+def count_below(builder: Any, counts: Any, a: Any, b: Any) -> Any:
+    """Add 1 to the counts of the lanes in which a < b."""
+    return builder.select(builder.fcmp_ordered("<", a, b), builder.fadd(counts, _FLOATS([1.0] * LANES)), counts)
+
+
+@_instruction(_vector, _vector)
+def _floor(builder: Any, vector: Any) -> Any:
+    floor = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.floor.v16f32")
+    return builder.call(floor, [vector])
+
+
+@_instruction(_vector, _vector)
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+
+
+maximum = _instruction(_vector, _vector, _vector)(_larger)
+lowest_bit = trailing_zeros
+
+
+def _define_operator(operation: Any, name: str) -> None:
+    instruction = _instruction(_vector, _vector, _vector)(
+        lambda builder, a, b: getattr(builder, name)(a, b, flags=_FUSE)
+    )
+    overload(operation)(lambda a, b: (lambda a, b: instruction(a, b)) if a == b == _vector else None)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+
+
+@inlined
+def exp(vector: Any) -> Any:
+    """e^x for x <= 0, to float32 precision. Arguments stop at -80, which keeps results clear of denormals."""
+    vector = maximum(vector, splat(-80))
+    twos = _floor(vector * splat(1 / math.log(2)) + splat(0.5))
+    rest = vector - twos * splat(math.log(2))
+    series = splat(1 / 720)
+    for coefficient in 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0:
+        series = series * rest + splat(coefficient)
+    return series * _power_of_two(twos)

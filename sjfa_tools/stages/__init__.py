@@ -1,0 +1,1 @@
+"""One function a command: files in, checks, the mathematics in blocks, files out."""

@@ -1,0 +1,46 @@
+"""Statistics to speaker models."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError
+from sjfa_tools.factors.corpus import whole_groups
+from sjfa_tools.factors.jfa import AdaptSettings
+from sjfa_tools.formats.lists import read_enrolment
+from sjfa_tools.formats.models import read_jfa
+from sjfa_tools.formats.record import Record, require_together
+from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
+from sjfa_tools.formats.tensors import Arrays, TensorFile
+from sjfa_tools.progress import log
+
+
+def adapt(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, enrol: Path | None = None) -> None:
+    """One speaker for each model of the enrolment list or, without a list, for each recording."""
+    model_file, statistics = TensorFile(model, "ubm", "model"), Shards(stats, "statistics")
+    require_together(model, model_file.record.lineage, stats, statistics.lineage)
+    relevance = model_file.record.settings.get("relevance", settings.relevance)
+    if settings.relevance not in (relevance, AdaptSettings.relevance):
+        raise FileError(model, f"has its own relevance factor, {relevance:g}; give --relevance to train-jfa instead")
+    enrolment = {name: [row] for row, name in enumerate(statistics.ids)}
+    if enrol:
+        enrolment = read_enrolment(enrol, statistics.ids, stats)
+
+    used = settings.table() | {"relevance": relevance}
+    lineage = statistics.lineage | {"adaptation": {"model": model_file.record.checksum} | used}
+    record = Record.of("speakers", used, lineage, statistics.fingerprint, list(enrolment.items()))
+    if shards_are_current(speakers, record):
+        return
+    jfa, groups = read_jfa(model_file, relevance), list(enrolment.values())
+
+    def compute(rows: np.ndarray) -> Arrays:
+        sizes, members = np.array([len(groups[row]) for row in rows]), np.concatenate([groups[row] for row in rows])
+        parts = [
+            jfa.adapt(statistics.statistics(members[positions]), sizes[run], settings.estimate == "jointly")
+            for run, positions in whole_groups(sizes, SHARD_ROWS)
+        ]
+        return {"offsets": np.concatenate(parts) if len(parts) > 1 else parts[0]}
+
+    recordings = {name: [statistics.ids[row] for row in rows] for name, rows in enrolment.items()}
+    write_shards(speakers, record, model_file, recordings, compute)
+    log.info("%s: %s speakers from %s recordings", speakers, f"{len(groups):,}", f"{sum(map(len, groups)):,}")

@@ -1,0 +1,38 @@
+"""Corpora to data folders."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sjfa_tools.corpora.synthetic import RATE, SyntheticSettings, synthetic_sets
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.audio import write_wav
+from sjfa_tools.formats.record import Record
+from sjfa_tools.formats.writing import write_text
+from sjfa_tools.progress import log, track, up_to_date
+
+_RECORD_NAME = "corpus.json"
+
+
+def prepare_synthetic(corpus: Path, settings: SyntheticSettings) -> None:
+    """Make the data folders background/, dev/ and eval/, with their audio."""
+    record, record_path = Record.of("corpus", settings.table(), {}), corpus / _RECORD_NAME
+    sets = list(synthetic_sets(settings))
+    files = [f"{name}/{path}" for name, folder, _ in sets for path in [*folder.audio.values(), *folder.lists()]]
+    earlier = Record.parse(record_path.read_bytes(), record_path, "corpus") if record_path.exists() else None
+    if earlier and earlier.stamp == record.stamp and all((corpus / file).exists() for file in files):
+        up_to_date(corpus)
+        return
+    ours = set(earlier.details["files"] if earlier else [])
+    if foreign := [file for file in files if file not in ours and (corpus / file).exists()]:
+        raise FileError(corpus / foreign[-1], "exists, and prepare did not write it; choose another folder")
+
+    corpus.mkdir(parents=True, exist_ok=True)
+    write_text(record_path, replace(record, stamp="", details={"files": sorted({*ours, *files})}).text())
+    for name, folder, recordings in sets:
+        (corpus / name / "audio").mkdir(parents=True, exist_ok=True)
+        for path, samples in zip(folder.audio.values(), track(recordings, name, len(folder.audio)), strict=True):
+            write_wav(corpus / name / path, samples, RATE)
+        for list_name, text in folder.lists().items():
+            write_text(corpus / name / list_name, text)
+        log.info("%s: %d recordings of %d speakers", corpus / name, len(folder.audio), len(folder.genders))
+    write_text(record_path, replace(record, details={"files": sorted({*ours, *files})}).text())

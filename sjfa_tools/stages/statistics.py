@@ -1,0 +1,39 @@
+"""Features to statistics."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import located
+from sjfa_tools.formats.feature_folder import Features
+from sjfa_tools.formats.record import Record, require_together
+from sjfa_tools.formats.shards import SHARD_ROWS, shards_are_current, write_shards
+from sjfa_tools.formats.tensors import Arrays, TensorFile
+from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
+from sjfa_tools.progress import log
+
+_LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
+
+
+def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings) -> None:
+    ubm_file, features = TensorFile(ubm, "ubm"), Features(feats)
+    require_together(ubm, ubm_file.record.lineage, feats, features.lineage)
+    record = Record.of("statistics", settings.table(), ubm_file.record.lineage, features.fingerprint)
+    if shards_are_current(stats, record):
+        return
+    aligner = Aligner(read_gmm(ubm_file), settings.beam)
+    recordings = {name: [name] for name in features.ids}
+    shard_rows = min(4 + len(features) // _LEAST_SHARDS, SHARD_ROWS)
+    write_shards(stats, record, ubm_file, recordings, lambda rows: statistics_of(aligner, features, rows), shard_rows)
+    log.info("%s: statistics of %s recordings, %s frames", stats, f"{len(features):,}", f"{sum(features.lengths):,}")
+
+
+def statistics_of(aligner: Aligner, features: Features, rows: np.ndarray) -> Arrays:
+    shape = len(rows), *aligner.gmm.shape
+    n, f, log_likelihood = np.empty(shape[:2], np.float32), np.empty(shape, np.float32), np.empty(len(rows))
+    for i, row in enumerate(rows):
+        frames = features.read(row)
+        with located(f"{features.path}, recording {features.ids[row]}"):
+            (n[i : i + 1], f[i : i + 1]), log_likelihood[i] = aligner.statistics(frames)
+    return {"n": n, "f": f, "log_likelihood": log_likelihood}

@@ -1,0 +1,63 @@
+"""Speaker models to SVMs."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError, located
+from sjfa_tools.formats.record import Record, require_together
+from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
+from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.parallel import blocks, for_each
+from sjfa_tools.progress import log
+from sjfa_tools.scoring.supervectors import supervectors
+from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
+
+
+def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings) -> None:
+    """One SVM for each speaker. An impostor that shares a recording with the speaker is left out."""
+    targets, others = Shards(speakers, "speakers"), Shards(impostors, "speakers")
+    require_together(speakers, targets.lineage, impostors, others.lineage)
+    source = {"path": os.path.relpath(impostors.resolve(), svms.resolve()), "fingerprint": others.fingerprint}
+    record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source)
+    if shards_are_current(svms, record):
+        return
+    ubm, trainer = read_gmm(targets.model_file()), trainer_for(others, settings)
+    left_out = others.rows_sharing(targets.recordings)
+
+    def compute(rows: np.ndarray) -> Arrays:
+        vectors = supervectors(ubm, targets.take("offsets", rows), settings.unit_length)
+        with located(impostors):
+            weights, biases = trainer.train(vectors, [left_out[row] for row in rows])
+        return {"weights": weights, "biases": biases}
+
+    write_shards(svms, record, targets.model_file(), dict(zip(targets.ids, targets.recordings, strict=True)), compute)
+    log.info("%s: %s SVMs against %s impostors", svms, f"{len(targets):,}", f"{len(others):,}")
+
+
+def trainer_for(impostors: Shards, settings: SvmSettings) -> SvmTrainer:
+    if len(impostors) > MOST_IMPOSTORS:
+        raise SjfaError(
+            f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MOST_IMPOSTORS:,}; "
+            "choose some with adapt --enrol"
+        )
+    ubm = read_gmm(impostors.model_file())
+    vectors = np.empty((len(impostors), ubm.means.size), np.float32)
+
+    def fill(block: slice) -> None:
+        offsets = impostors.take("offsets", np.arange(block.start, block.stop))
+        supervectors(ubm, offsets, settings.unit_length, out=vectors[block])
+
+    for_each(fill, blocks(len(impostors), SHARD_ROWS))
+    return SvmTrainer(vectors, settings.cost)
+
+
+def impostors_of(svms: Shards) -> Shards:
+    """The impostors that SVMs were trained against, which further SVMs of the same system need."""
+    source = svms.record.details["impostors"]
+    path = (svms.path.resolve() / source["path"]).resolve()
+    if not path.is_dir() or (impostors := Shards(path, "speakers")).fingerprint != source["fingerprint"]:
+        raise FileError(svms.path, f"its impostors, {path}, have moved or changed; run svm-train again")
+    return impostors

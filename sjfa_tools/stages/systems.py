@@ -1,0 +1,126 @@
+"""What scoring needs from files: for each kind of score, its models, its tests and its cohort's models.
+
+numba and libsvm are slow to import, so they are loaded only by the systems that use them.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.feature_folder import Features
+from sjfa_tools.formats.models import read_jfa
+from sjfa_tools.formats.record import require_together
+from sjfa_tools.formats.shards import SHARD_ROWS, Shards, is_shard_folder
+from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import blocks, for_each, rows_at, scratch
+from sjfa_tools.scoring.linear import linear_vectors
+from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer
+from sjfa_tools.scoring.supervectors import supervectors
+
+Recordings = Features | Shards
+
+
+def open_recordings(path: Path, models: Shards) -> Recordings:
+    """Features, statistics or speakers that belong with the models."""
+    recordings = Shards(path, "features", "statistics", "speakers") if is_shard_folder(path) else Features(path)
+    require_together(models.path, models.lineage, path, recordings.lineage)
+    return recordings
+
+
+class LinearSystem:
+    """Linear scoring of speakers. The other systems change what they must."""
+
+    def __init__(self, models: Shards) -> None:
+        self.stored, adaptation = models, models.lineage["adaptation"]
+        self.jfa = read_jfa(models.model_file(), adaptation["relevance"])
+        self.jointly = adaptation["estimate"] == "jointly"
+        self.scorer: Scorer = ProductScorer()
+
+    def models(self) -> Rows:
+        return Rows(len(self.stored), lambda rows: self._as_models(self.stored.take("offsets", rows)))
+
+    def tests(self, source: Recordings) -> Rows:
+        if isinstance(source, Shards) and source.record.kind != "statistics":
+            raise FileError(source.path, "holds speakers, and linear scoring needs statistics or features")
+        return Rows(len(source), lambda rows: linear_vectors(self.jfa, self._statistics(source, rows)))
+
+    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+        """A model from each of the rows. `related` lists the recordings of each one's speaker."""
+        offsets = scratch(len(rows), *self.jfa.ubm.shape)
+
+        def fill(block: slice) -> None:
+            offsets[block] = self._offsets(source, rows[block])
+
+        for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort models")
+        return Rows(len(rows), lambda chosen: self._as_models(rows_at(offsets, chosen)))
+
+    def _as_models(self, offsets: np.ndarray) -> object:
+        return offsets.reshape(len(offsets), -1), np.zeros(len(offsets), np.float32)
+
+    def _offsets(self, source: Recordings, rows: np.ndarray) -> np.ndarray:
+        if isinstance(source, Shards) and source.record.kind == "speakers":
+            return source.take("offsets", rows)
+        return self.jfa.adapt(self._statistics(source, rows), jointly=self.jointly)
+
+    def _statistics(self, source: Recordings, rows: np.ndarray) -> Statistics:
+        if isinstance(source, Shards):
+            return source.statistics(rows)
+        arrays = self._from_features(source, rows)
+        return Statistics(arrays["n"], arrays["f"])
+
+    @cached_property
+    def _from_features(self) -> Callable[[Features, np.ndarray], Arrays]:
+        from sjfa_tools.gmm.alignment import Aligner
+        from sjfa_tools.stages.statistics import statistics_of
+
+        return partial(statistics_of, Aligner(self.jfa.ubm))
+
+
+class FrameSystem(LinearSystem):
+    """Frame-by-frame scoring of speakers."""
+
+    def __init__(self, models: Shards, top: int) -> None:
+        from sjfa_tools.scoring.frames import FrameScorer
+
+        super().__init__(models)
+        self.scorer = self._frame_scorer = FrameScorer(self.jfa, top)
+
+    def tests(self, source: Recordings) -> Rows:
+        if not isinstance(source, Features):
+            raise FileError(source.path, "frame-by-frame scoring needs features, for the tests and the cohort")
+        return Rows(len(source), lambda rows: [self._frame_scorer.prepared(source.read(row)) for row in rows])
+
+    def _as_models(self, offsets: np.ndarray) -> object:
+        return offsets
+
+
+class SvmSystem(LinearSystem):
+    """Scoring of SVMs."""
+
+    def models(self) -> Rows:
+        return Rows(
+            len(self.stored), lambda rows: (self.stored.take("weights", rows), self.stored.take("biases", rows))
+        )
+
+    def tests(self, source: Recordings) -> Rows:
+        unit_length = self.stored.record.settings["unit-length"]
+        return Rows(len(source), lambda rows: supervectors(self.jfa.ubm, self._offsets(source, rows), unit_length))
+
+    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+        from sjfa_tools.scoring.svm import SvmSettings
+        from sjfa_tools.stages.svm import impostors_of, trainer_for
+
+        impostors = impostors_of(self.stored)
+        trainer = trainer_for(impostors, SvmSettings.from_table(self.stored.record.settings))
+        left_out, vectors = impostors.rows_sharing(related), self.tests(source)
+        weights, biases = scratch(len(rows), self.jfa.ubm.means.size), scratch(len(rows))
+
+        def fill(block: slice) -> None:
+            weights[block], biases[block] = trainer.train(vectors.read(rows[block]), left_out[block])
+
+        for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort SVMs")
+        return Rows(len(rows), lambda chosen: (rows_at(weights, chosen), biases[chosen]))
