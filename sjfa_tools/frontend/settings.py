@@ -15,8 +15,8 @@ class FrontEndSettings(Settings):
     preemphasis: float = setting(0.97, "Pre-emphasis coefficient.", high=1)
     hamming: bool = setting(True, "Apply a Hamming window.")
     power: bool = setting(True, "Filter the power spectrum, not the magnitude.")
-    filters: int = setting(24, "Triangular filters.", low=2, high=256)
-    low_freq: float = setting(0.0, "Lower edge of the filters in Hz.")
+    filters: int = setting(32, "Triangular filters.", low=2, high=256)
+    low_freq: float = setting(60.0, "Lower edge of the filters in Hz.")
     high_freq: float = setting(0.0, "Upper edge of the filters in Hz; 0 is half the rate.")
     cepstra: int = setting(15, "Cepstra, not counting c0.", low=1, high=128)
     lifter: int = setting(22, "Length of the sine lifter; 0 is none.")
@@ -32,7 +32,7 @@ class FrontEndSettings(Settings):
     acceleration_window: int = setting(2, "Frames each side in higher differences.", low=1, high=50)
     vad: str = setting("energy", "Voice detector.", choices=("energy", "none"))
     vad_threshold: float = setting(
-        0.1, "Keep frames this far up from the recording's noise level (0) to its speech level (1).", high=1
+        0.15, "Keep frames this far up from the recording's noise level (0) to its speech level (1).", high=1
     )
     normalise: str = setting(
         "warp",

@@ -1,0 +1,82 @@
+"""The inputs of the benchmarks, made from a corpus once and kept in the work folder."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from benchmarks.harness import Bench
+from sjfa_tools.formats.audio import list_recordings
+from sjfa_tools.formats.feature_folder import Features
+from sjfa_tools.formats.htk import write_htk
+from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.gmm.mixture import Gmm
+
+
+class Inputs:
+    """Each property makes its files when first asked, and gives their name within the work folder."""
+
+    def __init__(self, bench: Bench, corpus: Path) -> None:
+        self.bench, self.work, self.corpus = bench, bench.work, corpus
+
+    def listing(self, name: str, lines: list[str]) -> str:
+        (self.work / name).write_text("\n".join(lines) + "\n")
+        return name
+
+    @cached_property
+    def wavs(self) -> list[str]:
+        """Lines of a wav.scp for the whole corpus, as 16-bit WAV."""
+        (self.work / "wav").mkdir(exist_ok=True)
+        lines = []
+        for folder in "background", "dev", "eval":
+            for name, recording in list_recordings(self.corpus / folder).items():
+                if not (path := self.work / f"wav/{name}.wav").exists():
+                    soundfile.write(path, *soundfile.read(recording.path), "PCM_16")
+                lines.append(f"{name} wav/{name}.wav")
+        return sorted(lines)
+
+    @cached_property
+    def features(self) -> str:
+        self.bench.sjfa("extract-plp", self.listing("wav.scp", self.wavs), "feats")
+        return "feats"
+
+    @cached_property
+    def ubm(self) -> str:
+        self.bench.sjfa("train-ubm", self.features, "ubm")
+        self.bench.sjfa("convert", "ubm", "ubm.npz")
+        self.kaldi_gmm("ubm.dubm", read_gmm(TensorFile(self.work / "ubm")))
+        return "ubm"
+
+    @cached_property
+    def statistics(self) -> str:
+        self.bench.sjfa("accumulate-stats", self.ubm, self.features, "stats")
+        return "stats"
+
+    def cuts(self, name: str, count: int, frames: int) -> list[str]:
+        """Ids of `count` new recordings in the folder `name`: runs of the corpus's frames, from random starts."""
+        ids = [f"{name}-{index:05d}" for index in range(count)]
+        if not (self.work / name / f"{ids[-1]}.htk").exists():
+            (self.work / name).mkdir(exist_ok=True)
+            source = Features(self.work / self.features)
+            everything = np.concatenate([source.read(row) for row in range(len(source))])
+            starts = np.random.default_rng(0).integers(len(everything) - frames, size=count)
+            for cut, start in zip(ids, starts, strict=True):
+                write_htk(self.work / name / f"{cut}.htk", everything[start : start + frames], 100_000, "PLP_E_D_A")
+        return ids
+
+    def kaldi_features(self, folder: str, ids: list[str], name: str) -> str:
+        """An archive of some of our features, written by Kaldi itself."""
+        self.listing(f"{name}.scp", [f"{cut} {folder}/{cut}.htk" for cut in ids])
+        self.bench.kaldi(f"copy-feats --htk-in scp:{name}.scp ark,scp:{name}.ark,{name}.index")
+        return f"{name}.ark"
+
+    def kaldi_gmm(self, name: str, gmm: Gmm) -> None:
+        def matrix(values: np.ndarray) -> str:
+            return "[\n" + "\n".join(" ".join(map(str, row)) for row in values.tolist()) + " ]"
+
+        weights = " ".join(map(str, gmm.weights.tolist()))
+        parts = f"<MEANS_INVVARS> {matrix(gmm.means / gmm.variances)} <INV_VARS> {matrix(1 / gmm.variances)}"
+        self.listing("gmm.txt", [f"<DiagGMM> <WEIGHTS> [ {weights} ] {parts} </DiagGMM>"])
+        self.bench.kaldi(f"gmm-global-copy gmm.txt {name}")
