@@ -1,0 +1,103 @@
+"""Audio as extract-plp finds it: containers, channels, folders, lists and recordings that fail."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import converted, invoke, refused, sjfa
+
+
+@pytest.fixture
+def sounds(empty, random):
+    """Two different seconds of 16-bit noise, as columns."""
+    return random.integers(-9000, 9000, (8000, 2), dtype=np.int16)
+
+
+def write(name, samples, **options):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(name, samples, 8000, **options)
+
+
+def features(name):
+    return converted(f"feats/{name}.htk")["features"]
+
+
+def test_lossless_containers_give_the_same_features(sounds):
+    write("audio/plain.wav", sounds[:, 0])
+    write("audio/packed.flac", sounds[:, 0])
+    write("audio/deeper/sphere.sph", sounds[:, 0], format="NIST")
+    write("audio/two words.WAV", sounds[:, 0] / 32768, subtype="FLOAT")
+    write("audio/twins.wav", sounds[:, [0, 0]])
+    Path("audio/notes.txt").write_text("not audio")
+    sjfa("extract-plp audio feats")
+    names = list(converted("feats")["ids"])
+    assert names == ["packed", "plain", "sphere", "twins", "two_words"]
+    for name in names:
+        np.testing.assert_array_equal(features(name), features("plain"))
+
+
+def test_a_channel_must_be_chosen_and_is_the_one_read(sounds):
+    write("call.wav", sounds)
+    write("right.wav", sounds[:, 1])
+    assert "--channel" in refused("extract-plp call.wav feats")
+    assert "channel B" in refused("extract-plp right.wav:B feats")
+    Path("wav.scp").write_text("a call.wav:A\nb call.wav:B\nright right.wav\n")
+    sjfa("extract-plp wav.scp feats")
+    sjfa("extract-plp call.wav feats --channel b")
+    np.testing.assert_array_equal(features("b"), features("right"))
+    np.testing.assert_array_equal(features("call"), features("right"))
+    assert not np.array_equal(features("a"), features("right"))
+
+
+def test_files_of_one_name_stay_apart(sounds):
+    write("audio/ann/1.wav", sounds[:, 0])
+    write("audio/bob/1.wav", sounds[:, 1])
+    sjfa("extract-plp audio feats")
+    assert list(converted("feats")["ids"]) == ["ann-1", "bob-1"]
+
+
+def test_ids_with_slashes_and_paths_with_spaces(sounds):
+    write("data/my audio/a b.wav", sounds[:, 0])
+    names = ["50%2F", "id1/video/001", "v1.2", "zoë"]
+    Path("data/wav.scp").write_text("".join(f"{name} my audio/a b.wav\n" for name in names), encoding="utf-8")
+    sjfa("extract-plp data/wav.scp feats")
+    assert sorted(converted("feats")["ids"]) == names
+
+
+def test_a_bad_recording_fails_the_run_until_it_is_skipped_or_mended(sounds):
+    write("audio/good.wav", sounds[:, 0])
+    write("audio/quiet.wav", np.zeros(8000))
+    result = invoke("extract-plp audio feats --vad energy")
+    assert result.exit_code == 1
+    assert "quiet.wav" in result.stderr
+    assert "quiet" in refused("train-ubm feats ubm --gaussians 2")
+
+    assert "Warning" in sjfa("extract-plp audio feats --vad energy --skip-failed").stderr
+    assert list(converted("feats")["ids"]) == ["good"]
+
+    write("audio/quiet.wav", sounds[:, 1])
+    sjfa("extract-plp audio feats --vad energy")
+    assert list(converted("feats")["ids"]) == ["good", "quiet"]
+    assert not Path("feats/failures.txt").exists()
+
+
+@pytest.mark.parametrize("size", [0, 20, 44, 100], ids=["empty", "half a header", "no samples", "under a frame"])
+def test_audio_that_is_cut_short_is_refused(sounds, size):
+    write("a.wav", sounds[:, 0])
+    Path("a.wav").write_bytes(Path("a.wav").read_bytes()[:size])
+    assert "a.wav" in refused("extract-plp a.wav feats")
+
+
+def test_a_folder_of_features_keeps_one_front_end(sounds):
+    write("a.wav", sounds[:, 0])
+    write("b.wav", sounds[:, 1])
+    sjfa("extract-plp a.wav feats --deltas 2")
+    assert "deltas" in refused("extract-plp b.wav feats --deltas 1")
+
+
+def test_files_that_another_tool_wrote_are_kept(sounds):
+    write("a.wav", sounds[:, 0])
+    Path("feats").mkdir()
+    Path("feats/a.htk").write_text("precious")
+    assert "a.htk" in refused("extract-plp a.wav feats")

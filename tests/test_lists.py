@@ -1,0 +1,101 @@
+"""Lists as people type them and spreadsheets save them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from conftest import contents, make, refused, rows_in, sjfa
+
+
+def joined(rows, separator=" ", end="\n"):
+    return "".join(separator.join(row) + end for row in rows)
+
+
+STYLES = {
+    "byte-order mark": lambda header, rows: "\ufeff" + joined(rows),
+    "CRLF": lambda header, rows: joined(rows, end="\r\n"),
+    "CR": lambda header, rows: joined(rows, end="\r"),
+    "tabs": lambda header, rows: joined(rows, "\t"),
+    "commas": lambda header, rows: joined(rows, ","),
+    "commas and spaces": lambda header, rows: joined(rows, ", "),
+    "semicolons": lambda header, rows: joined(rows, ";"),
+    "header": lambda header, rows: joined([header, *rows]),
+    "columns in another order": lambda header, rows: joined([row[::-1] for row in [header, *rows]], ","),
+    "blank lines and comments": lambda header, rows: "\n# a note\n" + joined(rows, "   ", " \n\n  "),
+    "no final line end": lambda header, rows: joined(rows).rstrip(),
+    "spreadsheet": lambda header, rows: (
+        "\ufeff"
+        + joined([[f'"{cell}"' for cell in row] for row in [map(str.title, header), *rows]], ";", ";\r\n")
+        + ";;\r\n"
+    ),
+}
+LISTS = {
+    "feats": ("corpus/dev/wav.scp", ["id", "path"]),
+    "jfa": ("corpus/background/utt2spk", ["utterance", "speaker"]),
+    "speakers": ("corpus/dev/enrol", ["model", "id"]),
+    "scores.txt": ("corpus/dev/trials", ["model", "test", "label"]),
+}
+
+
+def restyle(path, header, style):
+    Path(path).write_bytes(STYLES[style](header, rows_in(path)).encode())
+
+
+def rates(key="corpus/dev/trials", scores="scores.txt"):
+    return json.loads(sjfa("eval --json", key, scores).stdout)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_list_reads_the_same_in_any_style(work, style):
+    expected = rates()
+    for output, (path, header) in LISTS.items():
+        restyle(path, header, style)
+        make(output, to=f"new-{output}")
+        assert contents(f"new-{output}") == contents(output), path
+    restyle("scores.txt", ["model", "test", "score"], style)
+    assert rates() == expected
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "m a Target\nm b NONTARGET\nm c NonTarget",
+        "m a tgt\nm b imp\nm c imp",
+        "m a TRUE\nm b FALSE\nm c FALSE",
+        "1 m a\n0 m b\n0 m c",
+    ],
+)
+def test_spellings_of_labels(empty, key):
+    Path("key").write_text(key)
+    Path("scores").write_text("m a 2\nm b 1\nm c 0")
+    result = rates("key", "scores")
+    assert (result["targets"], result["nontargets"], result["eer"]) == (1, 2, 0)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_decimal_commas(empty, separator):
+    Path("key").write_text("m a target\nm b nontarget")
+    Path("scores").write_text(joined([["m", "a", "0,75"], ["m", "b", "0,5"]], separator))
+    assert rates("key", "scores")["eer"] == 0
+
+
+def test_a_model_with_a_space_in_its_name_survives_the_chain(work):
+    Path("corpus/dev/enrol").write_text("Ann Lee,d000-0\n")
+    Path("corpus/dev/trials").write_text("Ann Lee,d000-1,target\nAnn Lee,d001-1,nontarget\n")
+    make("speakers")
+    make("scores.txt")
+    assert (rates()["targets"], rates()["nontargets"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"b000-0 a\n\n# note\nb000-1\nb000-2 a", "line 4"),
+        (b"b000-0 a\r\nb000-1 a\r\nb000-0 b", "already on line 1"),
+        (b"id speaker\n", "empty"),
+        ("b000-0 a\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_faulty_list_is_refused_with_the_place(work, text, message):
+    Path("list").write_bytes(text)
+    assert message in refused("train-jfa ubm stats-bg list new")

@@ -1,0 +1,64 @@
+"""The shell recipes, run as a user would."""
+
+import json
+
+import pytest
+from conftest import file_states, rows_in, run_program, sjfa
+
+SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The folder of a finished demo, with a space in its name, and what the run printed."""
+    folder = tmp_path_factory.mktemp("recipe") / "my demo"
+    result = run_program("recipe", "demo", folder.name, cwd=folder.parent)
+    assert result.returncode == 0, result.stderr
+    return folder, result
+
+
+@pytest.mark.parametrize("part", ["dev", "eval"])
+def test_the_demo_scores_every_system_far_better_than_chance(demo, part):
+    folder, result = demo
+    key = folder / f"corpus/{part}/trials"
+    for system in SYSTEMS:
+        scores = folder / f"scores/{part}/{system}.txt"
+        assert [row[:2] for row in rows_in(scores)] == [row[:2] for row in rows_in(key)]
+        eer = json.loads(sjfa("eval --json", key, scores).stdout)["eer"]
+        assert eer < 0.3
+        assert [system, f"{eer:.2%}"] in [line.split()[:2] for line in result.stdout.splitlines()]
+    assert (folder / f"det-{part}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_rerun_skips_finished_stages(demo):
+    folder, first = demo
+    before = file_states(folder)
+    result = run_program("recipe", "demo", folder.name, "--systems", "jfa-svm", "--quiet", cwd=folder.parent)
+    assert (result.returncode, result.stderr) == (0, "")
+    written = [name for name, state in file_states(folder).items() if state != before.get(name)]
+    assert [name for name in written if not name.endswith((".png", "features.json"))] == []
+    rows = [line.split() for line in result.stdout.splitlines() if line.startswith(tuple(SYSTEMS))]
+    assert rows == [line.split() for line in first.stdout.splitlines() if line.startswith("jfa-svm")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["corpus", "missing", "work"], 1, "missing/background/wav.scp"),
+        (["corpus", "missing", "work", "--systems", "map-lr"], 2, "map-llr"),
+        (["corpus", "missing"], 2, "WORK"),
+        (["demo", "--fast"], 2, "--fast"),
+    ],
+)
+def test_bad_arguments_stop_a_recipe_before_any_work(empty, arguments, status, message):
+    result = run_program("recipe", *arguments)
+    assert result.returncode == status
+    assert message in result.stderr
+    assert not list(empty.iterdir())
+
+
+@pytest.mark.parametrize("name", ["demo", "corpus"])
+def test_a_recipe_has_help_with_an_example(empty, name):
+    result = run_program("recipe", name, "--help")
+    assert result.returncode == 0
+    assert f"Example: sjfa recipe {name}" in result.stdout

@@ -1,0 +1,141 @@
+"""SVMs, top-C likelihood ratios and score normalisation."""
+
+import numpy as np
+import pytest
+from conftest import draw_frames, plain_normalised, plain_ratio, random_gmm, relative_error
+from libsvm.svmutil import svm_train
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.gmm.alignment import Aligner
+from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.scoring.normalisation import Cohort, score_trials
+from sjfa_tools.scoring.scorers import ProductScorer, Rows
+from sjfa_tools.scoring.supervectors import supervectors
+from sjfa_tools.scoring.svm import SvmTrainer
+from sjfa_tools.scoring.top_gaussians import likelihood_ratios
+
+
+def libsvm_solution(speaker, impostors, cost):
+    """Weights and bias from libsvm's linear kernel, on the whole problem."""
+    vectors = np.vstack([speaker, impostors]).astype(np.float64)
+    model = svm_train([1] + [-1] * len(impostors), vectors.tolist(), f"-t 0 -c {cost} -e 1e-7 -q")
+    return np.ravel(model.get_sv_coef()) @ vectors[np.array(model.get_sv_indices()) - 1], -model.rho[0]
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "cost"), [(1, 5, 1), (30, 20, 10), (700, 60, 10), (700, 60, 0.5), (1100, 150, 100)]
+)
+def test_svms_equal_libsvms_solution_of_the_whole_problem(random, count, size, cost):
+    # One strong direction makes an impostor's nearness to the speaker a poor guide to its being a support vector.
+    vectors = random.normal(size=(count + 2, size)) * np.r_[size**0.5, np.ones(size - 1)]
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    speakers, impostors = vectors[:2], vectors[2:]
+    weights, biases = SvmTrainer(impostors, float(cost)).train(speakers, [[], []])
+    for speaker, weight, bias in zip(speakers, weights, biases, strict=True):
+        expected, expected_bias = libsvm_solution(speaker, impostors, cost)
+        assert relative_error(weight, expected) < 0.01
+        assert bias == pytest.approx(expected_bias, abs=0.01)
+
+
+def test_impostors_that_are_left_out_play_no_part(random):
+    impostors = random.normal(0, 0.2, (300, 40)).astype(np.float32)
+    weights, _ = SvmTrainer(impostors, 10.0).train(impostors[[5, 299]], [[5, 6], [299]])
+    for weight, left_out in zip(weights, [[5, 6], [299]], strict=True):
+        expected, _ = libsvm_solution(impostors[left_out[0]], np.delete(impostors, left_out, 0), 10)
+        assert relative_error(weight, expected) < 0.01
+
+
+def test_a_speaker_without_impostors_is_refused():
+    vectors = np.ones((1, 4), np.float32)
+    with pytest.raises(SjfaError, match="no impostors"):
+        SvmTrainer(vectors, 1.0).train(vectors, [[0]])
+
+
+def test_supervector_distance_is_twice_the_bound_on_the_kl_divergence(random):
+    ubm, offsets = random_gmm(random, 5, 3), random.normal(size=(2, 5, 3)).astype(np.float32)
+    a, b = supervectors(ubm, offsets, unit_length=False)
+    difference = ubm.shifted(offsets[0]).means - ubm.shifted(offsets[1]).means
+    assert np.sum((a - b) ** 2) == pytest.approx(ubm.weights @ (difference**2 / ubm.variances).sum(1), rel=1e-5)
+    np.testing.assert_allclose(supervectors(ubm, offsets, unit_length=True)[0], a / np.linalg.norm(a), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("gaussians", "columns", "count", "models", "top"),
+    [
+        (1, 1, 1, 1, 10),
+        (5, 3, 50, 2, 1),
+        (37, 17, 131, 16, 5),
+        (20, 7, 40, 64, 3),
+        (8, 5, 30, 130, 8),
+        (70, 39, 500, 3, 70),
+        (130, 4, 77, 2, 33),
+        (512, 48, 200, 2, 10),
+        (16, 6, 7000, 2, 10),
+    ],
+)
+def test_top_c_ratios_match_float64(random, gaussians, columns, count, models, top):
+    ubm = random_gmm(random, gaussians, columns, spread=0.5)
+    frames, offsets = draw_frames(random, ubm, count), random.normal(0, 0.3, (models + 2, *ubm.shape))
+    rows = random.permutation(models + 2)[:models]
+    expected = [plain_ratio(ubm, ubm.shifted(offsets[row]), frames, top) for row in rows]
+    np.testing.assert_allclose(likelihood_ratios(Aligner(ubm), frames, offsets, rows, top), expected, atol=1e-4)
+
+
+def test_ratios_of_a_distant_speaker_and_of_the_ubm_itself(random):
+    ubm = random_gmm(random, 12, 20)
+    frames, offsets = draw_frames(random, ubm, 60), np.array([np.full(ubm.shape, 20.0), np.zeros(ubm.shape)])
+    expected = [plain_ratio(ubm, ubm.shifted(offsets[0]), frames, 4), 0]
+    assert likelihood_ratios(Aligner(ubm), frames, offsets, np.arange(2), 4) == pytest.approx(expected, 1e-5, 1e-6)
+
+
+def test_tied_gaussians_give_the_ratio_of_one(random):
+    ubm, offset = Gmm(np.full(40, 1 / 40), np.zeros((40, 3)), np.ones((40, 3))), np.full((1, 40, 3), 0.5)
+    frames = draw_frames(random, ubm, 30)
+    expected = np.mean(np.sum(0.5 * frames - 0.125, axis=1))
+    assert likelihood_ratios(Aligner(ubm), frames, offset, np.arange(1), 5) == pytest.approx([expected], abs=1e-5)
+
+
+class Recordings:
+    """Random vectors that serve as models and as tests, each with its number as an id."""
+
+    def __init__(self, random, count):
+        self.weights, self.vectors = random.normal(size=(2, count, 6)).astype(np.float32)
+        self.biases = random.normal(size=count).astype(np.float32)
+
+    def models(self, ids):
+        return Rows(len(ids), lambda rows: (self.weights[ids[rows]], self.biases[ids[rows]]))
+
+    def tests(self, ids):
+        return Rows(len(ids), lambda rows: self.vectors[ids[rows]])
+
+    def score(self, model, test):
+        return self.weights[model].astype(np.float64) @ self.vectors[test] + self.biases[model]
+
+
+@pytest.mark.parametrize("trials", [1, 500, 9000], ids=["one", "sparse", "dense"])
+def test_scores_come_in_the_order_of_the_trials(random, trials):
+    data, ids, pairs = Recordings(random, 600), np.arange(600), random.integers([[300], [600]], size=(2, trials))
+    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs)
+    np.testing.assert_allclose(found, [data.score(*pair) for pair in pairs.T], atol=1e-5)
+
+
+@pytest.mark.parametrize("norm", ["z", "t", "zt", "tz"])
+@pytest.mark.parametrize("overlap", [False, True], ids=["strangers", "own speaker in the cohort"])
+def test_normalisation_matches_a_plain_version(random, norm, overlap):
+    data, ids, members = Recordings(random, 312), np.arange(300), np.arange(300, 312)
+    speaker_of = np.r_[ids % 10 + (0 if overlap else 6), np.arange(12) // 2]
+    own = [[speaker] if speaker < 6 else [] for speaker in speaker_of[ids]]
+    cohort = Cohort(data.models(members), data.tests(members), speaker_of[members], own, own)
+    pairs = random.integers(300, size=(2, 40))
+    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs, norm, cohort)
+    expected = [plain_normalised(norm, data.score, *pair, members, speaker_of.__getitem__) for pair in pairs.T]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("norm", ["z", "t"])
+@pytest.mark.parametrize(("members", "message"), [([1], "at least two"), ([1, 1, 1], "all alike")])
+def test_a_cohort_without_spread_is_refused(random, norm, members, message):
+    data, ids, members = Recordings(random, 2), np.arange(1), np.array(members)
+    cohort = Cohort(data.models(members), data.tests(members), np.arange(len(members)), [[]], [[]])
+    with pytest.raises(SjfaError, match=message):
+        score_trials(ProductScorer(), data.models(ids), data.tests(ids), np.zeros((2, 1), int), norm, cohort)
