@@ -4,7 +4,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import CHAIN, contents, converted, file_states, flip_byte, make, refused, rows_in, write_rows
+from conftest import (
+    CHAIN,
+    contents,
+    converted,
+    file_states,
+    flip_byte,
+    invoke,
+    make,
+    refused,
+    rows_in,
+    sjfa,
+    write_rows,
+)
 
 OTHER_SETTINGS = {
     "feats": "--normalise none",
@@ -116,3 +128,24 @@ def test_a_rerun_mends_a_damaged_output(work, file, damage):
 def test_a_failed_rerun_keeps_the_earlier_result(work):
     flip_byte("feats/d003-2.htk", 100)
     assert "d003-2" in refused("accumulate-stats ubm feats stats")
+
+
+def test_other_audio_never_replaces_features_of_the_same_id_unasked(work):
+    Path("other").mkdir()
+    Path("other/d000-0.wav").write_bytes(Path("corpus/dev/audio/d001-0.wav").read_bytes())
+    assert "already holds 'd000-0'" in refused("extract-plp other feats")
+    sjfa("extract-plp other feats --exclusive")
+    assert [path.name for path in Path("feats").glob("*.htk")] == ["d000-0.htk"]
+
+
+def test_a_truncated_wav_fails_alone_and_can_be_skipped(work):
+    audio = Path("corpus/dev/audio/d001-0.wav")
+    audio.write_bytes(audio.read_bytes()[:9000])
+    result = invoke("extract-plp corpus/dev new")
+    assert result.exit_code == 1
+    assert "d001-0.wav: is truncated" in result.stderr
+    assert [row[0] for row in rows_in("new/failures.txt")] == ["d001-0"]
+    assert "has no features for d001-0" in refused("accumulate-stats ubm new new-stats")
+    sjfa("extract-plp corpus/dev new --skip-failed")
+    sjfa("accumulate-stats ubm new new-stats")
+    assert len(converted("new-stats")["ids"]) == len(rows_in("corpus/dev/wav.scp")) - 1

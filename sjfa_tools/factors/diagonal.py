@@ -21,12 +21,14 @@ class Diagonal:
         """The prior whose posterior mean is relevance MAP."""
         return cls(np.full((gaussians, 1), 1 / relevance, np.float32))
 
-    def posterior_variances(self, n: np.ndarray) -> np.ndarray:
-        return self.variances / (1 + n[..., None] * self.variances)
+    def shrinkage(self, n: np.ndarray) -> np.ndarray:
+        """About what share (B, G) of an observed offset the estimate takes, at these counts."""
+        evidence = n * self.variances.mean(axis=1)
+        return evidence / (1 + evidence)
 
     def estimate(self, statistics: Statistics) -> np.ndarray:
         """Posterior means of the offsets (B, G, D): equations 7 to 9 for z, times D."""
-        return statistics.f * self.posterior_variances(statistics.n)
+        return statistics.f * (self.variances / (1 + statistics.n[..., None] * self.variances))
 
     def expect(self, statistics: Statistics) -> Sums:
         objective, (correlations, weighted_moments, moments) = 0.0, np.zeros((3, *statistics.f.shape[1:]))

@@ -21,10 +21,10 @@ def joint_factors(
     n, owner, first = recordings.n, np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
     y_part, x_part = np.s_[first, : speaker.rank], np.s_[:, speaker.rank :]
     pooled_n = group_sums(n, sizes)
-    taken_by_z = residual.posterior_variances(pooled_n).mean(axis=2)
+    taken_by_z = residual.shrinkage(pooled_n)
     parts = [
-        (y_part, speaker, pooled_n * (1 - pooled_n * taken_by_z)),
-        (x_part, session, n * (1 - n * taken_by_z[owner])),
+        (y_part, speaker, pooled_n * (1 - taken_by_z)),
+        (x_part, session, n * (1 - n * (taken_by_z / np.maximum(pooled_n, 1e-10))[owner])),
     ]
     precisions = [(part, term.precisions(np.maximum(counts, 0))) for part, term, counts in parts if term.rank]
 

@@ -42,6 +42,9 @@ class Subspace:
         symmetric.add_products(products, self.loadings)
         return products
 
+    def scaled(self, factor: float) -> "Subspace":
+        return Subspace(self.loadings * np.float32(factor))
+
     def precisions(self, n: np.ndarray) -> symmetric.Cholesky:
         """Equation 8: the factors' posterior precision for each row of counts (B, G)."""
         packed = n @ self._products

@@ -52,7 +52,7 @@ def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings) -> Jfa:
         elif matrix == "u" and settings.session_rank:
             left = corpus.without(speakers.offsets(model.speaker_offsets))
             session = trained(Subspace.random(ubm.shape, settings.session_rank, random), left, "U")
-            model = replace(model, session=session)
+            model = replace(model, session=session.scaled(_session_share_left(model, speakers, corpus.sizes) ** -0.5))
             if step < len(settings.order) and (settings.speaker_rank or settings.diagonal == "em"):
                 speakers = corpus.mapped(model.compensated).by_speaker()
     return model
@@ -74,6 +74,16 @@ def _within_reach(settings: JfaSettings, corpus: Corpus) -> JfaSettings:
             f"using speaker rank {reachable.speaker_rank} and session rank {reachable.session_rank}"
         )
     return reachable
+
+
+def _session_share_left(model: Jfa, speakers: Corpus, sizes: np.ndarray) -> float:
+    """The share of the session variance that is left once each speaker's offsets are removed.
+
+    Dz takes a share s of the mean of a speaker's H session offsets, which leaves 1 - (2s - s^2) / H of their variance.
+    """
+    counts = np.concatenate([block().n for block in speakers.blocks()])
+    taken = model.residual.shrinkage(counts)
+    return 1 - float(np.sum(np.average(taken * (2 - taken), axis=1, weights=counts)) / sizes.sum())
 
 
 def _best_weight(model: Jfa, held_out: Corpus) -> float:

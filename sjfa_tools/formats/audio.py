@@ -12,10 +12,11 @@ from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.table import read_table
 from sjfa_tools.formats.writing import replacing
 
-_AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw", ".mat4", ".mat5"} | {
-    *(".sph", ".opus", ".oga", ".aif", ".aifc", ".snd", ".wave")
-}
+_AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw", ".htk", ".mat4", ".mat5"}
+_AUDIO_SUFFIXES |= {".sph", ".opus", ".oga", ".aif", ".aifc", ".snd", ".wave"}
 _CHANNEL_SUFFIX = re.compile(r"(.+):([A-Ha-h])")
+_SHORT_DATA = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's notes on a header
+_UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put a size above this in the header
 _MOST_SAMPLES = 1 << 30  # 37 hours at 8 kHz, or 3 hours of stereo at 48 kHz
 
 
@@ -30,6 +31,8 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
         with soundfile.SoundFile(os.fsencode(recording.path)) as file:
             if file.frames * file.channels > _MOST_SAMPLES:
                 raise SjfaError(f"its header gives over {_MOST_SAMPLES:,} samples, the limit; cut it into parts")
+            if (sizes := _SHORT_DATA.search(file.extra_info)) and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
+                raise SjfaError(f"is truncated: it has {sizes[2]} of {sizes[1]} bytes of samples; copy it again")
             samples, rate = file.read(dtype="float32", always_2d=True), file.samplerate
     except (soundfile.SoundFileError, TypeError) as error:
         cause = (

@@ -79,7 +79,8 @@ class Features:
         return read_htk(self._paths[row])
 
     def _require_finished(self) -> None:
-        if self.record and (unfinished := self.record.details["unfinished"]):
+        entries = self.record.details["recordings"] if self.record else {}
+        if unfinished := [name for name, entry in entries.items() if "stamp" not in entry]:
             failed = (self.path / FAILURES_NAME).exists()
             remedy = f"see {FAILURES_NAME} there, or extract with --skip-failed" if failed else "extract them again"
             raise FileError(self.path, f"has no features for {some(unfinished)}; {remedy}")

@@ -12,10 +12,14 @@ if TYPE_CHECKING:
 _SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml", "eps": b"%!PS", "jpg": b"\xff\xd8"}
 
 
+def plot_format(path: Path) -> str | None:
+    return next((kind for kind, signature in _SIGNATURES.items() if head(path).startswith(signature)), None)
+
+
 def prepare_plot(path: Path) -> None:
     if (kind := path.suffix.lower()[1:]) not in _SIGNATURES:
         raise FileError(path, f"the name of a plot must end in one of .{', .'.join(_SIGNATURES)}")
-    prepare_output(path, "a plot", lambda existing: head(existing).startswith(_SIGNATURES[kind]))
+    prepare_output(path, "a plot", lambda existing: plot_format(existing) == kind)
 
 
 def write_plot(path: Path, figure: "Figure") -> None:

@@ -64,6 +64,8 @@ class Record:
             values = json.loads(text)
             if values["format"] > FORMAT_VERSION:
                 raise FileError(path, f"has format {values['format']}, from a newer sjfa-tools; upgrade to read it")
+            if values.pop("record_checksum") != digest(values):
+                raise ValueError
             record = cls(**values)
         except (ValueError, TypeError, KeyError):
             raise FileError(path, "its record is damaged; make the file again") from None
@@ -75,7 +77,7 @@ class Record:
         return replace(self, lineage=self.lineage | lineage)
 
     def text(self) -> str:
-        return json.dumps(vars(self))
+        return json.dumps(vars(self) | {"record_checksum": digest(vars(self))})
 
 
 def wrong_kind(path: Path, found: str, *kinds: str) -> SjfaError:

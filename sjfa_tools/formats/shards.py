@@ -109,13 +109,15 @@ class Shards:
         return Statistics(self.take("n", rows), self.take("f", rows))
 
 
-def shards_are_current(path: Path, record: Record) -> bool:
+def shards_are_current(path: Path, record: Record, model: TensorFile) -> bool:
     """Whether the folder already holds this work. Raises if it holds something that must not be replaced."""
     if path.exists() and not path.is_dir():
         raise FileError(path, f"is a file, and {KINDS[record.kind]} need a folder; choose another name")
     shards = list(path.glob(_SHARDS))
     foreign = any(shard.stat().st_size and not holds_kind(shard, record.kind) for shard in shards)
-    if foreign or any(path.glob("*.htk")) or (not is_shard_folder(path) and (path / _MODEL).exists()):
+    if (path / _MODEL).exists() and not is_shard_folder(path):
+        foreign = not intact(path / _MODEL, model.record)
+    if foreign or any(path.glob("*.htk")):
         raise FileError(path, f"holds something other than {KINDS[record.kind]}; choose another folder")
     try:
         if (earlier := Shards(path)).record.stamp != record.stamp:

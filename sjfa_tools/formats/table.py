@@ -16,9 +16,10 @@ _HEADINGS = {
     "label": {"label", "key", "type", "targettype", "truth", "istarget", "class", "answer"},
     "score": {"score", "llr"},
 }
-_SEPARATORS = ",;|"
+_SEPARATORS = ";,|"
 _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
+_FINAL_NUMBER = re.compile(r"\s\D?\d+,\d+(?:[eE].?\d+)?$")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 
 
@@ -65,7 +66,7 @@ def read_table(path: Path, layout: str) -> Table:
     least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
     lines = [line.strip() for line in read_text(path).split("\n")]
     numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
-    rows = _split(path, [lines[number - 1] for number in numbers], len(names) if names[-1] == "path" else 0)
+    rows = _split(path, [lines[number - 1] for number in numbers], names)
 
     for index, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
         if len(order := _header_order(row, names)) >= max(least, min(len(row), len(names))):
@@ -83,20 +84,21 @@ def read_table(path: Path, layout: str) -> Table:
     return table
 
 
-def _split(path: Path, lines: list[str], columns_to_path: int) -> list[list[str]]:
-    """Split at the separator that ends the first word of each of the last lines, or else at white space."""
-    last = [line.split(None, 2) for line in lines[-min(20, len(lines) // 2 or 1) :]]
+def _split(path: Path, lines: list[str], names: list[str]) -> list[list[str]]:
+    """Split at a separator that each of the last lines has, outside paths and decimal numbers; or at white space."""
+    last, most_splits = lines[-min(20, len(lines) // 2 or 1) :], -1
+    if names[-1] == "path":
+        last, most_splits = [re.sub(r"\s+(?![\s;,|]).*", "", line) for line in last], len(names) - 1
+    last = [_FINAL_NUMBER.sub("", line) if names[-1] == "score" else line for line in last]
     for separator in _SEPARATORS:
-        if last and all(separator in words[0] or words[1:2] == [separator] for words in last):
+        if last and all(separator in line for line in last):
             try:
                 cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
             except csv.Error as error:
                 raise FileError(path, f"cannot be read as a table: {error}") from None
             return [_trimmed([cell.strip() for cell in row]) for row in cells]
     return [
-        [quoted or bare for quoted, bare in _WORD.findall(line)]
-        if '"' in line
-        else line.split(None, columns_to_path - 1)
+        [quoted or bare for quoted, bare in _WORD.findall(line)] if '"' in line else line.split(None, most_splits)
         for line in lines
     ]
 

@@ -29,7 +29,7 @@ def adapt(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, enr
     used = settings.table() | {"relevance": relevance}
     lineage = statistics.lineage | {"adaptation": {"model": model_file.record.checksum} | used}
     record = Record.of("speakers", used, lineage, statistics.fingerprint, list(enrolment.items()))
-    if shards_are_current(speakers, record):
+    if shards_are_current(speakers, record, model_file):
         return
     jfa, groups = read_jfa(model_file, relevance), list(enrolment.values())
 

@@ -1,5 +1,6 @@
 """What a file is, what it holds, and what made it."""
 
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from sjfa_tools.formats.audio import audio_summary, list_recordings
 from sjfa_tools.formats.feature_folder import Features
 from sjfa_tools.formats.htk import read_header, read_htk
 from sjfa_tools.formats.lists import read_scores, read_trials
+from sjfa_tools.formats.plots import plot_format
 from sjfa_tools.formats.record import Record
 from sjfa_tools.formats.scores import is_score_file, score_record
 from sjfa_tools.formats.shards import Shards, is_shard_folder
@@ -33,6 +35,11 @@ def describe(path: Path) -> Facts:
     if is_tensor_file(path):
         file = TensorFile(path)
         return _with_record({"kind": file.record.kind} | _model(file.arrays()), file.record)
+    if zipfile.is_zipfile(path) and head(path, 2) == b"PK":
+        with zipfile.ZipFile(path) as archive:
+            return {"kind": "npz", "arrays": [name.removesuffix(".npy") for name in archive.namelist()]}
+    if picture := plot_format(path):
+        return {"kind": "plot", "picture_format": picture}
     if (audio := audio_summary(path)) and audio["container"] != "HTK":
         return audio
     return _feature_file(path) if b"\0" in head(path, 12) else _text(path)

@@ -20,7 +20,7 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     ubm_file, features = TensorFile(ubm, "ubm"), Features(feats)
     require_together(ubm, ubm_file.record.lineage, feats, features.lineage)
     record = Record.of("statistics", settings.table(), ubm_file.record.lineage, features.fingerprint)
-    if shards_are_current(stats, record):
+    if shards_are_current(stats, record, ubm_file):
         return
     aligner = Aligner(read_gmm(ubm_file), settings.beam)
     recordings = {name: [name] for name in features.ids}

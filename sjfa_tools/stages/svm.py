@@ -22,7 +22,7 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     require_together(speakers, targets.lineage, impostors, others.lineage)
     source = {"path": os.path.relpath(impostors.resolve(), svms.resolve()), "fingerprint": others.fingerprint}
     record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source)
-    if shards_are_current(svms, record):
+    if shards_are_current(svms, record, targets.model_file()):
         return
     ubm, trainer = read_gmm(targets.model_file()), trainer_for(others, settings)
     left_out = others.rows_sharing(targets.recordings)
