@@ -20,6 +20,7 @@ from sjfa_tools.progress import track
 
 T = TypeVar("T")
 R = TypeVar("R")
+_REUSED_BYTES = 31 << 20
 _LARGEST_IN_MEMORY = 1 << 28
 
 # Threads start with the default, so work inside a worker never spreads further.
@@ -35,6 +36,8 @@ def available_cores() -> int:
 def use_cores(count: int | None = None) -> Iterator[None]:
     """Spread the work inside the `with` block over `count` cores; by default, all that are available."""
     token = _cores.set(min(count or available_cores(), available_cores()))
+    # After freeing a block this large, glibc reuses smaller ones instead of paging in fresh memory for each.
+    np.empty(_REUSED_BYTES, np.uint8)
     try:
         with threadpool_limits(1):
             yield

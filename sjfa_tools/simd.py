@@ -160,6 +160,30 @@ def _power_of_two(builder: Any, whole: Any) -> Any:
     return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
 
 
+@_instruction(_vector, _vector, _vector)
+def pack_pairs(builder: Any, first: Any, second: Any) -> Any:
+    """Round both to 16-bit integers, and put a pair of them in the bits of each lane."""
+    rounder = _FLOATS([1.5 * 2**23] * LANES)  # adding it leaves the nearest integer in the low bits
+    low, high = (builder.bitcast(builder.fadd(part, rounder), _INTEGERS) for part in (first, second))
+    both = builder.or_(builder.and_(low, _INTEGERS([0xFFFF] * LANES)), builder.shl(high, _INTEGERS([16] * LANES)))
+    return builder.bitcast(both, _FLOATS)
+
+
+@_instruction(_vector, _vector, _vector, _vector)
+def add_pair_products(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    """To lanes that hold 32-bit integers, add the dot products of lanes that hold pairs of 16-bit integers."""
+    narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(pairs, narrow), wide) for pairs in (a, b)))
+    dots = builder.add(*(_shuffled(builder, products, list(range(half, 2 * LANES, 2))) for half in (0, 1)))
+    return builder.bitcast(builder.add(builder.bitcast(sums, _INTEGERS), dots), _FLOATS)
+
+
+@_instruction(_vector, _vector)
+def to_floats(builder: Any, integers: Any) -> Any:
+    """Lanes that hold 32-bit integers, as floats."""
+    return builder.sitofp(builder.bitcast(integers, _INTEGERS), _FLOATS)
+
+
 maximum = _instruction(_vector, _vector, _vector)(_larger)
 lowest_bit = trailing_zeros
 

@@ -1,5 +1,6 @@
 """The `sjfa` program. A command's module is imported only when it is called, which keeps start-up short."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -58,4 +59,9 @@ def main() -> None:
     # Commands spread their own work over the cores; BLAS reads these when it is loaded.
     os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"))
     sys.argv[0] = "sjfa"
-    program()
+    # Imports make many objects and no garbage; collecting among them would cost more than a small job does.
+    gc.set_threshold(200_000)
+    try:
+        program()
+    finally:
+        gc.freeze()

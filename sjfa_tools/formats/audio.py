@@ -33,7 +33,9 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
                 raise SjfaError(f"its header gives over {_MOST_SAMPLES:,} samples, the limit; cut it into parts")
             if (sizes := _SHORT_DATA.search(file.extra_info)) and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
                 raise SjfaError(f"is truncated: it has {sizes[2]} of {sizes[1]} bytes of samples; copy it again")
-            samples, rate = file.read(dtype="float32", always_2d=True), file.samplerate
+            # NumPy converts 16-bit samples several times faster than libsndfile does.
+            stored = "int16" if file.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"
+            samples, rate = file.read(dtype=stored, always_2d=True), file.samplerate
     except (soundfile.SoundFileError, TypeError) as error:
         cause = (
             getattr(error, "error_string", str(error)).rstrip(".") if recording.path.stat().st_size else "it is empty"
@@ -44,7 +46,7 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
         raise SjfaError(f"has no channel {recording.channel.upper()}")
     if not recording.channel and (samples[:, 1:] != samples[:, :1]).any():
         raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
-    return samples[:, channel], rate
+    return np.multiply(samples[:, channel], 2**-15 if stored == "int16" else 1, dtype=np.float32), rate
 
 
 def write_wav(path: Path, samples: np.ndarray, rate: int) -> None:

@@ -10,7 +10,7 @@ from sjfa_tools.scoring.top_gaussians import likelihood_ratios
 class FrameScorer:
     """Models are offsets (M, G, D). A test is its frames and the UBM to score them against."""
 
-    test_block = 8
+    test_block = 2
 
     def __init__(self, model: Jfa, top: int) -> None:
         self.model, self.top, self.ubm = model, top, Aligner(model.ubm)

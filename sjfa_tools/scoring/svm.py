@@ -13,8 +13,7 @@ from sjfa_tools.parallel import available_cores, blocks, for_each
 from sjfa_tools.settings import Settings, setting
 
 MOST_IMPOSTORS = 20_000  # libsvm's copy of their Gram matrix takes 16 bytes an entry
-_FIRST_CANDIDATES = 256
-_NEAR_MARGIN = 0.02  # impostors this close to the margin stay candidates
+_FIRST_CANDIDATES = 384
 _TOLERANCE = 1e-3  # libsvm's own, on the optimality conditions
 _GRAM_ROWS = 1024
 
@@ -57,7 +56,7 @@ class SvmTrainer:
                 raise SjfaError("a speaker has no impostors but its own recordings; use other speakers' as impostors")
             own[i], support, values, biases[i] = self._solve(speaker @ speaker, kernels[i], allowed, candidates)
             coefficients[i, support] = values
-            candidates = max(_FIRST_CANDIDATES, 2 * len(support))
+            candidates = max(_FIRST_CANDIDATES, 3 * len(support))
         weights = coefficients @ self.impostors
         for row, speaker, coefficient in zip(weights, speakers, own, strict=True):
             row += coefficient * speaker
@@ -71,16 +70,20 @@ class SvmTrainer:
         Few impostors become support vectors. So solve with the nearest, and add any that break the margin until
         none does: the result is that of the whole problem.
         """
-        chosen = allowed & (kernels >= np.sort(kernels[allowed])[-min(candidates, allowed.sum())])
-        pruned = False
+
+        def highest(values: np.ndarray, count: int) -> np.ndarray:
+            return allowed & (values >= np.sort(values[allowed])[-min(count, allowed.sum())])
+
+        chosen, pruned = highest(kernels, candidates), False
         while True:
             own, support, values, bias = self._run_libsvm(own_kernel, kernels, np.flatnonzero(chosen))
             if chosen.sum() == allowed.sum():
                 return own, support, values, bias
             intrusion = own * kernels + values @ self.gram[support] + (bias + 1)
-            if not (allowed & ~chosen & (intrusion > _TOLERANCE)).any():
+            if not (breaking := allowed & ~chosen & (intrusion > _TOLERANCE)).any():
                 return own, support, values, bias
-            chosen = allowed & (intrusion > -_NEAR_MARGIN) | chosen & pruned  # only growth follows, so this ends
+            # The first set is cut down to the likeliest; later ones only grow, so the loop ends.
+            chosen = highest(intrusion, 2 * len(support) + 16) | breaking | chosen & pruned
             pruned = True
 
     def _run_libsvm(
