@@ -30,7 +30,7 @@ def checked(declared: Field[Any], value: Any) -> Any:
         raise SjfaError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}")
     if isinstance(value, str):
         value = value.lower()
-        if value not in rules["choices"]:
+        if rules["choices"] and value not in rules["choices"]:
             raise SjfaError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
     elif not (rules["low"] <= value <= rules["high"] and math.isfinite(value)):
         upper = f" and at most {rules['high']:g}" if rules["high"] < math.inf else ""

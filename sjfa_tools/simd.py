@@ -1,6 +1,6 @@
 """Compiled loops, and a vector of 16 float32 lanes for those that numba does not vectorise by itself.
 
-LLVM maps the vector onto the registers that the processor has. Inside a `@kernel`, vectors add, subtract and multiply
+LLVM maps the vector onto the registers that the processor has. Inside a `@kernel`, vectors do arithmetic
 with the usual operators. `load` and `store` check no bounds: take their arrays from `padded_zeros`.
 """
 
@@ -45,6 +45,13 @@ def padded_zeros(*shape: int) -> np.ndarray:
     memory = np.zeros(math.prod(shape) + LANES, np.float32)
     start = -memory.ctypes.data % memory[:LANES].nbytes // memory.itemsize
     return memory[start : start + math.prod(shape)].reshape(shape)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Contiguous float32 that cannot be written, so that one compiled version serves mapped files and arrays alike."""
+    view = np.ascontiguousarray(array, np.float32).view()
+    view.flags.writeable = False
+    return view
 
 
 class _VectorType(types.Type):
@@ -198,6 +205,7 @@ def _define_operator(operation: Any, name: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @inlined

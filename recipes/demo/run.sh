@@ -10,7 +10,7 @@ source "$(dirname "$0")/../steps/common.sh"
 
 systems=""
 options=(-C "$recipes/../configs/demo.toml")
-parse_arguments "$@"
+parse_arguments systems "$@"
 [ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $0 --help" 2
 work=${operands[0]:-work/demo}
 

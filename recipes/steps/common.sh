@@ -31,9 +31,15 @@ run() { # COMMAND ARGUMENT...
   sjfa "$@" ${options[@]+"${options[@]}"}
 }
 
-# Sets `systems`, `options` and `operands` from a recipe's arguments.
+require_numbers() { # OPTION LIST
+  [[ $2 =~ ^[0-9][0-9.\ ]*$ ]] || refuse "$1 takes numbers with commas between them; see $0 --help" 2
+}
+
+# Sets `options`, `operands`, and the variable of each of the recipe's own LISTS that is given as --name a,b,...
 # shellcheck disable=SC2034
-parse_arguments() {
+parse_arguments() { # LISTS ARGUMENT...
+  local lists=$1
+  shift
   operands=()
   while [ $# -gt 0 ]; do
     case $1 in
@@ -41,12 +47,16 @@ parse_arguments() {
       -q | --quiet) options+=(--quiet) ;;
       --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
       -j?*) options+=("$1") ;;
-      --systems | -C | --config | -j | --jobs)
+      -*)
+        [[ $1 != *\ * && " -C --config -j --jobs --${lists// / --} " == *" $1 "* ]] ||
+          refuse "no such option $1; see $0 --help" 2
         [ $# -gt 1 ] || refuse "$1 needs a value" 2
-        if [ "$1" = --systems ]; then systems=${2//,/ }; else options+=("$1" "$2"); fi
+        case $1 in
+          -C | --config | -j | --jobs) options+=("$1" "$2") ;;
+          *) printf -v "${1#--}" %s "${2//,/ }" ;;
+        esac
         shift
         ;;
-      -*) refuse "no such option $1; see $0 --help" 2 ;;
       *) operands+=("$1") ;;
     esac
     shift

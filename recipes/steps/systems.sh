@@ -19,12 +19,22 @@ wanted() { # SYSTEM...: true if any of them was asked for
 }
 
 train_model() { # MODEL: sets `model_file`
-  local data=("$work/stats/background" "$corpus/background/utt2spk")
+  local variant data=("$work/stats/background" "$corpus/background/utt2spk")
   model_file=$work/$1/model
   case $1 in
     map) model_file=$work/ubm ;;
     isv) run train-jfa "$work/ubm" "${data[@]}" "$model_file" --speaker-rank 0 ;;
     jfa) run train-jfa "$work/ubm" "${data[@]}" "$model_file" ;;
+    sjfa)
+      run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
+      run build-tree "$work/jfa/model" "$work/$1/tree" --by movement
+      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file"
+      ;;
+    sjfa-bo | sjfa-sp)
+      run build-tree "$work/ubm" "$work/tree"
+      if [ "$1" = sjfa-bo ]; then variant=back-off; else variant=speaker-priors; fi
+      run train-sjfa "$work/ubm" "$work/tree" "${data[@]}" "$model_file" --variant "$variant"
+      ;;
   esac
 }
 
@@ -40,9 +50,8 @@ score_svm() { # MODEL SET
   run score "$work/$1/svms/$2" "$work/stats/$2" "$corpus/$2/trials" "$work/scores/$2/$1-svm.txt"
 }
 
-score_model() { # MODEL
+score_model() { # MODEL, whose file is `model_file`
   local set
-  train_model "$1"
   if wanted "$1-svm"; then run adapt "$model_file" "$work/stats/background" "$work/$1/impostors"; fi
   for set in dev eval; do
     run adapt "$model_file" "$work/stats/$set" "$work/$1/speakers/$set" --enrol "$corpus/$set/enrol"
@@ -51,9 +60,9 @@ score_model() { # MODEL
   done
 }
 
-report() { # SET
+report() { # SET [OPTION...]
   local system files=()
   for system in $systems; do files+=("$work/scores/$1/$system.txt"); done
   printf '\n%s (DET plot: %s)\n' "$1" "$work/det-$1.png"
-  run eval "$corpus/$1/trials" "${files[@]}" --det "$work/det-$1.png"
+  run eval "$corpus/$1/trials" "${files[@]}" --det "$work/det-$1.png" "${@:2}"
 }

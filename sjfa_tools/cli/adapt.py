@@ -12,6 +12,6 @@ from sjfa_tools.stages.adapt import adapt
 @click.option("--enrol", type=PATH, help="Lines of 'model id...'.  [default: a model for each recording]")
 def run(model: Path, stats: Path, speakers: Path, enrol: Path | None, settings: AdaptSettings) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
-    train-jfa brings its own relevance factor.
+    train-jfa or train-sjfa brings its own relevance factor.
     """
     adapt(model, stats, speakers, settings, enrol)

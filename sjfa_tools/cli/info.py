@@ -3,16 +3,24 @@ from pathlib import Path
 
 import click
 
-from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.stages.describe import describe
+from sjfa_tools.stages.tree import draw_tree
 
 
 @command("info", example="stats/dev --json")
 @paths("file")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def run(file: Path, as_json: bool) -> None:
+@click.option("--draw", type=PATH, help="Draw the tree of a tree file or a structural model in this picture.")
+@click.option("--stats", type=PATH, help="Colour the tree by the counts of a recording in these statistics.")
+@click.option("--recording", metavar="ID", help="That recording.  [default: the first]")
+def run(file: Path, as_json: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
     """FILE is any file or folder that a command reads or writes."""
+    if (stats or recording) and not draw:
+        raise click.UsageError("--stats and --recording need --draw")
     facts = describe(file)
+    if draw:
+        draw_tree(file, draw, stats, recording)
     if as_json:
         click.echo(json.dumps(facts))
         return

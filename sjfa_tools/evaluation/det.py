@@ -1,8 +1,12 @@
 """The detection error trade-off plot."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from sjfa_tools.evaluation.rates import Costs, Roc
@@ -14,12 +18,10 @@ _LINE_STYLES = "-", "--", ":", "-."
 def det_figure(systems: dict[str, Roc], costs: Costs) -> Figure:
     """Each system's curve on normal-deviate axes, with a circle at its minimum DCF."""
     figure = Figure(figsize=(6.4, 6.4), layout="constrained")
-    axes, colours = figure.subplots(), matplotlib.color_sequences["tab10"]
-    lines = []
+    axes, lines = figure.subplots(), []
     for index, roc in enumerate(systems.values()):
         curve, best = (_deviates(roc.false_alarms), _deviates(roc.misses)), int(np.argmin(roc.dcf(costs)))
-        style = "o" + _LINE_STYLES[index // 10 % 4]
-        lines += axes.plot(*curve, style, color=colours[index % 10], markevery=[best], markerfacecolor="white")
+        lines += axes.plot(*curve, markevery=[best], **line_style(index))
 
     eers = [roc.eer() for roc in systems.values()]
     ticks = _TICKS[(0.01 if min(eers) < 0.01 else 0.1) <= _TICKS]
@@ -31,10 +33,19 @@ def det_figure(systems: dict[str, Roc], costs: Costs) -> Figure:
     axes.set(xlim=limits, ylim=limits, aspect="equal", xlabel="False alarms (%)", ylabel="Misses (%)")
     axes.grid(color="0.92")
     labels = [f"{name}  {eer:.2%}" for name, eer in zip(systems, eers, strict=True)]
-    legend = axes.legend(lines, labels, title="EER; circles mark minimum DCF", loc="best", fontsize="small")
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    add_legend(axes, lines, labels, "EER; circles mark minimum DCF")
     return figure
+
+
+def line_style(index: int) -> dict[str, Any]:
+    colour = matplotlib.color_sequences["tab10"][index % 10]
+    return {"color": colour, "linestyle": _LINE_STYLES[index // 10 % 4], "marker": "o", "markerfacecolor": "white"}
+
+
+def add_legend(axes: Axes, lines: list[Line2D], labels: list[str], title: str | None = None) -> None:
+    """The labels hold users' file names, which must not be read as mathematics."""
+    for text in axes.legend(lines, labels, title=title, loc="lower left", fontsize="small").get_texts():
+        text.set_parse_math(False)
 
 
 def _deviates(rates: np.ndarray) -> np.ndarray:

@@ -30,31 +30,19 @@ class Roc:
 
     @classmethod
     def of(cls, targets: np.ndarray, nontargets: np.ndarray) -> "Roc":
-        if not len(targets) or not len(nontargets):
-            raise SjfaError(f"error rates need both classes: {len(targets)} targets, {len(nontargets)} non-targets")
-        targets, nontargets = np.sort(targets), np.sort(nontargets)
-        if np.isnan(targets[-1]) or np.isnan(nontargets[-1]):
-            raise SjfaError("a score is NaN")
-        thresholds = np.unique(targets)
-
-        def share_rejected(scores: np.ndarray) -> np.ndarray:
-            at_and_above = np.column_stack([scores.searchsorted(thresholds), scores.searchsorted(thresholds, "right")])
-            return np.concatenate([[0], at_and_above.ravel() / len(scores), [1]])
-
-        return cls(share_rejected(targets), 1 - share_rejected(nontargets))
+        return Ranking(targets, nontargets).roc(np.ones(len(targets)), np.ones(len(nontargets)))
 
     @cached_property
     def hull(self) -> "Roc":
         """The convex hull: the rates that choosing at random between two thresholds can reach."""
-        corners: list[tuple[float, float]] = []
-        for miss, false_alarm in zip(self.misses.tolist(), self.false_alarms.tolist(), strict=True):
-            while len(corners) > 1:
-                (miss_a, alarm_a), (miss_b, alarm_b) = corners[-2:]
-                if (miss_b - miss_a) * (false_alarm - alarm_a) > (alarm_b - alarm_a) * (miss - miss_a):
-                    break
-                corners.pop()
-            corners.append((miss, false_alarm))
-        return Roc(*np.array(corners).T)
+        points = np.array([self.misses, self.false_alarms])
+        points = points[:, np.diff(points, prepend=-1).any(axis=0)]
+        while True:
+            misses, false_alarms = np.diff(points)
+            turns = misses[:-1] * false_alarms[1:] > false_alarms[:-1] * misses[1:]
+            if turns.all():
+                return Roc(*points)
+            points = points[:, np.concatenate([[True], turns, [True]])]
 
     def eer(self) -> float:
         """The equal error rate on the convex hull."""
@@ -63,3 +51,25 @@ class Roc:
     def dcf(self, costs: Costs) -> np.ndarray:
         """The detection cost at each corner, not normalised."""
         return costs.weights[0] * self.misses + costs.weights[1] * self.false_alarms
+
+
+class Ranking:
+    """Scores sorted once, for curves under any weights of the trials."""
+
+    def __init__(self, targets: np.ndarray, nontargets: np.ndarray) -> None:
+        if not len(targets) or not len(nontargets):
+            raise SjfaError(f"error rates need both classes: {len(targets)} targets, {len(nontargets)} non-targets")
+        if np.isnan(targets).any() or np.isnan(nontargets).any():
+            raise SjfaError("a score is NaN")
+        thresholds, self._classes = np.unique(targets), []
+        for scores in targets, nontargets:
+            order = np.argsort(scores)
+            at, above = scores[order].searchsorted(thresholds), scores[order].searchsorted(thresholds, "right")
+            self._classes.append((order, np.concatenate([[0], np.column_stack([at, above]).ravel(), [len(scores)]])))
+
+    def roc(self, target_weights: np.ndarray, nontarget_weights: np.ndarray) -> Roc:
+        misses, rejections = (
+            np.concatenate([[0], np.cumsum(weights[order])])[rejected]
+            for (order, rejected), weights in zip(self._classes, [target_weights, nontarget_weights], strict=True)
+        )
+        return Roc(misses / misses[-1], 1 - rejections / rejections[-1])

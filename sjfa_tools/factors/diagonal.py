@@ -22,7 +22,6 @@ class Diagonal:
         return cls(np.full((gaussians, 1), 1 / relevance, np.float32))
 
     def shrinkage(self, n: np.ndarray) -> np.ndarray:
-        """About what share (B, G) of an observed offset the estimate takes, at these counts."""
         evidence = n * self.variances.mean(axis=1)
         return evidence / (1 + evidence)
 

@@ -47,6 +47,19 @@ class Term(Protocol):
     def maximised(self, sums: Sums, minimum_divergence: bool) -> Self: ...
 
 
+class Residual(Term, Protocol):
+    """A term of full rank: Dz."""
+
+    @property
+    def variances(self) -> np.ndarray: ...
+
+    def estimate(self, statistics: Statistics) -> np.ndarray:
+        """Posterior means of the offsets (B, G, D)."""
+
+    def shrinkage(self, n: np.ndarray) -> np.ndarray:
+        """About what share (B, G) of an observed offset the estimate takes, at these counts."""
+
+
 T = TypeVar("T", bound=Term)
 
 

@@ -1,17 +1,20 @@
 """The JFA model, m + Vy + Dz + Ux (equation 1), and adaptation to speakers. MAP and ISV are its special cases."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.diagonal import Diagonal
+from sjfa_tools.factors.em import Residual
 from sjfa_tools.factors.joint import joint_factors
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.parallel import blocks
 from sjfa_tools.settings import Settings, setting
 
-_CACHED_ROWS = 4  # elementwise work on this many supervectors stays in the cache
+_CACHED_ROWS = 8  # elementwise work on this many supervectors stays in the cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +31,11 @@ class AdaptSettings(RelevanceSettings):
 class Jfa:
     ubm: Gmm
     speaker: Subspace  # V
-    residual: Diagonal  # D
+    residual: Residual  # D
     session: Subspace  # U
     speaker_weight: float = 1.0  # scales Vy, which few training speakers make too confident
+
+    can_estimate_jointly: ClassVar[bool] = True
 
     @classmethod
     def relevance_map(cls, ubm: Gmm, relevance: float) -> "Jfa":
@@ -39,15 +44,23 @@ class Jfa:
 
     def compensated(self, recordings: Statistics) -> Statistics:
         """Each recording's statistics without its session offset Ux, estimated with no speaker in mind."""
-        return self.session.removed(recordings)
+        return self.session.removed(recordings, self.session_factors(recordings))
+
+    def session_factors(self, recordings: Statistics) -> np.ndarray:
+        return self.session.factors(recordings)
 
     def adapt(self, recordings: Statistics, sizes: np.ndarray | None = None, jointly: bool = False) -> np.ndarray:
         """Speakers' offsets Vy + Dz (speakers, G, D). Each has the next `sizes` recordings; by default, one."""
         sizes = np.ones(len(recordings.n), int) if sizes is None else sizes
         if not jointly:
-            return self.speaker_offsets(self.compensated(recordings).pooled(sizes))
+            return self._adapt_in_turn(recordings, sizes)
+        if not self.can_estimate_jointly:
+            raise SjfaError("this variant of Structural JFA is defined only for --estimate in-turn")
         y, x = joint_factors(self.speaker, self.residual, self.session, recordings, sizes)
         return self.speaker_offsets(self.session.removed(recordings, x).pooled(sizes), y)
+
+    def _adapt_in_turn(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
+        return self.speaker_offsets(self.compensated(recordings).pooled(sizes))
 
     def speaker_offsets(self, speakers: Statistics, y: np.ndarray | None = None) -> np.ndarray:
         """Vy + Dz from statistics that are free of sessions: y unless it is given, then z."""

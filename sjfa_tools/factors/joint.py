@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sjfa_tools.factors.diagonal import Diagonal
+from sjfa_tools.factors.em import Residual
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 
@@ -11,7 +11,7 @@ _MOST_STEPS = 100
 
 
 def joint_factors(
-    speaker: Subspace, residual: Diagonal, session: Subspace, recordings: Statistics, sizes: np.ndarray
+    speaker: Subspace, residual: Residual, session: Subspace, recordings: Statistics, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """y (speakers, Ry) and x (recordings, Rx), with z integrated out. Each speaker has the next `sizes` recordings.
 

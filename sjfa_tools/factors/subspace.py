@@ -7,6 +7,7 @@ import numpy as np
 
 from sjfa_tools.factors import symmetric
 from sjfa_tools.factors.em import Sums
+from sjfa_tools.factors.precisions import Precisions, SharedBasisPrecisions
 from sjfa_tools.gmm.mixture import Statistics
 
 _INITIAL_DEVIATION = 0.1  # of the offsets that random loadings give
@@ -42,14 +43,22 @@ class Subspace:
         symmetric.add_products(products, self.loadings)
         return products
 
+    @cached_property
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.linalg.eigh(self._matrix.T @ self._matrix)
+
     def scaled(self, factor: float) -> "Subspace":
         return Subspace(self.loadings * np.float32(factor))
 
-    def precisions(self, n: np.ndarray) -> symmetric.Cholesky:
+    def with_rank(self, rank: int) -> "Subspace":
+        """The first `rank` columns, with zeros for any that there are not."""
+        return Subspace(np.pad(self.loadings[..., :rank], [(0, 0), (0, 0), (0, max(rank - self.rank, 0))]))
+
+    def precisions(self, n: np.ndarray) -> Precisions | SharedBasisPrecisions:
         """Equation 8: the factors' posterior precision for each row of counts (B, G)."""
-        packed = n @ self._products
-        packed[:, symmetric.diagonal(self.rank)] += 1
-        return symmetric.Cholesky(packed, self.rank)
+        return (
+            SharedBasisPrecisions(n, *self._spectrum) if n.shape[1] == 1 else Precisions(n, self._products, self.rank)
+        )
 
     def project(self, f: np.ndarray) -> np.ndarray:
         """Equation 9: (B, G, D) to (B, R)."""
@@ -64,22 +73,18 @@ class Subspace:
         """(B, R) to (B, G, D)."""
         return (factors @ self._matrix.T).reshape(len(factors), *self.loadings.shape[:2])
 
-    def removed(self, statistics: Statistics, factors: np.ndarray | None = None) -> Statistics:
-        """The statistics less what the factors explain; by default, their own posterior means."""
-        if not self.rank:
-            return statistics
-        offsets = self.offsets(self.factors(statistics) if factors is None else factors)
-        return statistics.without(offsets, overwrite=True)
+    def removed(self, statistics: Statistics, factors: np.ndarray) -> Statistics:
+        """The statistics less what the factors explain."""
+        return statistics.without(self.offsets(factors), overwrite=True) if self.rank else statistics
 
     def expect(self, statistics: Statistics) -> Sums:
         n, f = statistics
         projected, precisions = self.project(f), self.precisions(n)
         factors = precisions.solve(projected)
         objective = (np.sum(factors * projected, dtype=np.float64) - precisions.log_determinant()) / 2
-        moments = precisions.into_inverses()
-        symmetric.add_products(moments, factors[:, None])
+        weighted_moments, moments = precisions.second_moments(factors)
         correlations = (f.reshape(len(f), -1).T @ factors).reshape(self.loadings.shape)
-        return Sums(len(n), objective, correlations, n.T @ moments, moments.sum(axis=0).astype(np.float64))
+        return Sums(len(n), objective, correlations, weighted_moments, moments.astype(np.float64))
 
     def maximised(self, sums: Sums, minimum_divergence: bool) -> "Subspace":
         """Equation 10. A Gaussian that saw no frames gets zero loadings. The sums are overwritten."""

@@ -12,10 +12,14 @@ from scipy.linalg import lapack
 from sjfa_tools.errors import SjfaError
 
 
+def packed(matrix: np.ndarray) -> np.ndarray:
+    return lapack.strttf(matrix)[0]
+
+
 @cache
 def diagonal(size: int) -> np.ndarray:
     """Where a packed row keeps the diagonal."""
-    return np.flatnonzero(lapack.strttf(np.eye(size, dtype=np.float32))[0])
+    return np.flatnonzero(packed(np.eye(size)))
 
 
 def unpacked(row: np.ndarray, size: int) -> np.ndarray:
@@ -23,19 +27,19 @@ def unpacked(row: np.ndarray, size: int) -> np.ndarray:
     return upper + np.triu(upper, 1).T
 
 
-def add_products(packed: np.ndarray, matrices: np.ndarray) -> None:
+def add_products(rows: np.ndarray, matrices: np.ndarray) -> None:
     """Add M'M to each packed row, for matrices M (rows, K, size)."""
     _, depth, size = matrices.shape
-    for row, matrix in zip(packed, matrices, strict=True):
+    for row, matrix in zip(rows, matrices, strict=True):
         lapack.ssfrk(size, depth, 1.0, matrix.T, 1.0, row, overwrite_c=True)
 
 
 class Cholesky:
     """The factors of packed positive definite matrices, computed in place."""
 
-    def __init__(self, packed: np.ndarray, size: int) -> None:
-        self.packed, self.size = packed, size
-        for row in packed:
+    def __init__(self, rows: np.ndarray, size: int) -> None:
+        self.packed, self.size = rows, size
+        for row in rows:
             if lapack.spftrf(size, row, overwrite_a=True)[1]:
                 raise SjfaError(f"the statistics are too extreme for a subspace of rank {size}; check the features")
 

@@ -1,6 +1,7 @@
 """JFA training: V, D and U, one after another, each on what the earlier ones leave."""
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,14 +28,17 @@ class JfaSettings(EmSettings, RelevanceSettings):
     seed: int = setting(0, "Seed of the initial matrices.")
 
 
-def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings) -> Jfa:
-    settings = _within_reach(settings, corpus)
+S = TypeVar("S", bound=JfaSettings)
+
+
+def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings, quiet: bool = False) -> Jfa:
+    settings = within_reach(settings, corpus)
     random = np.random.default_rng(settings.seed)
     model = Jfa.relevance_map(ubm, settings.relevance)
     speakers = corpus.by_speaker()
 
     def trained(term: T, data: Corpus, name: str) -> T:
-        return fit(term, data.blocks(), settings, data.log_likelihood, name)
+        return fit(term, data.blocks(), settings, data.log_likelihood, "" if quiet else name)
 
     for step, matrix in enumerate(settings.order, 1):
         if matrix == "v" and settings.speaker_rank:
@@ -58,7 +62,7 @@ def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings) -> Jfa:
     return model
 
 
-def _within_reach(settings: JfaSettings, corpus: Corpus) -> JfaSettings:
+def within_reach(settings: S, corpus: Corpus) -> S:
     """The settings with no rank above the number of directions that the data can show."""
     speakers, size = len(corpus.sizes), int(np.prod(corpus.shape))
     if settings.session_rank and len(corpus) == speakers:
@@ -83,7 +87,7 @@ def _session_share_left(model: Jfa, speakers: Corpus, sizes: np.ndarray) -> floa
     """
     counts = np.concatenate([block().n for block in speakers.blocks()])
     taken = model.residual.shrinkage(counts)
-    return 1 - float(np.sum(np.average(taken * (2 - taken), axis=1, weights=counts)) / sizes.sum())
+    return 1 - float(np.sum(np.average(taken * (2 - taken), axis=1, weights=counts + 1e-10)) / sizes.sum())
 
 
 def _best_weight(model: Jfa, held_out: Corpus) -> float:

@@ -23,6 +23,7 @@ _MOST_SAMPLES = 1 << 30  # 37 hours at 8 kHz, or 3 hours of stereo at 48 kHz
 class Recording(NamedTuple):
     path: Path
     channel: str = ""  # 'a' is the first; none chosen suits mono, and channels that are all alike
+    seconds: float = 0  # the most to read; 0 reads all
 
 
 def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
@@ -35,7 +36,8 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
                 raise SjfaError(f"is truncated: it has {sizes[2]} of {sizes[1]} bytes of samples; copy it again")
             # NumPy converts 16-bit samples several times faster than libsndfile does.
             stored = "int16" if file.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"
-            samples, rate = file.read(dtype=stored, always_2d=True), file.samplerate
+            count = round(min(recording.seconds * file.samplerate, file.frames)) if recording.seconds else -1
+            samples, rate = file.read(count, dtype=stored, always_2d=True), file.samplerate
     except (soundfile.SoundFileError, TypeError) as error:
         cause = (
             getattr(error, "error_string", str(error)).rstrip(".") if recording.path.stat().st_size else "it is empty"
@@ -117,7 +119,7 @@ def _from_list(path: Path) -> dict[str, Recording]:
             raise table.error(row, "commands in a list are not run; give the path of an audio file")
         if len(fields) > 2:
             raise table.error(row, "expected 'id path'")
-        file, channel = _with_channel(fields[-1])
+        file, channel, _ = _with_channel(fields[-1])
         found = next((place for place in (path.parent / file, file) if place.is_file()), None)
         if found is None:
             missing.append(row)

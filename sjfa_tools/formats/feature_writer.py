@@ -41,11 +41,9 @@ class FeatureWriter:
         self.entries: dict[str, dict[str, Any]] = dict(self._earlier.details["recordings"] if self._earlier else {})
         relative = cache(lambda path: os.path.relpath(path.resolve(), folder.resolve()))
         place, made_with = relative(origin), digest(record.stamp, storage)
-        audio_of = {name: f"{relative(path.parent)}/{path.name}" for name, (path, _) in recordings.items()}
+        audio_of = {name: f"{relative(path.parent)}/{path.name}" for name, (path, *_) in recordings.items()}
         wanted = {name: {"origin": place, "audio": audio} for name, audio in audio_of.items()}
-        self._stamps = {
-            name: f"{made_with}:{file_state(path)}:{channel}" for name, (path, channel) in recordings.items()
-        }
+        self._stamps = {name: f"{made_with}:{file_state(path)}:{part}" for name, (path, *part) in recordings.items()}
 
         self._refuse_foreign_files(set(wanted))
         others = {} if exclusive else {name: entry for name, entry in self.entries.items() if entry["origin"] != place}

@@ -1,4 +1,4 @@
-"""JFA models in our binary files."""
+"""JFA and Structural JFA models in our binary files. The variants' code is loaded only for their files."""
 
 import numpy as np
 
@@ -6,27 +6,40 @@ from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.formats.tensors import Arrays, TensorFile
-from sjfa_tools.formats.ubm import gmm_arrays, read_gmm
+from sjfa_tools.formats.ubm import gmm_arrays, read_gmm, read_tree
 
 
 def jfa_arrays(model: Jfa) -> Arrays:
-    return gmm_arrays(model.ubm) | {
-        "speaker_loadings": model.speaker.loadings,
-        "speaker_weight": np.array([model.speaker_weight]),
-        "residual_variances": model.residual.variances,
-        "session_loadings": model.session.loadings,
-    }
+    """A structural model also needs its tree's arrays, and its settings in the file's record."""
+    arrays = gmm_arrays(model.ubm) | {"speaker_weight": np.array([model.speaker_weight])}
+    for prefix, terms in ("", model), ("node_", getattr(model, "nodes", None)):
+        if terms:
+            arrays[f"{prefix}speaker_loadings"] = terms.speaker.loadings
+            arrays[f"{prefix}residual_variances"] = terms.residual.variances
+            arrays[f"{prefix}session_loadings"] = terms.session.loadings
+    return arrays
 
 
 def read_jfa(file: TensorFile, relevance: float) -> Jfa:
     """The model in a file. A UBM becomes relevance MAP."""
+    ubm, settings = read_gmm(file), file.record.settings
     if file.record.kind == "ubm":
-        return Jfa.relevance_map(read_gmm(file), relevance)
+        return Jfa.relevance_map(ubm, relevance)
     arrays = file.arrays()
-    return Jfa(
-        read_gmm(file),
-        Subspace(arrays["speaker_loadings"]),
-        Diagonal(arrays["residual_variances"]),
-        Subspace(arrays["session_loadings"]),
-        float(arrays["speaker_weight"][0]),
-    )
+    (speaker, residual, session), weight = _terms(arrays, ""), float(arrays["speaker_weight"][0])
+    if "variant" not in settings:
+        return Jfa(ubm, speaker, residual, session, weight)
+    if settings["variant"] == "tree-prior":
+        from sjfa_tools.factors.tree_prior import TreePrior
+
+        return Jfa(ubm, speaker, TreePrior(read_tree(file), residual.variances), session, weight)
+
+    from sjfa_tools.factors.structural import Hierarchy, Nodes, SjfaSettings, with_nodes
+
+    nodes = Nodes(Hierarchy(ubm, read_tree(file)), *_terms(arrays, "node_"))
+    return with_nodes(Jfa(ubm, speaker, residual, session, weight), nodes, SjfaSettings.from_table(settings))
+
+
+def _terms(arrays: Arrays, prefix: str) -> tuple[Subspace, Diagonal, Subspace]:
+    speaker, session = (Subspace(arrays[f"{prefix}{term}_loadings"]) for term in ("speaker", "session"))
+    return speaker, Diagonal(arrays[f"{prefix}residual_variances"]), session

@@ -1,8 +1,10 @@
-"""Mixtures in our binary files."""
+"""Mixtures and their trees in our binary files."""
 
+from sjfa_tools.errors import FileError
 from sjfa_tools.formats.record import Lineage
 from sjfa_tools.formats.tensors import Arrays, TensorFile, checksum
 from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.gmm.tree import Tree
 
 
 def gmm_arrays(gmm: Gmm) -> Arrays:
@@ -13,6 +15,17 @@ def read_gmm(file: TensorFile) -> Gmm:
     """The mixture of a UBM file, or the UBM inside a model."""
     arrays = file.arrays()
     return Gmm(arrays["weights"], arrays["means"], arrays["variances"])
+
+
+def tree_arrays(tree: Tree) -> Arrays:
+    return {"ancestors": tree.ancestors}
+
+
+def read_tree(file: TensorFile) -> Tree:
+    """The tree of a tree file, or the one inside a structural model."""
+    if "ancestors" not in (arrays := file.arrays()):
+        raise FileError(file.path, "holds no tree; give one from build-tree, or a model from train-sjfa")
+    return Tree(arrays["ancestors"])
 
 
 def gmm_lineage(gmm: Gmm) -> Lineage:

@@ -20,7 +20,7 @@ class FrameScorer:
         session = self.model.session
         if not session.rank:
             return frames, self.ubm
-        offset = session.offsets(session.factors(self.ubm.statistics(frames)[0]))[0]
+        offset = session.offsets(self.model.session_factors(self.ubm.statistics(frames)[0]))[0]
         return frames, Aligner(self.model.ubm.shifted(offset))
 
     def __call__(self, models: np.ndarray, tests: list[tuple[np.ndarray, Aligner]], wanted: np.ndarray) -> np.ndarray:

@@ -9,7 +9,20 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.alignment import OUT_OF_RANGE, Aligner
 from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, Screen, Table, collect, screen_block
 from sjfa_tools.parallel import blocks
-from sjfa_tools.simd import LANES, at_least, bit_count, exp, inlined, kernel, load, maximum, padded_zeros, splat, store
+from sjfa_tools.simd import (
+    LANES,
+    at_least,
+    bit_count,
+    exp,
+    inlined,
+    kernel,
+    load,
+    maximum,
+    padded_zeros,
+    read_only,
+    splat,
+    store,
+)
 
 _BLOCK_FRAMES = 4096
 _WIDTH = 2 * LANES  # the UBM and this many models, less one, are scored side by side
@@ -25,8 +38,6 @@ def likelihood_ratios(
     """
     frames, top, size = ubm.checked(frames), min(top, len(ubm.means)), min(len(frames), _BLOCK_FRAMES)
     means, inverse_deviations = ubm.means.astype(np.float32), ubm.inverse_deviations.astype(np.float32)
-    offsets = np.ascontiguousarray(offsets, np.float32).view()
-    offsets.flags.writeable = False  # one compiled version serves mapped files and arrays alike
     chosen, relative = np.empty((size, top), np.uint32), np.empty((size, top), np.float32)
     standardised, running = padded_zeros(size, frames.shape[1]), padded_zeros(size, 2, _WIDTH)
     screen, totals, moves = Screen.of(ubm.table), np.zeros(len(models)), padded_zeros(frames.shape[1] + 1, _WIDTH)
@@ -37,7 +48,7 @@ def likelihood_ratios(
         starts, frame, base = _by_gaussian(chosen[:count], relative, len(means))
         for some in blocks(len(models), _WIDTH - 1):
             running[:] = _EMPTY_SUM
-            speakers = offsets, models[some], means, inverse_deviations
+            speakers = read_only(offsets), models[some], means, inverse_deviations
             _add_gaussians(standardised, starts, frame, base, *speakers, moves, running)
             sums = _summed_logarithms(running[:count], min(int(80 / math.log(top + 1)), 32))
             totals[some] += sums[1 : 1 + some.stop - some.start] - sums[0]

@@ -19,6 +19,7 @@ from sjfa_tools.formats.shards import Shards, is_shard_folder
 from sjfa_tools.formats.table import read_table, read_text
 from sjfa_tools.formats.tensors import Arrays, TensorFile, is_tensor_file
 from sjfa_tools.formats.writing import head
+from sjfa_tools.gmm.tree import Tree
 
 Facts = dict[str, Any]
 
@@ -57,6 +58,9 @@ def _model(arrays: Arrays) -> Facts:
     if "speaker_loadings" in arrays:
         facts |= {f"{term}_rank": arrays[f"{term}_loadings"].shape[2] for term in ("speaker", "session")}
         facts["speaker_weight"] = float(arrays["speaker_weight"][0])
+    if "ancestors" in arrays:
+        tree = Tree(arrays["ancestors"])
+        facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
     return facts
 
 

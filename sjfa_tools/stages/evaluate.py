@@ -1,42 +1,106 @@
 """A key and score files to error rates."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import located
-from sjfa_tools.evaluation.rates import Costs, Roc
-from sjfa_tools.formats.lists import Trials, read_scores, read_trials
+from sjfa_tools.errors import FileError, located
+from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
+from sjfa_tools.evaluation.rates import Costs, Ranking
+from sjfa_tools.formats.lists import Trials, read_scores, read_trials, read_utt2spk, rows_of
 from sjfa_tools.formats.plots import prepare_plot, write_plot
 from sjfa_tools.progress import log
 
+Result = dict[str, Any]
 
-def evaluate(key: Path, scores: Sequence[Path], costs: Costs, det: Path | None = None) -> list[dict[str, Any]]:
-    """The error rates of each score file, and a DET plot of them all if one is named."""
+
+@dataclass(frozen=True, kw_only=True)
+class EvalSettings(BootstrapSettings, Costs):
+    pass
+
+
+def evaluate(
+    key: Path, scores: Sequence[Path], settings: EvalSettings, det: Path | None = None, utt2spk: Path | None = None
+) -> list[Result]:
+    """The error rates of each score file, and a DET plot of them all if one is named.
+
+    With a bootstrap, each also gets intervals, and its relative change from the first file.
+    """
     trials = read_trials(key)
     labels = trials.labels()
-    results, curves = [], {}
+    counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
+    results, rankings, curves = [], [], {}
     for name, path in zip(_system_names(scores), scores, strict=True):
         values = _in_key_order(trials, read_scores(path))
         with located(key):
-            curves[name] = roc = Roc.of(values[labels], values[~labels])
-        min_dcf = float(roc.dcf(costs).min())
-        rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(costs.weights)}
-        counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
+            rankings.append(Ranking(values[labels], values[~labels]))
+        curves[name] = roc = rankings[-1].roc(*map(np.ones, counts.values()))
+        min_dcf = float(roc.dcf(settings).min())
+        rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(settings.weights)}
         results.append({"system": name, "file": str(path)} | rates | counts)
+    if settings.bootstrap:
+        speakers = _speakers(trials, labels, utt2spk or key.with_name("utt2spk"))
+        with located(key):
+            _add_intervals(
+                results, resampled_rates(rankings, labels, speakers, settings, settings), settings.confidence
+            )
     if det:
         from sjfa_tools.evaluation.det import det_figure
 
         prepare_plot(det)
-        write_plot(det, det_figure(curves, costs))
+        write_plot(det, det_figure(curves, settings))
     return results
 
 
+def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
+    """Plot EER against the number that names each score file's folder, with a line for each file name."""
+    from sjfa_tools.evaluation.trend import trend_figure
+
+    systems: dict[str, dict[float, float]] = {}
+    for result in results:
+        path = Path(result["file"]).absolute()
+        if not path.parent.name.replace(".", "", 1).isdecimal():
+            raise FileError(result["file"], "for a trend, its folder must be named by a number, as in 10/jfa.txt")
+        systems.setdefault(path.stem, {})[float(path.parent.name)] = result["eer"]
+    prepare_plot(plot)
+    write_plot(plot, trend_figure(systems, label))
+
+
 def _system_names(paths: Sequence[Path]) -> list[str]:
-    stems = [path.stem for path in paths]
-    return stems if len(set(stems)) == len(stems) else [str(path) for path in paths]
+    """The shortest of three forms of name that tells the files apart."""
+    forms = [path.stem for path in paths], [f"{path.parent.name}/{path.stem}" for path in paths]
+    return next((names for names in forms if len(set(names)) == len(names)), [str(path) for path in paths])
+
+
+def _add_intervals(results: list[Result], resampled: np.ndarray, confidence: float) -> None:
+    def change(rate: Any, baseline: Any) -> Any:
+        return (rate - baseline) / np.maximum(baseline, 1e-9)
+
+    for index, result in enumerate(results):
+        for rate, draws in zip(["eer", "min_dcf"], resampled.T, strict=True):
+            result[f"{rate}_interval"] = interval(draws[index], confidence)
+            if index:
+                result[f"{rate}_change"] = float(change(result[rate], results[0][rate]))
+                result[f"{rate}_change_interval"] = interval(change(draws[index], draws[0]), confidence)
+
+
+def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
+    """Numbers (2, trials) for the speakers of model and test. A model's speaker is that of its target trials."""
+    if not utt2spk.exists():
+        raise FileError(utt2spk, "is missing, and a bootstrap needs the tests' speakers; name a list with --utt2spk")
+    table = read_utt2spk(utt2spk)
+    of_tests = np.array(table.column(1))[rows_of(trials.table, trials.table.column(1), table.column(0), utt2spk)]
+    models, of_model = trials.table.column(0), dict[str, str]()
+    for row in np.flatnonzero(labels).tolist():
+        if (earlier := of_model.setdefault(models[row], of_tests[row])) != of_tests[row]:
+            raise trials.table.error(
+                row, f"the targets of '{models[row]}' are both {earlier} and {of_tests[row]} in {utt2spk}"
+            )
+    names = [[of_model.get(model, f"model {model}") for model in models], of_tests]
+    return np.unique(names, return_inverse=True)[1].reshape(2, -1)
 
 
 def _in_key_order(key: Trials, scored: Trials) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import Recording, list_recordings, read_audio
+from sjfa_tools.formats.audio import list_recordings, read_audio
 from sjfa_tools.formats.feature_folder import FAILURES_NAME
 from sjfa_tools.formats.feature_writer import FeatureWriter
 from sjfa_tools.formats.htk import kind_name
@@ -21,6 +21,7 @@ class FileSettings(Settings):
     """Settings that leave the front end the same."""
 
     channel: str = setting("auto", "Channel to read; auto refuses channels that differ.", choices=("auto", "a", "b"))
+    max_seconds: float = setting(0.0, "Use only the start of each recording; 0 uses all of it.")
     compress: bool = setting(False, "Store 16-bit values, HTK's _C.")
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
     skip_failed: bool = setting(False, "Succeed without the recordings that give no features.")
@@ -35,7 +36,10 @@ class PlpExtraction(FileSettings, PlpSettings):
 def extract(audio: Path, feats: Path, settings: PlpExtraction) -> None:
     """Bring a folder of features up to date with the audio. A recording that fails does not stop the others."""
     channel = settings.channel.removeprefix("auto")
-    recordings = {name: Recording(path, own or channel) for name, (path, own) in list_recordings(audio).items()}
+    recordings = {
+        name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds)
+        for name, given in list_recordings(audio).items()
+    }
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
     writer = FeatureWriter(feats, _record(settings), audio, recordings, settings.exclusive, **storage)
     causes: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Statistics to a JFA model."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -7,34 +8,50 @@ import numpy as np
 from sjfa_tools.errors import located
 from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
+from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.formats.lists import read_utt2spk, rows_of
 from sjfa_tools.formats.models import jfa_arrays
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards
-from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.tensors import Arrays, TensorFile, checksum, tensors_are_current, write_tensors
 from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log
 
 
 def train_jfa(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings) -> None:
+    train_model(ubm, stats, utt2spk, model, settings, lambda gmm, corpus: training.train_jfa(gmm, corpus, settings), {})
+
+
+def train_model(
+    ubm: Path,
+    stats: Path,
+    utt2spk: Path,
+    model: Path,
+    settings: JfaSettings,
+    train: Callable[[Gmm, Corpus], Jfa],
+    given: Arrays,
+) -> None:
+    """Train on the listed recordings, unless that is already done. `given` arrays, such as a tree, join the model."""
     ubm_file, statistics = TensorFile(ubm, "ubm"), Shards(stats, "statistics")
     require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
-    speakers = speaker_rows(utt2spk, statistics)
-    record = Record.of("model", settings.table(), statistics.lineage, statistics.fingerprint, speakers)
+    speakers = _speaker_rows(utt2spk, statistics)
+    record = Record.of("model", settings.table(), statistics.lineage, statistics.fingerprint, speakers, checksum(given))
     if tensors_are_current(model, record):
         return
-    corpus = training_corpus(statistics, speakers)
-    with located(stats):
-        trained = training.train_jfa(read_gmm(ubm_file), corpus, settings)
-    write_tensors(model, record, jfa_arrays(trained))
-    source = f"{len(corpus):,} recordings of {len(speakers):,} speakers"
-    log.info(
-        "%s: speaker rank %d and session rank %d, from %s", model, trained.speaker.rank, trained.session.rank, source
+    order, sizes = np.concatenate(speakers), np.array([len(rows) for rows in speakers])
+    corpus = Corpus(
+        sizes, lambda rows: statistics.statistics(order[rows]), statistics.take("log_likelihood", order).sum()
     )
+    with located(stats):
+        trained = train(read_gmm(ubm_file), corpus)
+    write_tensors(model, record, jfa_arrays(trained) | given)
+    ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
+    log.info("%s: %s, from %s recordings of %s speakers", model, ranks, f"{len(corpus):,}", f"{len(speakers):,}")
 
 
-def speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
+def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
     """Each speaker's rows. The order is that of the statistics, so the list's own order changes nothing."""
     table = read_utt2spk(utt2spk)
     rows = rows_of(table, table.column(0), statistics.ids, statistics.path)
@@ -44,9 +61,3 @@ def speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
     for row, speaker in sorted(zip(rows.tolist(), table.column(1), strict=True)):
         speakers.setdefault(speaker, []).append(row)
     return list(speakers.values())
-
-
-def training_corpus(statistics: Shards, speakers: list[list[int]]) -> Corpus:
-    order, sizes = np.concatenate(speakers), np.array([len(rows) for rows in speakers])
-    log_likelihood = statistics.take("log_likelihood", order).sum()
-    return Corpus(sizes, lambda rows: statistics.statistics(order[rows]), log_likelihood)

@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Usage: run.sh CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
+#                           [-C FILE] [-j N] [--quiet]
+#
+# The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo as the
+# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). Each is compared with JFA
+# by a bootstrap over speakers. Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
+#
+# CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK may be that recipe's.
+#
+# Example: sjfa recipe structural my-corpus work --shapes 15/15 --thresholds 5
+
+source "$(dirname "$0")/../steps/common.sh"
+source "$(dirname "$0")/../steps/statistics.sh"
+source "$(dirname "$0")/../steps/systems.sh"
+
+shapes="8/4/4/4 15/15" thresholds="2 5 10" lengths="3 5 10 20"
+parse_arguments "shapes thresholds lengths" "$@"
+[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
+corpus=${operands[0]} work=${operands[1]}
+require_numbers --shapes "${shapes//\// }"
+require_numbers --thresholds "$thresholds"
+require_numbers --lengths "$lengths"
+require_files "$corpus" {dev,eval}/utt2spk
+
+row() { # MODEL [TREE OPTION...]: trains and scores one row of the table
+  stage 4 "$1"
+  systems+=" $1-svm"
+  model_file=$work/$1/model
+  if [ $# -eq 1 ]; then
+    train_model "$1"
+  else
+    run train-sjfa "$work/ubm" "$2" "$work/stats/background" "$corpus/background/utt2spk" "$model_file" "${@:3}"
+  fi
+  score_model "$1"
+}
+
+make_statistics
+
+systems=""
+row jfa
+for shape in $shapes; do
+  name=${shape//\//x}
+  tree=$work/trees/$name
+  run build-tree "$work/ubm" "$tree" --shape "$shape"
+  row "sp-$name" "$tree" --variant speaker-priors
+  for count in $thresholds; do
+    # As in the paper, the nodes have the ranks of the Gaussians' JFA, as far as their columns allow.
+    row "bo-$name-$count" "$tree" --variant back-off --min-count "$count" --back-off printed \
+      --node-speaker-rank 1000 --node-session-rank 1000
+    row "boz-$name-$count" "$tree" --variant back-off --min-count "$count" --back-off residual
+  done
+  row "tp-$name" "$tree" --variant tree-prior
+done
+row sjfa
+
+stage 5 "short tests"
+# JFA, the default variant, and the others at the first shape and threshold.
+shape=${shapes%% *} count=${thresholds%% *}
+name=${shape//\//x}
+short_scores=()
+for seconds in $lengths; do
+  short=$work/short/$seconds
+  run extract-plp "$corpus/eval/wav.scp" "$short/feats" --max-seconds "$seconds" --exclusive
+  run accumulate-stats "$work/ubm" "$short/feats" "$short/stats"
+  for model in jfa sjfa "tp-$name" "boz-$name-$count" "bo-$name-$count" "sp-$name"; do
+    run score "$work/$model/svms/eval" "$short/stats" "$corpus/eval/trials" "$short/$model-svm.txt"
+    short_scores+=("$short/$model-svm.txt")
+  done
+done
+
+stage 6 "error rates"
+report dev --bootstrap 1000
+report eval --bootstrap 1000
+printf '\neval, with short tests (plot: %s)\n' "$work/lengths.png"
+run eval "$corpus/eval/trials" "${short_scores[@]}" --trend "$work/lengths.png" --trend-label "Length of the test (s)"

@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from sjfa_tools.cli.common import command, paths
+from sjfa_tools.factors.structural import SjfaSettings
+from sjfa_tools.stages.sjfa import train_sjfa
+
+
+@command("train-sjfa", SjfaSettings, example="ubm tree stats/train data/train/utt2spk sjfa --variant back-off")
+@paths("ubm", "tree", "stats", "utt2spk", "model")
+def run(ubm: Path, tree: Path, stats: Path, utt2spk: Path, model: Path, settings: SjfaSettings) -> None:
+    """Trains as train-jfa does, with a tree that lets Gaussians with few frames borrow from their neighbours. MODEL
+    contains the UBM and the tree, and goes wherever a JFA model does.
+    """
+    train_sjfa(ubm, tree, stats, utt2spk, model, settings)

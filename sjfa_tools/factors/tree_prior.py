@@ -1,0 +1,146 @@
+"""The term Dz with a prior that follows a tree: equation 11 with each node's D, and its exact posterior.
+
+Every node adds an independent zero-mean offset to its parent's, and every Gaussian adds one to its node's. So a
+Gaussian with few frames borrows from its neighbours, by as much as the evidence warrants and with no threshold.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sjfa_tools.factors.em import Sums
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.gmm.tree import Tree
+from sjfa_tools.simd import LANES, inlined, kernel, load, padded_zeros, read_only, splat, store
+
+_LEAST_VARIANCE = 1e-8
+_PRECISION, _INFORMATION, _MEAN, _PASSED = range(4)  # a node's rows of working memory
+
+
+class _Nodes(NamedTuple):
+    """Parents come before their children, and the Gaussians last."""
+
+    parents: np.ndarray
+    levels: np.ndarray
+    variances: np.ndarray  # by level, padded
+
+
+@dataclass(frozen=True)
+class TreePrior:
+    """`variances` (levels + 1, D), in float32, are those of the offsets added at each inner level and at the leaves."""
+
+    tree: Tree
+    variances: np.ndarray
+
+    @cached_property
+    def _nodes(self) -> _Nodes:
+        sizes = [*self.tree.sizes, self.tree.ancestors.shape[1]]
+        variances = padded_zeros(*self.variances.shape)
+        variances[:, : self.variances.shape[1]] = self.variances
+        return _Nodes(
+            self.tree.parents.astype(np.uint32), np.arange(len(sizes), dtype=np.uint32).repeat(sizes), variances
+        )
+
+    def _arguments(self, statistics: Statistics) -> tuple[_Nodes, np.ndarray, np.ndarray, np.ndarray]:
+        if statistics.f.shape[1:] != (self.tree.ancestors.shape[1], self.variances.shape[1]):
+            raise ValueError(f"statistics of shape {statistics.f.shape} do not fit this tree")
+        work = padded_zeros(len(self._nodes.parents), 4, self.variances.shape[1])
+        return self._nodes, read_only(statistics.n), read_only(statistics.f), work
+
+    def shrinkage(self, n: np.ndarray) -> np.ndarray:
+        evidence = n * self.variances.sum(axis=0).mean()
+        return evidence / (1 + evidence)
+
+    def estimate(self, statistics: Statistics) -> np.ndarray:
+        """Posterior means of the Gaussians' offsets (B, G, D)."""
+        return _posterior_means(*self._arguments(statistics))
+
+    def expect(self, statistics: Statistics) -> Sums:
+        objective, signal, noise = _evidence(*self._arguments(statistics))
+        return Sums(len(statistics.n), objective, signal, noise, np.zeros(0))
+
+    def maximised(self, sums: Sums, minimum_divergence: bool) -> "TreePrior":
+        """Scale each variance by the root of the ratio of the evidence found for it to that expected.
+
+        This maximises a lower bound on the likelihood, as plain EM does, but takes far longer steps where most nodes
+        see few frames. A variance that nothing bears on stays as it is.
+        """
+        seen = sums.weighted_moments > 0
+        ratio = np.where(seen, sums.correlations / np.where(seen, sums.weighted_moments, 1), 1)
+        updated = np.where(self.variances > 0, np.maximum(self.variances * np.sqrt(ratio), _LEAST_VARIANCE), 0)
+        return replace(self, variances=updated.astype(np.float32))
+
+
+@inlined
+def _two_passes(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarray) -> None:
+    """For one row of statistics, fill in what each node passes to its parent, and its posterior mean.
+
+    Going up, a node with precision p, information h and variance v passes on both times 1 / (1 + pv).
+    """
+    parents, levels, variances = nodes
+    inner, width = len(parents) - len(n), variances.shape[1]
+    for node in range(inner):
+        for d in range(0, width, LANES):
+            store(work, (node, _PRECISION, d), splat(0))
+            store(work, (node, _INFORMATION, d), splat(0))
+    for g in range(len(n)):
+        for d in range(0, width, LANES):
+            store(work, (inner + g, _PRECISION, d), splat(n[g]))
+        for d in range(f.shape[1]):
+            work[np.uint64(inner + g), _INFORMATION, d] = f[g, d]
+    for node in range(len(parents) - 1, -1, -1):
+        for d in range(0, width, LANES):
+            passed = splat(1) / (splat(1) + load(work, (node, _PRECISION, d)) * load(variances, (levels[node], d)))
+            store(work, (node, _PASSED, d), passed)
+            for part in _PRECISION, _INFORMATION:
+                message = load(work, (node, part, d)) * passed
+                store(work, (node, part, d), message)
+                if node:
+                    store(work, (parents[node], part, d), load(work, (parents[node], part, d)) + message)
+    for node in range(len(parents)):
+        for d in range(0, width, LANES):
+            above = load(work, (parents[node], _MEAN, d)) if node else splat(0)
+            surprise = load(work, (node, _INFORMATION, d)) - load(work, (node, _PRECISION, d)) * above
+            store(work, (node, _MEAN, d), above + load(variances, (levels[node], d)) * surprise)
+
+
+@kernel
+def _posterior_means(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarray) -> np.ndarray:
+    means, inner = np.empty(f.shape, np.float32), len(work) - f.shape[1]
+    for row in range(len(f)):
+        _two_passes(nodes, n[row], f[row], work)
+        for g in range(f.shape[1]):
+            for d in range(f.shape[2]):
+                means[row, g, d] = work[np.uint64(inner + g), _MEAN, d]
+    return means
+
+
+@kernel
+def _evidence(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log-likelihood gain; and by level and column, the squared surprises of the nodes and their expectation."""
+    parents, levels, variances = nodes
+    columns = f.shape[2]
+    found, expected = np.zeros((len(variances), columns)), np.zeros((len(variances), columns))
+    uncertainty, own = np.zeros((len(parents) + 1, columns), np.float32), np.empty(columns, np.float32)
+    objective = 0.0
+    for row in range(len(f)):
+        _two_passes(nodes, n[row], f[row], work)
+        for node in range(len(parents)):
+            level, parent = levels[node], parents[node]
+            spread, has_parent = uncertainty[parent if node else len(parents)], np.float32(node > 0)
+            product = 1.0
+            for d in range(columns):
+                v, p, h = variances[level, d], work[node, _PRECISION, d], work[node, _INFORMATION, d]
+                passed = work[node, _PASSED, d]
+                found[level, d] += (h - p * has_parent * work[parent, _MEAN, d]) ** 2
+                expected[level, d] += p - p * p * spread[d]
+                own[d] = passed * (v + passed * spread[d])
+                objective += v * h * h / passed / 2
+                product *= passed
+            for d in range(columns):
+                uncertainty[node, d] = own[d]
+            objective += math.log(product) / 2 if product > 1e-300 else np.log(work[node, _PASSED, :columns]).sum() / 2
+    return objective, found, expected

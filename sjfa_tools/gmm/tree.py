@@ -1,0 +1,145 @@
+"""A tree over the UBM's Gaussians, built top-down by k-means on the symmetric KL divergence."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.gmm.mixture import Gmm
+
+_RESTARTS = 4
+_MOST_PASSES = 50
+_MOVEMENT_COMPONENTS = 40
+
+
+@dataclass(frozen=True)
+class Tree:
+    """`ancestors[level, g]` is the node above Gaussian g at each inner level. Level 0 is the root.
+
+    Nodes are numbered from 0 within their level. The Gaussians are the leaves, one level below the last.
+    """
+
+    ancestors: np.ndarray
+
+    @property
+    def depth(self) -> int:
+        """The number of inner levels."""
+        return len(self.ancestors)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The nodes at each inner level."""
+        return (self.ancestors.max(axis=1) + 1).tolist()
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """Where each level starts when the nodes are numbered from the root down, and then the Gaussians."""
+        return np.cumsum([0, *self.sizes])
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """The parent of every node and Gaussian in that numbering. The root is its own."""
+        leaves = np.arange(self.ancestors.shape[1])
+        paths = np.vstack([self.ancestors, leaves]) + self.firsts[:, None]
+        parents = np.zeros(paths.max() + 1, np.int64)
+        parents[paths[1:]] = paths[:-1]
+        return parents
+
+    def nodes(self, ubm: Gmm, level: int) -> Gmm:
+        """The nodes of a level, each the moment-matched merge of its Gaussians."""
+        return _merged(ubm, self.ancestors[level])
+
+
+def parse_shape(text: str) -> list[int]:
+    """'8/4/4' gives the root 8 children, each of those 4, and each of those 4."""
+    parts = text.strip().split("/")
+    if not all(part.strip().isdecimal() and len(part) < 9 and int(part) >= 2 for part in parts):
+        raise SjfaError(f"a shape is numbers of children, each at least 2, such as 8/4/4/4 or 15/15; not '{text}'")
+    return [int(part) for part in parts]
+
+
+def usual_shape(gaussians: int) -> list[int]:
+    """The levels of the paper's 8/4/4/4 that can always be built on this many Gaussians."""
+    shape = [8, 4, 4, 4] if gaussians > 8 else [2]
+    return [children for level, children in enumerate(shape) if math.prod(shape[:level]) < gaussians]
+
+
+def movements(weights: np.ndarray, loadings: np.ndarray) -> Gmm:
+    """The Gaussians as points that are near if speakers move them alike, for `build_tree`. Loadings are (G, D, R).
+
+    The points are unit vectors whose dot products follow the main components of the loadings' correlations.
+    """
+    directions = _unit_rows(loadings.reshape(len(loadings), -1))
+    values, vectors = np.linalg.eigh((directions @ directions.T).astype(np.float64))
+    main = slice(-min(_MOVEMENT_COMPONENTS, len(values) // 4 + 1), None)
+    points = _unit_rows(vectors[:, main] * np.sqrt(np.maximum(values[main] - 1, 0)))
+    return Gmm(weights, points, np.ones(points.shape))
+
+
+def _unit_rows(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-20)
+
+
+def build_tree(ubm: Gmm, shape: list[int], seed: int = 0) -> Tree:
+    """A node with fewer Gaussians than the shape gives it children has one child for each."""
+    gaussians, random = len(ubm.weights), np.random.default_rng(seed)
+    levels = [np.zeros(gaussians, np.int64)]
+    for depth, branching in enumerate(shape):
+        nodes = levels[-1].max() + 1
+        if nodes == gaussians or (depth == 0 and branching > gaussians):
+            raise SjfaError(
+                f"the shape {'/'.join(map(str, shape))} cannot be built on {gaussians} Gaussians, which run out at "
+                f"level {depth + 1}; use fewer levels or fewer children"
+            )
+        below, count = np.empty_like(levels[0]), 0
+        for node in range(nodes):
+            members = np.flatnonzero(levels[-1] == node)
+            part = Gmm(ubm.weights[members], ubm.means[members], ubm.variances[members])
+            below[members] = count + _clusters(part, branching, random)
+            count += min(branching, len(members))
+        levels.append(below)
+    return Tree(np.array(levels))
+
+
+def divergences(a: Gmm, b: Gmm) -> np.ndarray:
+    """KL(a || b) + KL(b || a) for every pair of their Gaussians, (len(a), len(b))."""
+    centre = a.means.mean(axis=0)
+
+    def one_way(p: Gmm, q: Gmm) -> np.ndarray:
+        p_means, q_means = p.means - centre, q.means - centre
+        squares = (p.variances + p_means**2) @ (1 / q.variances).T - 2 * p_means @ (q_means / q.variances).T
+        return squares + np.sum(q_means**2 / q.variances, axis=1)
+
+    return np.maximum((one_way(a, b) + one_way(b, a).T) / 2 - a.shape[1], 0)
+
+
+def _merged(gmm: Gmm, cluster: np.ndarray) -> Gmm:
+    shares = (cluster == np.arange(cluster.max() + 1)[:, None]) * gmm.weights
+    weights = shares.sum(axis=1)
+    shares /= weights[:, None]
+    means = shares @ gmm.means
+    return Gmm(weights, means, shares @ (gmm.variances + (gmm.means - means[cluster]) ** 2))
+
+
+def _clusters(gmm: Gmm, count: int, random: np.random.Generator) -> np.ndarray:
+    """A cluster for each Gaussian, none of them empty: the best of a few runs of k-means."""
+    if len(gmm.weights) <= count:
+        return np.arange(len(gmm.weights))
+    return min((_k_means(gmm, count, random) for _ in range(_RESTARTS)), key=lambda run: run[1])[0]
+
+
+def _k_means(gmm: Gmm, count: int, random: np.random.Generator) -> tuple[np.ndarray, float]:
+    size = len(gmm.weights)
+    seeds = random.choice(size, count, replace=False, p=gmm.weights / gmm.weights.sum())
+    centres, cluster = Gmm(gmm.weights[seeds], gmm.means[seeds], gmm.variances[seeds]), np.full(size, -1)
+    for _ in range(_MOST_PASSES):
+        distances = divergences(gmm, centres)
+        nearest, distance = distances.argmin(axis=1), distances.min(axis=1)
+        for empty in np.setdiff1d(np.arange(count), nearest):
+            nearest[np.argmax(np.where(np.bincount(nearest)[nearest] > 1, distance, -1))] = empty
+        if np.array_equal(nearest, cluster):
+            break
+        centres, cluster = _merged(gmm, nearest), nearest
+    return cluster, float(gmm.weights @ distance)

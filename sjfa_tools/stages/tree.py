@@ -1,0 +1,71 @@
+"""A UBM to a tree, and a tree to a picture."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError, located, suggestion
+from sjfa_tools.formats.plots import prepare_plot, write_plot
+from sjfa_tools.formats.record import Record, require_together
+from sjfa_tools.formats.shards import Shards
+from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.ubm import read_gmm, read_tree, tree_arrays
+from sjfa_tools.gmm import tree as trees
+from sjfa_tools.progress import log
+from sjfa_tools.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings(Settings):
+    shape: str = setting("auto", "Children at each level, such as 15/15; auto is as much of 8/4/4/4 as fits.")
+    by: str = setting(
+        "divergence",
+        "Group Gaussians that are near in KL divergence, or that a model's V moves together.",
+        choices=("divergence", "movement"),
+    )
+    seed: int = setting(0, "Seed of the clustering.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shape != "auto":
+            trees.parse_shape(self.shape)
+
+
+def build_tree(ubm: Path, tree: Path, settings: TreeSettings) -> None:
+    file = TensorFile(ubm, "ubm", "model")
+    record = Record.of("tree", settings.table(), file.record.lineage, file.record.checksum)
+    if tensors_are_current(tree, record):
+        return
+    points = mixture = read_gmm(file)
+    if settings.by == "movement":
+        if not (loadings := file.arrays().get("speaker_loadings", np.zeros(0))).size:
+            raise FileError(ubm, "has no speaker matrix V, which --by movement needs; give a model from train-jfa")
+        points = trees.movements(mixture.weights, loadings)
+    with located(ubm):
+        shape = (
+            trees.usual_shape(len(mixture.weights)) if settings.shape == "auto" else trees.parse_shape(settings.shape)
+        )
+        built = trees.build_tree(points, shape, settings.seed)
+    write_tensors(tree, record, tree_arrays(built) | {"weights": mixture.weights})
+    log.info("%s: %s nodes by level, over %d Gaussians", tree, ", ".join(map(str, built.sizes)), len(mixture.weights))
+
+
+def draw_tree(tree: Path, plot: Path, stats: Path | None = None, recording: str | None = None) -> None:
+    """Draw the tree of a tree file or a structural model, with a recording's counts or else the UBM's weights."""
+    from sjfa_tools.evaluation.tree_plot import tree_figure
+
+    file = TensorFile(tree, "tree", "model")
+    nodes, counts, meaning, least = read_tree(file), 100 * file.arrays()["weights"], "Share of the UBM (%)", 0.01
+    if stats:
+        statistics = Shards(stats, "statistics")
+        require_together(tree, file.record.lineage, stats, statistics.lineage)
+        recording = recording or statistics.ids[0]
+        if recording not in statistics.ids:
+            raise FileError(stats, f"has no recording '{recording}'{suggestion(recording, statistics.ids)}")
+        counts = statistics.take("n", np.array([statistics.ids.index(recording)]))[0]
+        meaning, least = f"Frames of {recording}", 0.5
+    elif recording:
+        raise SjfaError("--recording needs --stats, the statistics that hold it")
+    prepare_plot(plot)
+    write_plot(plot, tree_figure(nodes, counts, meaning, least))
