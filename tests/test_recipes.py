@@ -1,11 +1,13 @@
 """The shell recipes, run as a user would."""
 
 import json
+from pathlib import Path
 
 import pytest
 from conftest import file_states, rows_in, run_program, sjfa
 
 SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
+SYSTEMS += ["sjfa-llr", "sjfa-svm", "sjfa-bo-svm", "sjfa-sp-svm"]
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,8 @@ def test_a_rerun_skips_finished_stages(demo):
         (["corpus", "missing", "work"], 1, "missing/background/wav.scp"),
         (["corpus", "missing", "work", "--systems", "map-lr"], 2, "map-llr"),
         (["corpus", "missing"], 2, "WORK"),
+        (["structural", "missing", "work", "--shapes", "8x4"], 2, "--shapes"),
+        (["structural", "missing", "work", "--thresholds", "few"], 2, "--thresholds"),
         (["demo", "--fast"], 2, "--fast"),
     ],
 )
@@ -57,8 +61,23 @@ def test_bad_arguments_stop_a_recipe_before_any_work(empty, arguments, status, m
     assert not list(empty.iterdir())
 
 
-@pytest.mark.parametrize("name", ["demo", "corpus"])
+@pytest.mark.parametrize("name", ["demo", "corpus", "structural"])
 def test_a_recipe_has_help_with_an_example(empty, name):
     result = run_program("recipe", name, "--help")
     assert result.returncode == 0
     assert f"Example: sjfa recipe {name}" in result.stdout
+
+
+def test_the_structural_recipe_runs_every_row_and_the_short_tests(chain, empty):
+    ranks = "speaker-rank = 4\nsession-rank = 2\niterations = 2\n"
+    Path("small.toml").write_text(f"[train-ubm]\ngaussians = 8\n[train-jfa]\n{ranks}[train-sjfa]\n{ranks}")
+    options = "--shapes", "2/2", "--thresholds", "5", "--lengths", "1", "-C", "small.toml"
+    result = run_program("recipe", "structural", chain / "corpus", "work", *options)
+    assert result.returncode == 0, result.stderr
+    trials = [row[:2] for row in rows_in(chain / "corpus/eval/trials")]
+    for model in "jfa", "sjfa", "sp-2x2", "bo-2x2-5", "boz-2x2-5", "tp-2x2":
+        whole, short = (rows_in(f"work/{folder}/{model}-svm.txt") for folder in ("scores/eval", "short/1"))
+        assert [row[:2] for row in whole] == [row[:2] for row in short] == trials
+        assert whole != short
+        assert sum(line.startswith(f"{model}-svm ") for line in result.stdout.splitlines()) == 3
+    assert Path("work/lengths.png").read_bytes().startswith(b"\x89PNG")
