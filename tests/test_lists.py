@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from conftest import contents, make, refused, rows_in, sjfa
 
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.formats.table import read_table
+
 
 def joined(rows, separator=" ", end="\n"):
     return "".join(separator.join(row) + end for row in rows)
@@ -99,3 +102,35 @@ def test_a_model_with_a_space_in_its_name_survives_the_chain(work):
 def test_a_faulty_list_is_refused_with_the_place(work, text, message):
     Path("list").write_bytes(text)
     assert message in refused("train-jfa ubm stats-bg list new")
+
+
+@pytest.mark.parametrize(
+    ("layout", "text", "rows"),
+    [
+        ("id speaker", "\ufeffa s\n\ufeffb s", [["a", "s"], ["b", "s"]]),
+        ("id speaker", "a\tAnn Lee\nb\tBo", [["a", "Ann Lee"], ["b", "Bo"]]),
+        ("model id score", "m a\t1\nm b\t2", [["m", "a", "1"], ["m", "b", "2"]]),
+        ("id [speaker]", "a\nb\ntest\nc", [["a"], ["b"], ["test"], ["c"]]),
+        ("model id...", "model,utt,utt2,notes\nm,a,b,noisy\nn,c,,", [["m", "a", "b"], ["n", "c"]]),
+        ("model id...", "model id\nm a b c", [["m", "a", "b", "c"]]),
+        ("model id...", "spk1 utt1 utt2\nspk2 utt3", [["spk1", "utt1", "utt2"], ["spk2", "utt3"]]),
+        ("model id [label]", "test,model,label\na,m,1\nb,m,", [["m", "a", "1"], ["m", "b"]]),
+    ],
+)
+def test_no_cell_is_lost_or_changed(empty, layout, text, rows):
+    Path("list").write_bytes(text.encode())
+    assert read_table(Path("list"), layout).rows == rows
+
+
+@pytest.mark.parametrize(
+    ("layout", "text"),
+    [
+        ("model id score", "test,model,score\na,m,0,75\nb,m,1"),
+        ("model id score", "model,test,score\nm,a,\nm,b,1"),
+        ("id [speaker]", "speaker,id\ns,\ns,b"),
+    ],
+)
+def test_a_row_that_does_not_fit_its_header_is_refused_and_not_called_a_title(empty, layout, text):
+    Path("list").write_text(text)
+    with pytest.raises(SjfaError, match=r"line 2: expected .*'$"):
+        read_table(Path("list"), layout)

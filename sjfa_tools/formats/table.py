@@ -64,24 +64,37 @@ def read_table(path: Path, layout: str) -> Table:
     words = layout.split()
     names = [word.strip("[].") for word in words]
     least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
-    lines = [line.strip() for line in read_text(path).split("\n")]
+    text = read_text(path).replace("\ufeff", "")  # files that were joined keep their byte-order marks
+    lines = [line.strip() for line in text.split("\n")]
     numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
     rows = _split(path, [lines[number - 1] for number in numbers], names)
+    first = numbers[:1]
 
-    for index, row in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
-        if len(order := _header_order(row, names)) >= max(least, min(len(row), len(names))):
+    for index, header in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+        order = _header_order(header, names, repeats=not most)
+        # A lone word below other rows is more likely an id, such as 'test', than a header.
+        if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
             numbers, rows = numbers[index + 1 :], rows[index + 1 :]
-            if order != list(range(len(row))):
-                rows = [[fields[i] for i in order] if len(fields) > max(order) else fields[:1] for fields in rows]
+            if order != list(range(len(header))):
+                rows = [_reordered(row, order, len(header)) for row in rows]
             break
     table = Table(path, numbers, rows)
     if not rows:
         raise FileError(path, f"is empty; expected lines of '{layout}'")
     for index, row in enumerate(rows):
         if len(row) < least or (most and len(row) > most) or "" in row:
-            remedy = "; if it is a title, begin it with #" if index == 0 and len(rows) > 1 else ""
-            raise table.error(index, f"expected '{layout}', found {lines[numbers[index] - 1][:80]!r}{remedy}")
+            line = lines[numbers[index] - 1]
+            if len(row) > len(cells := line.split("\t")) == most and all(map(str.strip, cells)):
+                rows[index] = [cell.strip() for cell in cells]  # names with spaces, between tabs
+                continue
+            remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(rows) > 1 else ""
+            raise table.error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
     return table
+
+
+def _reordered(row: list[str], order: list[int], width: int) -> list[str]:
+    """The named cells of a row; none if it is wider than its header, as its cells may then have shifted."""
+    return _trimmed([row[i] if i < len(row) else "" for i in order]) if len(row) <= width else []
 
 
 def _split(path: Path, lines: list[str], names: list[str]) -> list[list[str]]:
@@ -109,11 +122,13 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _header_order(row: list[str], names: list[str]) -> list[int]:
+def _header_order(row: list[str], names: list[str], repeats: bool) -> list[int]:
     """The columns of a header that hold the named values, up to the first name that it lacks."""
     headings = [re.sub(r"[ _-]", "", cell.lower()).removesuffix("id") if cell else None for cell in row]
+    if repeats:  # further columns of the last name may be numbered, as in 'utt, utt2'
+        headings[len(names) :] = [heading and re.sub(r"(?<=\D)\d+$", "", heading) for heading in headings[len(names) :]]
     order: list[int] = []
-    for name in names:
+    for name in names + names[-1:] * (len(row) if repeats else 0):
         column = next((i for i, heading in enumerate(headings) if heading in _HEADINGS[name] and i not in order), None)
         if column is None:
             break
