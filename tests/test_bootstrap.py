@@ -1,6 +1,7 @@
 """Intervals by a bootstrap over speakers, and trends."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +109,9 @@ def test_a_trend_needs_folders_named_by_numbers(systems):
 def test_a_trend_joins_percentages_in_the_order_of_the_condition():
     lines = trend_figure({"a": {10: 0.25, 3: 0.5}, "b": {5: 0.125}}, "").axes[0].lines
     assert [line.get_xydata().tolist() for line in lines] == [[[3, 50], [10, 25]], [[5, 12.5]]]
+
+
+def test_draws_in_which_the_baseline_makes_no_error_give_no_absurd_change(systems):
+    rows = [(model, test, int(label == "True" and model != "m0")) for model, test, label in rows_in("key")]
+    write_rows("good.txt", rows)
+    assert not re.search(r"\d{7}", sjfa("eval key good.txt weak.txt --bootstrap 60").stdout)

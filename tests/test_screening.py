@@ -46,3 +46,17 @@ def test_the_top_gaussians_are_those_of_float64(hard, random, top):
     offsets = random.normal(0, 0.3, (1, *gmm.shape))
     expected = plain_ratio(gmm, gmm.shifted(offsets[0]), frames, top)
     assert likelihood_ratios(Aligner(gmm), frames, offsets, np.arange(1), top) == pytest.approx([expected], abs=1e-3)
+
+
+def test_rounding_errors_that_agree_across_columns_lose_no_gaussian(random):
+    """One narrow Gaussian coarsens the integers, so all columns of a broad one round the same way."""
+    means = random.normal(0, 0.2, (64, 60))
+    variances = random.uniform(0.7, 1.4, (64, 1)) * random.uniform(0.9, 1.1, (64, 60))
+    frames = draw_frames(random, Gmm(np.full(64, 1 / 64), means, variances), 500)
+    for narrow in np.geomspace(5e-5, 5e-4, 12):
+        variances[0] = narrow
+        gmm = Gmm(np.full(64, 1 / 64), means, variances)
+        densities = log_densities(gmm, frames)
+        kept = np.where(densities > densities.max(axis=1, keepdims=True) - 7, densities, -np.inf)
+        found = Aligner(gmm, 7).statistics(frames)[0].n[0]
+        np.testing.assert_allclose(found, softmax(kept, axis=1).sum(axis=0), atol=0.01, err_msg=f"variance {narrow}")
