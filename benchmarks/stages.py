@@ -16,6 +16,13 @@ SUBSPACE_RECORDINGS, SUBSPACE_FRAMES = 20_000, 1500
 PEER_SHARE = 10  # a slow peer is timed on every tenth recording, and scaled
 TESTS, TEST_FRAMES, MODELS_A_TEST = 400, 12_000, 20
 SVM_MODELS, SVM_IMPOSTORS = 1000, 2000
+VARIANTS = {
+    "tree prior": "--variant tree-prior",
+    "speaker priors": "--variant speaker-priors",
+    "back-off for z": "--variant back-off --min-count 5",
+    "back-off as printed": "--variant back-off --min-count 5 --back-off printed "
+    "--node-speaker-rank 100 --node-session-rank 50",
+}
 
 
 def features(bench: Bench, inputs: Inputs) -> Iterator[Row]:
@@ -105,6 +112,23 @@ def svms(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     yield Row("SVM training", ours, {"libsvm, one model at a time": loop, "with all products batched": batched})
 
 
+def structural(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """Each variant against JFA, trained on the background set and adapted to every recording."""
+    bench.sjfa("train-ubm", inputs.features, "ubm-2048", "--gaussians", 2048, "--iterations", 2)
+    utt2spk = inputs.corpus / "background/utt2spk"
+    for gaussians, ubm in (512, inputs.ubm), (2048, "ubm-2048"):
+        stats = f"stats-{gaussians}"
+        bench.sjfa("accumulate-stats", ubm, inputs.features, stats)
+        bench.sjfa("build-tree", ubm, "tree")
+        jfa_training = bench.ours("train-jfa", ubm, stats, utt2spk, "model", output="model")
+        jfa_adaptation = bench.ours("adapt", "model", stats, "out", output="out")
+        for name, options in VARIANTS.items():
+            ours = bench.ours("train-sjfa", ubm, "tree", stats, utt2spk, "model", *options.split(), output="model")
+            yield Row(f"{name}, {gaussians} Gaussians: training", ours, {"JFA": jfa_training})
+            ours = bench.ours("adapt", "model", stats, "out", output="out")
+            yield Row(f"{name}, {gaussians} Gaussians: adaptation", ours, {"JFA": jfa_adaptation})
+
+
 def _first_commands(inputs: Inputs, scp: str, feats: str) -> dict[str, tuple[str, ...]]:
     return {
         "extract-plp": ("extract-plp", scp, "out"),
@@ -136,5 +160,5 @@ def start_up(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 STAGES = {
     stage.__name__.replace("_", "-"): stage
-    for stage in (features, mixture, subspaces, likelihood_ratios, svms, cores, memory, start_up)
+    for stage in (features, mixture, subspaces, likelihood_ratios, svms, structural, cores, memory, start_up)
 }

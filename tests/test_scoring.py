@@ -6,11 +6,12 @@ from conftest import draw_frames, plain_normalised, plain_ratio, random_gmm, rel
 from libsvm.svmutil import svm_train
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.scoring.normalisation import Cohort, score_trials
 from sjfa_tools.scoring.scorers import ProductScorer, Rows
-from sjfa_tools.scoring.supervectors import supervectors
+from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 from sjfa_tools.scoring.svm import SvmTrainer
 from sjfa_tools.scoring.top_gaussians import likelihood_ratios
 
@@ -53,10 +54,11 @@ def test_a_speaker_without_impostors_is_refused():
 
 def test_supervector_distance_is_twice_the_bound_on_the_kl_divergence(random):
     ubm, offsets = random_gmm(random, 5, 3), random.normal(size=(2, 5, 3)).astype(np.float32)
-    a, b = supervectors(ubm, offsets, unit_length=False)
+    model = Jfa.relevance_map(ubm, 14)
+    a, b = Supervectors(model, KernelSettings(unit_length=False))(offsets)
     difference = ubm.shifted(offsets[0]).means - ubm.shifted(offsets[1]).means
     assert np.sum((a - b) ** 2) == pytest.approx(ubm.weights @ (difference**2 / ubm.variances).sum(1), rel=1e-5)
-    np.testing.assert_allclose(supervectors(ubm, offsets, unit_length=True)[0], a / np.linalg.norm(a), rtol=1e-5)
+    np.testing.assert_allclose(Supervectors(model, KernelSettings())(offsets)[0], a / np.linalg.norm(a), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -38,10 +38,10 @@ train_model() { # MODEL: sets `model_file`
   esac
 }
 
-# Linear scoring, TZ-normalised. The cohort is the first background recording of each speaker.
+# Linear scoring, TZ-normalised. The cohort has up to three background recordings of each speaker.
 score_llr() { # MODEL SET
   run score "$work/$1/speakers/$2" "$work/stats/$2" "$corpus/$2/trials" "$work/scores/$2/$1-llr.txt" \
-    --norm tz --cohort "$work/stats/background" --cohort-list "$corpus/background/utt2spk" --cohort-per-speaker 1
+    --norm tz --cohort "$work/stats/background" --cohort-list "$corpus/background/utt2spk" --cohort-per-speaker 3
 }
 
 # An SVM for each speaker, against all background recordings.

@@ -3,8 +3,9 @@
 #                           [-C FILE] [-j N] [--quiet]
 #
 # The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo as the
-# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). Each is compared with JFA
-# by a bootstrap over speakers. Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
+# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). The default, sjfa, is also
+# split into its two parts, metric-only and tree-only. Each is compared with JFA by a bootstrap over speakers.
+# Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
 #
 # CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK may be that recipe's.
 #
@@ -52,7 +53,9 @@ for shape in $shapes; do
   done
   row "tp-$name" "$tree" --variant tree-prior
 done
+row metric-only "$tree" --variant tree-prior --node-weight 0
 row sjfa
+row tree-only "$work/sjfa/tree" --variant tree-prior --no-metric
 
 stage 5 "short tests"
 # JFA, the default variant, and the others at the first shape and threshold.

@@ -1,4 +1,5 @@
 import json
+import textwrap
 from pathlib import Path
 
 import click
@@ -24,9 +25,10 @@ def run(file: Path, as_json: bool, draw: Path | None, stats: Path | None, record
     if as_json:
         click.echo(json.dumps(facts))
         return
-    formatter = click.HelpFormatter(max_width=110)
-    formatter.write_dl([(name.replace("_", " "), _shown(value)) for name, value in facts.items()])
-    click.echo(formatter.getvalue(), nl=False)
+    margin = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        lines = textwrap.wrap(_shown(value), 110 - margin, break_long_words=False, break_on_hyphens=False)
+        click.echo(name.replace("_", " ").ljust(margin) + ("\n" + " " * margin).join(lines))
 
 
 def _shown(value: object) -> str:

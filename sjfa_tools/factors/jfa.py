@@ -34,6 +34,7 @@ class Jfa:
     residual: Residual  # D
     session: Subspace  # U
     speaker_weight: float = 1.0  # scales Vy, which few training speakers make too confident
+    metric: np.ndarray | None = None  # (D, D), for linear and SVM scores; see metric.py
 
     can_estimate_jointly: ClassVar[bool] = True
 
@@ -41,6 +42,10 @@ class Jfa:
     def relevance_map(cls, ubm: Gmm, relevance: float) -> "Jfa":
         none = Subspace.empty(ubm.shape)
         return cls(ubm, none, Diagonal.of_relevance(len(ubm.weights), relevance), none)
+
+    def in_metric(self, rows: np.ndarray) -> np.ndarray:
+        """Offsets or statistics (B, G, D) as scores weigh them."""
+        return rows if self.metric is None else (rows.reshape(-1, rows.shape[2]) @ self.metric).reshape(rows.shape)
 
     def compensated(self, recordings: Statistics) -> Statistics:
         """Each recording's statistics without its session offset Ux, estimated with no speaker in mind."""

@@ -8,6 +8,7 @@ from sjfa_tools.factors.back_off import BackOff, PrintedBackOff
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.em import fit
 from sjfa_tools.factors.jfa import Jfa
+from sjfa_tools.factors.metric import learned_metric
 from sjfa_tools.factors.nodes import Nodes, train_nodes
 from sjfa_tools.factors.speaker_priors import SpeakerPriors
 from sjfa_tools.factors.training import JfaSettings, train_jfa, within_reach
@@ -23,8 +24,9 @@ _LARGEST_RATIO = 10  # of a node's variance to a Gaussian's, which little data c
 @dataclass(frozen=True, kw_only=True)
 class SjfaSettings(JfaSettings):
     variant: str = setting("tree-prior", "How the tree is used.", choices=("tree-prior", "back-off", "speaker-priors"))
-    node_weight: float = setting(0.04, "tree-prior: factor on the inner nodes' learned variances.", high=100)
-    min_count: float = setting(5.0, "back-off: a Gaussian with fewer frames uses an ancestor.")
+    node_weight: float = setting(0.015, "tree-prior: factor on the inner nodes' learned variances.", high=100)
+    metric: bool = setting(True, "tree-prior: learn a full matrix over the columns, for linear and SVM scores.")
+    min_count: float = setting(1.0, "back-off: a Gaussian with fewer frames uses an ancestor; the paper has 5.")
     back_off: str = setting(
         "residual", "back-off: for z alone, or for x, y and z as the paper prints it.", choices=("residual", "printed")
     )
@@ -75,7 +77,8 @@ def _with_tree_prior(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSetting
     if settings.diagonal == "relevance":
         variances = np.minimum(variances / variances[-1], _LARGEST_RATIO) / settings.relevance
     variances[:-1] *= settings.node_weight
-    return replace(model, residual=TreePrior(tree, variances))
+    model = replace(model, residual=TreePrior(tree, variances))
+    return replace(model, metric=learned_metric(model, corpus)) if settings.metric else model
 
 
 def _node_settings(settings: SjfaSettings, corpus: Corpus) -> JfaSettings:

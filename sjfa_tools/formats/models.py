@@ -5,6 +5,7 @@ import numpy as np
 from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.subspace import Subspace
+from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.tensors import Arrays, TensorFile
 from sjfa_tools.formats.ubm import gmm_arrays, read_gmm, read_tree
 
@@ -17,7 +18,7 @@ def jfa_arrays(model: Jfa) -> Arrays:
             arrays[f"{prefix}speaker_loadings"] = terms.speaker.loadings
             arrays[f"{prefix}residual_variances"] = terms.residual.variances
             arrays[f"{prefix}session_loadings"] = terms.session.loadings
-    return arrays
+    return arrays if model.metric is None else arrays | {"metric": model.metric}
 
 
 def read_jfa(file: TensorFile, relevance: float) -> Jfa:
@@ -32,12 +33,17 @@ def read_jfa(file: TensorFile, relevance: float) -> Jfa:
     if settings["variant"] == "tree-prior":
         from sjfa_tools.factors.tree_prior import TreePrior
 
-        return Jfa(ubm, speaker, TreePrior(read_tree(file), residual.variances), session, weight)
+        return Jfa(ubm, speaker, TreePrior(read_tree(file), residual.variances), session, weight, arrays.get("metric"))
 
     from sjfa_tools.factors.structural import Hierarchy, Nodes, SjfaSettings, with_nodes
 
     nodes = Nodes(Hierarchy(ubm, read_tree(file)), *_terms(arrays, "node_"))
     return with_nodes(Jfa(ubm, speaker, residual, session, weight), nodes, SjfaSettings.from_table(settings))
+
+
+def model_of(speakers: Shards) -> Jfa:
+    """The model that a folder of speakers or SVMs was adapted with."""
+    return read_jfa(speakers.model_file(), speakers.lineage["adaptation"]["relevance"])
 
 
 def _terms(arrays: Arrays, prefix: str) -> tuple[Subspace, Diagonal, Subspace]:

@@ -5,6 +5,7 @@ roughly, in 16-bit integers, which processors multiply twice as fast as floats. 
 scored again in float32.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,6 @@ LARGEST_UNIT = 1e18  # a frame with a larger unit, or NaN, could score as low as
 SPAN = 4 * LANES  # Gaussians whose comparisons fit in one word
 BLOCK = 16  # frames screened at once: their scores stay in the nearest cache
 _NORM = 32000  # rows are scaled to this length, so that no dot product overflows 32 bits
-_SLACK = 5 * _NORM * 0.6  # five deviations of the rounding error of the difference of two dot products
 
 
 class Table(NamedTuple):
@@ -42,6 +42,7 @@ class Table(NamedTuple):
     constants: np.ndarray  # (G,)
     rough: np.ndarray  # (G / 32, D, 32): the two coefficients of a column as a pair of 16-bit integers
     unit: np.float32  # what 1 stands for in `rough`
+    slack: np.float32  # the most that rounding can change the difference of two integer dot products
 
     @classmethod
     def of(
@@ -59,9 +60,10 @@ class Table(NamedTuple):
         all_constants[:gaussians], all_constants[gaussians:] = constants, IMPOSSIBLE
         unit = np.sqrt(np.einsum("gkd,gkd->g", exact, exact).max()) / np.float32(_NORM)
         pairs = np.rint(exact[..., :columns] / unit).astype(np.int16).reshape(-1, 2 * LANES, 2, columns)
+        slack = np.float32(2 * _NORM * math.sqrt(2 * columns))  # a row's rounding is at most root(2D) / 2 long
         rough = padded_zeros(len(pairs), columns, 2 * LANES)
         rough.view(np.int16).reshape(*rough.shape, 2)[:] = pairs.transpose(0, 3, 1, 2)
-        return cls(standardiser[0], standardiser[1], exact.reshape(count, 2 * width), all_constants, rough, unit)
+        return cls(standardiser[0], standardiser[1], exact.reshape(count, 2 * width), all_constants, rough, unit, slack)
 
 
 class Screen(NamedTuple):
@@ -130,7 +132,7 @@ def _add(sums: tuple, pair: np.float32, coefficients: tuple) -> tuple:
 @inlined
 def collect(table: Table, screen: Screen, t: int, floor: float) -> int:
     """List the Gaussians that may reach a rough score on frame t, with their exact scores padded to whole vectors."""
-    count, floors = 0, splat(floor - np.float32(_SLACK) * screen.units[t])
+    count, floors = 0, splat(floor - table.slack * screen.units[t])
     for first in range(0, screen.scores.shape[1], SPAN):
         bits = 0
         for lane in range(0, SPAN, LANES):

@@ -1,16 +1,58 @@
 """The space in which the GMM supervector kernel, a bound on the KL divergence, is a dot product."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.factors.jfa import Jfa
+from sjfa_tools.settings import Settings, setting
+
+_ROUNDING = 1e-4  # a smaller share of the energy outside V's span is rounding error
 
 
-def supervectors(ubm: Gmm, offsets: np.ndarray, unit_length: bool, out: np.ndarray | None = None) -> np.ndarray:
-    """Equation 16, (B, G, D) to (B, G x D), with the UBM as the origin: an SVM's bias absorbs the difference."""
-    scale = np.repeat(np.sqrt(ubm.weights), ubm.shape[1]).astype(np.float32)
-    vectors = np.empty((len(offsets), len(scale)), np.float32) if out is None else out
-    for vector, offset in zip(vectors, offsets, strict=True):
-        np.multiply(offset.ravel(), scale, out=vector)
-        if unit_length:
-            vector *= 1 / max(float(np.linalg.norm(vector)), 1e-12)
-    return vectors
+@dataclass(frozen=True, kw_only=True)
+class KernelSettings(Settings):
+    unit_length: bool = setting(True, "Scale every supervector to length 1.")
+    subspace_share: float = setting(
+        0.15,
+        "With unit length, the share of a supervector's energy in V's span; 0 leaves it as it is.",
+        high=1,
+    )
+
+
+class Supervectors:
+    """Equation 16, with the UBM as the origin: an SVM's bias absorbs the difference.
+
+    How much of an offset lies in V's span says more about whether V was trained on the speaker than about the speaker.
+    The impostors usually were, and targets not, so that part is given a fixed length.
+    """
+
+    def __init__(self, model: Jfa, settings: KernelSettings) -> None:
+        self._model, self._settings, self.size = model, settings, model.ubm.means.size
+        self._scale = np.sqrt(model.ubm.weights).astype(np.float32)[:, None]
+        self._basis = np.zeros((0, self.size), np.float32)
+        if settings.unit_length and settings.subspace_share and model.speaker.rank:
+            span = self._scaled(model.speaker.loadings.transpose(2, 0, 1)).astype(np.float64)
+            values, vectors = np.linalg.eigh(span @ span.T)
+            real = values > 1e-8 * values[-1]
+            self._basis = ((vectors[:, real] / np.sqrt(values[real])).T @ span).astype(np.float32)
+
+    def __call__(self, offsets: np.ndarray) -> np.ndarray:
+        """(B, G, D) to (B, G x D)."""
+        vectors = self._scaled(offsets)
+        if len(self._basis):
+            share, inside = self._settings.subspace_share, vectors @ self._basis.T
+            inside_energy, energy = np.vecdot(inside, inside), np.vecdot(vectors, vectors)
+            outside_factor = _scaling(np.maximum(energy - inside_energy, _ROUNDING * energy), 1 - share)
+            vectors *= outside_factor
+            vectors += inside * (_scaling(inside_energy, share) - outside_factor) @ self._basis
+        elif self._settings.unit_length:
+            vectors *= _scaling(np.vecdot(vectors, vectors), 1)
+        return vectors
+
+    def _scaled(self, offsets: np.ndarray) -> np.ndarray:
+        return self._model.in_metric(offsets * self._scale).reshape(len(offsets), -1)
+
+
+def _scaling(energies: np.ndarray, wanted: float) -> np.ndarray:
+    return np.sqrt(wanted / np.maximum(energies, 1e-20))[:, None]

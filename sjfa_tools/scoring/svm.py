@@ -10,7 +10,8 @@ from libsvm.svm import libsvm, svm_node, svm_parameter, svm_problem, toPyModel
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.parallel import available_cores, blocks, for_each
-from sjfa_tools.settings import Settings, setting
+from sjfa_tools.scoring.supervectors import KernelSettings
+from sjfa_tools.settings import setting
 
 MOST_IMPOSTORS = 20_000  # libsvm's copy of their Gram matrix takes 16 bytes an entry
 _FIRST_CANDIDATES = 384
@@ -19,9 +20,8 @@ _GRAM_ROWS = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
-class SvmSettings(Settings):
+class SvmSettings(KernelSettings):
     cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
-    unit_length: bool = setting(True, "Scale every supervector to length 1.")
 
 
 class SvmTrainer:

@@ -21,7 +21,7 @@ def adapt(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, enr
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     relevance = model_file.record.settings.get("relevance", settings.relevance)
     if settings.relevance not in (relevance, AdaptSettings.relevance):
-        raise FileError(model, f"has its own relevance factor, {relevance:g}; give --relevance to train-jfa instead")
+        raise FileError(model, f"has its own relevance factor, {relevance:g}; set --relevance when training it")
     enrolment = {name: [row] for row, name in enumerate(statistics.ids)}
     if enrol:
         enrolment = read_enrolment(enrol, statistics.ids, stats)

@@ -64,7 +64,9 @@ def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
         path = Path(result["file"]).absolute()
         if not path.parent.name.replace(".", "", 1).isdecimal():
             raise FileError(result["file"], "for a trend, its folder must be named by a number, as in 10/jfa.txt")
-        systems.setdefault(path.stem, {})[float(path.parent.name)] = result["eer"]
+        if (value := float(path.parent.name)) in systems.setdefault(path.stem, {}):
+            raise FileError(result["file"], f"is a second {path.name} at {value:g}; rename one of them")
+        systems[path.stem][value] = result["eer"]
     prepare_plot(plot)
     write_plot(plot, trend_figure(systems, label))
 
@@ -76,15 +78,13 @@ def _system_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _add_intervals(results: list[Result], resampled: np.ndarray, confidence: float) -> None:
-    def change(rate: Any, baseline: Any) -> Any:
-        return (rate - baseline) / np.maximum(baseline, 1e-9)
-
+    """A change is relative to the first system's rate on the whole key, since on a draw that may be 0."""
     for index, result in enumerate(results):
         for rate, draws in zip(["eer", "min_dcf"], resampled.T, strict=True):
             result[f"{rate}_interval"] = interval(draws[index], confidence)
-            if index:
-                result[f"{rate}_change"] = float(change(result[rate], results[0][rate]))
-                result[f"{rate}_change_interval"] = interval(change(draws[index], draws[0]), confidence)
+            if index and (baseline := results[0][rate]):
+                result[f"{rate}_change"] = result[rate] / baseline - 1
+                result[f"{rate}_change_interval"] = interval((draws[index] - draws[0]) / baseline, confidence)
 
 
 def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
+from sjfa_tools.formats.models import model_of
 from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
+from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
 from sjfa_tools.formats.tensors import Arrays
-from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.parallel import blocks, for_each
 from sjfa_tools.progress import log
-from sjfa_tools.scoring.supervectors import supervectors
+from sjfa_tools.scoring.supervectors import Supervectors
 from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
+
+_CONVERTED_ROWS = 64
 
 
 def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings) -> None:
@@ -24,11 +26,12 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source)
     if shards_are_current(svms, record, targets.model_file()):
         return
-    ubm, trainer = read_gmm(targets.model_file()), trainer_for(others, settings)
+    supervectors = Supervectors(model_of(targets), settings)
+    trainer = trainer_for(others, supervectors, settings.cost)
     left_out = others.rows_sharing(targets.recordings)
 
     def compute(rows: np.ndarray) -> Arrays:
-        vectors = supervectors(ubm, targets.take("offsets", rows), settings.unit_length)
+        vectors = supervectors(targets.take("offsets", rows))
         with located(impostors):
             weights, biases = trainer.train(vectors, [left_out[row] for row in rows])
         return {"weights": weights, "biases": biases}
@@ -37,21 +40,19 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     log.info("%s: %s SVMs against %s impostors", svms, f"{len(targets):,}", f"{len(others):,}")
 
 
-def trainer_for(impostors: Shards, settings: SvmSettings) -> SvmTrainer:
+def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> SvmTrainer:
     if len(impostors) > MOST_IMPOSTORS:
         raise SjfaError(
             f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MOST_IMPOSTORS:,}; "
             "choose some with adapt --enrol"
         )
-    ubm = read_gmm(impostors.model_file())
-    vectors = np.empty((len(impostors), ubm.means.size), np.float32)
+    vectors = np.empty((len(impostors), supervectors.size), np.float32)
 
     def fill(block: slice) -> None:
-        offsets = impostors.take("offsets", np.arange(block.start, block.stop))
-        supervectors(ubm, offsets, settings.unit_length, out=vectors[block])
+        vectors[block] = supervectors(impostors.take("offsets", np.arange(block.start, block.stop)))
 
-    for_each(fill, blocks(len(impostors), SHARD_ROWS))
-    return SvmTrainer(vectors, settings.cost)
+    for_each(fill, blocks(len(impostors), _CONVERTED_ROWS))
+    return SvmTrainer(vectors, cost)
 
 
 def impostors_of(svms: Shards) -> Shards:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.models import read_jfa
+from sjfa_tools.formats.models import model_of
 from sjfa_tools.formats.record import require_together
 from sjfa_tools.formats.shards import SHARD_ROWS, Shards, is_shard_folder
 from sjfa_tools.formats.tensors import Arrays
@@ -19,7 +19,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import blocks, for_each, rows_at, scratch
 from sjfa_tools.scoring.linear import linear_vectors
 from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer
-from sjfa_tools.scoring.supervectors import supervectors
+from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
 Recordings = Features | Shards
 
@@ -36,7 +36,7 @@ class LinearSystem:
 
     def __init__(self, models: Shards) -> None:
         self.stored, adaptation = models, models.lineage["adaptation"]
-        self.jfa = read_jfa(models.model_file(), adaptation["relevance"])
+        self.jfa = model_of(models)
         self.jointly = adaptation["estimate"] == "jointly"
         self.scorer: Scorer = ProductScorer()
 
@@ -101,21 +101,23 @@ class FrameSystem(LinearSystem):
 class SvmSystem(LinearSystem):
     """Scoring of SVMs."""
 
+    def __init__(self, models: Shards) -> None:
+        super().__init__(models)
+        self._supervectors = Supervectors(self.jfa, KernelSettings.from_table(models.record.settings))
+
     def models(self) -> Rows:
         return Rows(
             len(self.stored), lambda rows: (self.stored.take("weights", rows), self.stored.take("biases", rows))
         )
 
     def tests(self, source: Recordings) -> Rows:
-        unit_length = self.stored.record.settings["unit-length"]
-        return Rows(len(source), lambda rows: supervectors(self.jfa.ubm, self._offsets(source, rows), unit_length))
+        return Rows(len(source), lambda rows: self._supervectors(self._offsets(source, rows)))
 
     def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
-        from sjfa_tools.scoring.svm import SvmSettings
         from sjfa_tools.stages.svm import impostors_of, trainer_for
 
         impostors = impostors_of(self.stored)
-        trainer = trainer_for(impostors, SvmSettings.from_table(self.stored.record.settings))
+        trainer = trainer_for(impostors, self._supervectors, self.stored.record.settings["cost"])
         left_out, vectors = impostors.rows_sharing(related), self.tests(source)
         weights, biases = scratch(len(rows), self.jfa.ubm.means.size), scratch(len(rows))
 
