@@ -184,3 +184,11 @@ def test_models_and_scores_do_not_depend_on_the_cores(empty, random):
         for cores in 1, 2:
             sjfa(line.format(f"{cores}/{output}"), "-j", cores)
         assert contents(f"1/{output}") == contents(f"2/{output}"), output
+
+
+def test_adapt_can_take_the_first_recordings_of_each_listed_speaker(work):
+    write_rows("some", rows_in("corpus/background/utt2spk")[5::-1])
+    sjfa("adapt jfa stats-bg few --only some --per-speaker 2")
+    few, everyone = converted("few"), converted("impostors")
+    assert few["ids"].tolist() == ["b000-0", "b000-1", "b001-0", "b001-1"]
+    np.testing.assert_allclose(few["means"], everyone["means"][[0, 1, 3, 4]], atol=1e-5)

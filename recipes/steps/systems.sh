@@ -44,7 +44,7 @@ score_llr() { # MODEL SET
     --norm tz --cohort "$work/stats/background" --cohort-list "$corpus/background/utt2spk" --cohort-per-speaker 3
 }
 
-# An SVM for each speaker, against all background recordings.
+# An SVM for each speaker, against up to six background recordings of each speaker.
 score_svm() { # MODEL SET
   run svm-train "$work/$1/speakers/$2" "$work/$1/impostors" "$work/$1/svms/$2"
   run score "$work/$1/svms/$2" "$work/stats/$2" "$corpus/$2/trials" "$work/scores/$2/$1-svm.txt"
@@ -52,7 +52,10 @@ score_svm() { # MODEL SET
 
 score_model() { # MODEL, whose file is `model_file`
   local set
-  if wanted "$1-svm"; then run adapt "$model_file" "$work/stats/background" "$work/$1/impostors"; fi
+  if wanted "$1-svm"; then
+    run adapt "$model_file" "$work/stats/background" "$work/$1/impostors" \
+      --only "$corpus/background/utt2spk" --per-speaker 6
+  fi
   for set in dev eval; do
     run adapt "$model_file" "$work/stats/$set" "$work/$1/speakers/$set" --enrol "$corpus/$set/enrol"
     if wanted "$1-llr"; then score_llr "$1" "$set"; fi

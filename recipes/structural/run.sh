@@ -3,8 +3,8 @@
 #                           [-C FILE] [-j N] [--quiet]
 #
 # The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo as the
-# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). The default, sjfa, is also
-# split into its two parts, metric-only and tree-only. Each is compared with JFA by a bootstrap over speakers.
+# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). The default, sjfa, is
+# also split into its parts, metric-only and tree-only. Each is compared with JFA by a bootstrap over speakers.
 # Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
 #
 # CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK may be that recipe's.

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,8 +11,10 @@ from sjfa_tools.stages.adapt import adapt
 @command("adapt", AdaptSettings, example="jfa stats/dev speakers/dev --enrol data/dev/enrol")
 @paths("model", "stats", "speakers")
 @click.option("--enrol", type=PATH, help="Lines of 'model id...'.  [default: a model for each recording]")
-def run(model: Path, stats: Path, speakers: Path, enrol: Path | None, settings: AdaptSettings) -> None:
+@click.option("--only", type=PATH, help="Lines of 'id [speaker]', such as a utt2spk: a model for each of these alone.")
+@click.option("--per-speaker", type=click.IntRange(min=0), default=0, help="Most of one speaker of --only; 0 is all.")
+def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
     train-jfa or train-sjfa brings its own relevance factor.
     """
-    adapt(model, stats, speakers, settings, enrol)
+    adapt(model, stats, speakers, settings, **choice)

@@ -1,6 +1,7 @@
 """The lists of a data folder, and score files."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,18 @@ def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     table = read_table(path, "id [speaker]" if speaker_optional else "id speaker")
     table.require_unique(table.column(0), "id")
     return table
+
+
+def read_selection(path: Path, known: Sequence[str], where: Path, per_speaker: int) -> tuple[list[int], dict[int, str]]:
+    """From lines of 'id [speaker]': the positions in `known` of each speaker's first few, and the speakers of all."""
+    table = read_utt2spk(path, speaker_optional=True)
+    speakers = dict(sorted(zip(rows_of(table, table.column(0), known, where).tolist(), table.column(-1), strict=True)))
+    chosen, taken = [], Counter[str]()
+    for position, speaker in speakers.items():
+        taken[speaker] += 1
+        if not per_speaker or taken[speaker] <= per_speaker:
+            chosen.append(position)
+    return chosen, speakers
 
 
 def read_genders(folder: Path) -> dict[str, str]:

@@ -14,7 +14,8 @@ from sjfa_tools.settings import setting
 
 _SAMPLE_FRAMES_PER_GAUSSIAN = 256
 _PIECE_FRAMES = 1 << 14  # frames in one piece of parallel work
-_SPLIT_STEP = 0.2  # deviations by which each half of a split Gaussian moves, in every column
+_SPLIT_STEP = 0.7  # deviations by which each half of a split Gaussian moves, in its widest column
+_SPLIT_JITTER = 0.01  # and at random, in every column
 _EMPTY = 2.0  # a Gaussian with fewer frames has no variance to estimate
 _SMALLEST_VARIANCE = 1e-6  # stands in for the variance of a constant column
 
@@ -126,11 +127,19 @@ def _variance_floor(variance: np.ndarray, settings: UbmSettings) -> np.ndarray:
     return settings.variance_floor * np.where(variance > 0, variance, _SMALLEST_VARIANCE)
 
 
+def _widest(gmm: Gmm) -> np.ndarray:
+    """For each Gaussian, the column with the largest share of the mixture's variance; never a constant one."""
+    variance = gmm.merged()[1]
+    return np.argmax(gmm.variances / np.maximum(variance, 100 * _SMALLEST_VARIANCE), axis=1)
+
+
 def _split(gmm: Gmm, size: int, random: np.random.Generator) -> Gmm:
-    """Split the heaviest Gaussians in random directions until there are `size`."""
+    """Split the heaviest Gaussians until there are `size`, each where it is widest compared with the whole mixture."""
     while missing := size - len(gmm.weights):
         heaviest = np.argsort(-gmm.weights, kind="stable")[:missing]
-        step = _SPLIT_STEP * gmm.deviations[heaviest] * random.choice([-1, 1], (len(heaviest), gmm.shape[1]))
+        step = random.normal(0, _SPLIT_JITTER, (len(heaviest), gmm.shape[1]))
+        step[np.arange(len(heaviest)), _widest(gmm)[heaviest]] = _SPLIT_STEP
+        step *= gmm.deviations[heaviest]
         weights, means = gmm.weights.copy(), gmm.means.copy()
         weights[heaviest] /= 2
         means[heaviest] -= step

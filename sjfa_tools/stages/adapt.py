@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import FileError
+from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.jfa import AdaptSettings
-from sjfa_tools.formats.lists import read_enrolment
+from sjfa_tools.formats.lists import read_enrolment, read_selection
 from sjfa_tools.formats.models import read_jfa
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
@@ -15,8 +15,18 @@ from sjfa_tools.formats.tensors import Arrays, TensorFile
 from sjfa_tools.progress import log
 
 
-def adapt(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, enrol: Path | None = None) -> None:
-    """One speaker for each model of the enrolment list or, without a list, for each recording."""
+def adapt(
+    model: Path,
+    stats: Path,
+    speakers: Path,
+    settings: AdaptSettings,
+    enrol: Path | None = None,
+    only: Path | None = None,
+    per_speaker: int = 0,
+) -> None:
+    """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists."""
+    if (enrol and only) or (per_speaker and not only):
+        raise SjfaError("--only cannot go with --enrol, and --per-speaker needs --only")
     model_file, statistics = TensorFile(model, "ubm", "model"), Shards(stats, "statistics")
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     relevance = model_file.record.settings.get("relevance", settings.relevance)
@@ -25,6 +35,8 @@ def adapt(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, enr
     enrolment = {name: [row] for row, name in enumerate(statistics.ids)}
     if enrol:
         enrolment = read_enrolment(enrol, statistics.ids, stats)
+    elif only:
+        enrolment = {statistics.ids[row]: [row] for row in read_selection(only, statistics.ids, stats, per_speaker)[0]}
 
     used = settings.table() | {"relevance": relevance}
     lineage = statistics.lineage | {"adaptation": {"model": model_file.record.checksum} | used}

@@ -44,7 +44,7 @@ def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> S
     if len(impostors) > MOST_IMPOSTORS:
         raise SjfaError(
             f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MOST_IMPOSTORS:,}; "
-            "choose some with adapt --enrol"
+            "choose some with adapt --only"
         )
     vectors = np.empty((len(impostors), supervectors.size), np.float32)
 
