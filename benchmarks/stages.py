@@ -3,6 +3,7 @@
 import statistics
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -113,7 +114,8 @@ def svms(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 
 def structural(bench: Bench, inputs: Inputs) -> Iterator[Row]:
-    """Each variant against JFA, trained on the background set and adapted to every recording."""
+    """Each variant against JFA, trained on the background set and adapted to every recording. Each runs once."""
+    bench = replace(bench, repeats=1)
     bench.sjfa("train-ubm", inputs.features, "ubm-2048", "--gaussians", 2048, "--iterations", 2)
     utt2spk = inputs.corpus / "background/utt2spk"
     for gaussians, ubm in (512, inputs.ubm), (2048, "ubm-2048"):

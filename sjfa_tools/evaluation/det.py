@@ -12,12 +12,13 @@ from scipy.special import ndtri
 from sjfa_tools.evaluation.rates import Costs, Roc
 
 _TICKS = np.array([0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95])  # in percent
+_MOST_INSIDE = 10  # a longer legend would cover the curves
 _LINE_STYLES = "-", "--", ":", "-."
 
 
 def det_figure(systems: dict[str, Roc], costs: Costs) -> Figure:
     """Each system's curve on normal-deviate axes, with a circle at its minimum DCF."""
-    figure = Figure(figsize=(6.4, 6.4), layout="constrained")
+    figure = Figure(figsize=(6.4 if len(systems) <= _MOST_INSIDE else 9.4, 6.4), layout="constrained")
     axes, lines = figure.subplots(), []
     for index, roc in enumerate(systems.values()):
         curve, best = (_deviates(roc.false_alarms), _deviates(roc.misses)), int(np.argmin(roc.dcf(costs)))
@@ -44,7 +45,10 @@ def line_style(index: int) -> dict[str, Any]:
 
 def add_legend(axes: Axes, lines: list[Line2D], labels: list[str], title: str | None = None) -> None:
     """The labels hold users' file names, which must not be read as mathematics."""
-    for text in axes.legend(lines, labels, title=title, loc="lower left", fontsize="small").get_texts():
+    place: dict[str, Any] = {"loc": "lower left"}
+    if len(labels) > _MOST_INSIDE:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    for text in axes.legend(lines, labels, title=title, fontsize="small", handlelength=3.5, **place).get_texts():
         text.set_parse_math(False)
 
 
