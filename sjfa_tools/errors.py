@@ -13,7 +13,10 @@ class FileError(SjfaError):
     """An error that already names its file."""
 
     def __init__(self, place: object, cause: str) -> None:
-        super().__init__(f"{place}: {cause}")
+        super().__init__(place, cause)
+
+    def __str__(self) -> str:
+        return "{}: {}".format(*self.args)
 
 
 @contextmanager

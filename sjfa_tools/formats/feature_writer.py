@@ -61,10 +61,11 @@ class FeatureWriter:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.save()
 
-    def write(self, name: str, features: np.ndarray) -> None:
+    def write(self, name: str, features: np.ndarray) -> dict[str, Any]:
+        """Write the file, perhaps in another process, and return what the recording's entry gains by it."""
         path, layout = self.folder / file_name(name), self._record.lineage["front end"]
         write_htk(path, features, layout["period"], layout["kind"], **self._storage)
-        self.entries[name] |= {"stamp": self._stamps[name], "state": file_state(path), "frames": len(features)}
+        return {"stamp": self._stamps[name], "state": file_state(path), "frames": len(features)}
 
     def save(self) -> None:
         write_text(self.folder / RECORD_NAME, replace(self._record, details={"recordings": self.entries}).text())

@@ -89,7 +89,8 @@ def em_step(
     aligner = Aligner(gmm, beam)
 
     def expect(piece: np.ndarray) -> Moments:
-        return aligner.moments(map(frames.read, piece), order=2)
+        # Reading first leaves one long stretch without the interpreter lock, in which another thread can read.
+        return aligner.moments([frames.read(index) for index in piece], order=2)
 
     gaussians, columns = gmm.shape
     counts, sums, log_likelihood = np.zeros(gaussians), np.zeros((gaussians, 2 * columns)), 0.0

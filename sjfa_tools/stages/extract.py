@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio import list_recordings, read_audio
@@ -11,7 +12,7 @@ from sjfa_tools.formats.htk import kind_name
 from sjfa_tools.formats.record import Record
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.plp import PlpSettings
-from sjfa_tools.parallel import blocks, for_each
+from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, public_name, setting
 
@@ -42,25 +43,28 @@ def extract(audio: Path, feats: Path, settings: PlpExtraction) -> None:
     }
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
     writer = FeatureWriter(feats, _record(settings), audio, recordings, settings.exclusive, **storage)
-    causes: dict[str, str] = {}
+    failures: dict[str, str] = {}
 
-    def extract_some(batch: slice) -> None:
-        for name in writer.missing[batch]:
-            try:
-                features = extract_features(*read_audio(recordings[name]), settings)
-            except SjfaError as error:
-                causes[name] = f"{recordings[name].path}: {error}"
-            else:
-                writer.write(name, features)
+    def extract_one(name: str) -> dict[str, Any] | str:
+        try:
+            features = extract_features(*read_audio(recordings[name]), settings)
+        except SjfaError as error:
+            return f"{recordings[name].path}: {error}"
+        return writer.write(name, features)
 
     writer.begin()
+    batches = [writer.missing[cut] for cut in blocks(len(writer.missing), min(1 + len(writer.missing) // 100, 16))]
     try:
-        for_each(extract_some, blocks(len(writer.missing), min(1 + len(writer.missing) // 100, 16)), "features")
+        for batch in process_map(lambda names: {name: extract_one(name) for name in names}, batches, "features"):
+            for name, outcome in batch.items():
+                if isinstance(outcome, str):
+                    failures[name] = outcome
+                else:
+                    writer.entries[name] |= outcome
     except BaseException:
         writer.save()  # what is finished need not be done again
         raise
 
-    failures = {name: causes[name] for name in writer.missing if name in causes}
     first_cause = next(iter(failures.values()), "")
     if len(failures) == len(recordings):
         writer.undo()
