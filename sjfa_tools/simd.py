@@ -14,6 +14,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -23,11 +25,20 @@ _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)
 
 
+class _QuickCache(FunctionCache):
+    """Loading cached code needs numba's runtime, but not its compiler's tables, which take longer than a small job."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that runs without the interpreter lock, and cache it if any cache folder is writable."""
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return compiled
 
 

@@ -5,7 +5,7 @@ output and moved up when all are there: an earlier result stays whole until then
 """
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.record import KINDS, Lineage, Record, digest, wrong_kind
 from sjfa_tools.formats.tensors import Arrays, TensorFile, holds_kind, intact, write_tensors
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, for_each
+from sjfa_tools.parallel import blocks, ordered_map
 from sjfa_tools.progress import up_to_date
 
 SHARD_ROWS = 256
@@ -136,8 +136,9 @@ def write_shards(
     recordings: dict[str, list[str]],
     compute: Callable[[np.ndarray], Arrays],
     shard_rows: int = SHARD_ROWS,
+    spread: Callable[..., Iterator[None]] = ordered_map,
 ) -> None:
-    """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and runs in parallel."""
+    """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it."""
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
     existed, unfinished = path.exists(), path / (_UNFINISHED + record.stamp)
     unfinished.mkdir(parents=True, exist_ok=True)
@@ -150,7 +151,7 @@ def write_shards(
             write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 
     try:
-        for_each(write, range(1, len(cuts) + 1), record.kind)
+        list(spread(write, range(1, len(cuts) + 1), record.kind))
         write_tensors(unfinished / _MODEL, model.record, model.arrays())
     except SjfaError:
         shutil.rmtree(unfinished)

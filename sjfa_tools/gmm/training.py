@@ -8,12 +8,13 @@ import numpy as np
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings, Moments
 from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.parallel import blocks, ordered_map
+from sjfa_tools.parallel import blocks, ordered_map, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import setting
 
 _SAMPLE_FRAMES_PER_GAUSSIAN = 256
 _PIECE_FRAMES = 1 << 14  # frames in one piece of parallel work
+_SAMPLED_AT_ONCE = 64  # recordings
 _SPLIT_STEP = 0.7  # deviations by which each half of a split Gaussian moves, in its widest column
 _SPLIT_JITTER = 0.01  # and at random, in every column
 _EMPTY = 2.0  # a Gaussian with fewer frames has no variance to estimate
@@ -54,11 +55,12 @@ class Frames:
         picks = ((np.arange(size) + random.random()) * (ends[-1] / size)).astype(np.int64)
         by_recording = np.split(picks, np.searchsorted(picks, ends[:-1]))
 
-        def pick(piece: np.ndarray) -> list[np.ndarray]:
-            return [self.read(i)[by_recording[i] - ends[i] + self.lengths[i]] for i in piece if len(by_recording[i])]
+        def pick(some: np.ndarray) -> np.ndarray:
+            return np.concatenate([self.read(i)[by_recording[i] - ends[i] + self.lengths[i]] for i in some])
 
-        sample = np.concatenate([rows for piece in ordered_map(pick, self.pieces(), "sampling") for rows in piece])
-        return sample[random.permutation(size)]
+        used = np.flatnonzero([len(rows) for rows in by_recording])
+        parts = process_map(pick, [used[block] for block in blocks(len(used), _SAMPLED_AT_ONCE)], "sampling")
+        return np.concatenate(list(parts))[random.permutation(size)]
 
 
 def train_ubm(frames: Frames, settings: UbmSettings, initial: Gmm | None = None) -> Gmm:

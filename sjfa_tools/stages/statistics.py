@@ -1,5 +1,6 @@
 """Features to statistics."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sjfa_tools.formats.shards import SHARD_ROWS, shards_are_current, write_shar
 from sjfa_tools.formats.tensors import Arrays, TensorFile
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
+from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import log
 
 _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
@@ -25,7 +27,8 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     aligner = Aligner(read_gmm(ubm_file), settings.beam)
     recordings = {name: [name] for name in features.ids}
     shard_rows = min(4 + len(features) // _LEAST_SHARDS, SHARD_ROWS)
-    write_shards(stats, record, ubm_file, recordings, lambda rows: statistics_of(aligner, features, rows), shard_rows)
+    compute = partial(statistics_of, aligner, features)
+    write_shards(stats, record, ubm_file, recordings, compute, shard_rows, process_map)
     log.info("%s: statistics of %s recordings, %s frames", stats, f"{len(features):,}", f"{sum(features.lengths):,}")
 
 
