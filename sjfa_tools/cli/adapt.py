@@ -12,7 +12,7 @@ from sjfa_tools.stages.adapt import adapt
 @paths("model", "stats", "speakers")
 @click.option("--enrol", type=PATH, help="Lines of 'model id...'.  [default: a model for each recording]")
 @click.option("--only", type=PATH, help="Lines of 'id [speaker]', such as a utt2spk: a model for each of these alone.")
-@click.option("--per-speaker", type=click.IntRange(min=0), default=0, help="Most of one speaker of --only; 0 is all.")
+@click.option("--per-speaker", default=0, help="Most of one speaker of --only; 0 is all.")
 def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
     train-jfa or train-sjfa brings its own relevance factor.

@@ -25,8 +25,10 @@ def adapt(
     per_speaker: int = 0,
 ) -> None:
     """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists."""
-    if (enrol and only) or (per_speaker and not only):
-        raise SjfaError("--only cannot go with --enrol, and --per-speaker needs --only")
+    if enrol and only:
+        raise SjfaError("--only cannot go with --enrol, which chooses the recordings itself")
+    if per_speaker < 0 or (per_speaker and not only):
+        raise SjfaError("--per-speaker needs a positive number, and --only to name the speakers")
     model_file, statistics = TensorFile(model, "ubm", "model"), Shards(stats, "statistics")
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     relevance = model_file.record.settings.get("relevance", settings.relevance)
