@@ -6,8 +6,10 @@ with the usual operators. `load` and `store` check no bounds: take their arrays 
 
 import math
 import operator
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,6 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, models, overload, register_model
@@ -32,6 +35,12 @@ class _QuickCache(FunctionCache):
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        """numba notices changes only in a kernel's own file, so add the files of the compiled code that it may call."""
+        helpers = (value for value in self._py_func.__globals__.values() if isinstance(value, Dispatcher))
+        files = sorted({__file__, *(helper.py_func.__code__.co_filename for helper in helpers)})
+        return (*super()._index_key(signature, codegen), *(zlib.crc32(Path(file).read_bytes()) for file in files))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
