@@ -79,7 +79,8 @@ def train_nodes(hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings) -> 
         log.info("level %d: trained %d nodes", depth, len(level))
 
     def stacked(terms: list[Subspace]) -> Subspace:
-        return Subspace(np.concatenate([term.with_rank(max(term.rank for term in terms)).loadings for term in terms]))
+        rank = max(term.rank for term in terms)
+        return Subspace(np.concatenate([term.with_rank(rank).loadings for term in terms]))
 
     variances = np.concatenate([np.broadcast_to(model.residual.variances, (1, columns)) for model in models])
     speaker, session = stacked([model.speaker for model in models]), stacked([model.session for model in models])

@@ -37,10 +37,15 @@ def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     return table
 
 
+def speakers_by_position(utt2spk: Table, known: Sequence[str], where: Path) -> dict[int, str]:
+    """The speaker at each listed position of `known`, in that order, so that the list's own order changes nothing."""
+    positions = rows_of(utt2spk, utt2spk.column(0), known, where).tolist()
+    return dict(sorted(zip(positions, utt2spk.column(-1), strict=True)))
+
+
 def read_selection(path: Path, known: Sequence[str], where: Path, per_speaker: int) -> tuple[list[int], dict[int, str]]:
     """From lines of 'id [speaker]': the positions in `known` of each speaker's first few, and the speakers of all."""
-    table = read_utt2spk(path, speaker_optional=True)
-    speakers = dict(sorted(zip(rows_of(table, table.column(0), known, where).tolist(), table.column(-1), strict=True)))
+    speakers = speakers_by_position(read_utt2spk(path, speaker_optional=True), known, where)
     chosen, taken = [], Counter[str]()
     for position, speaker in speakers.items():
         taken[speaker] += 1

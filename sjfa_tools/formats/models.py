@@ -35,7 +35,9 @@ def read_jfa(file: TensorFile, relevance: float) -> Jfa:
 
         return Jfa(ubm, speaker, TreePrior(read_tree(file), residual.variances), session, weight, arrays.get("metric"))
 
-    from sjfa_tools.factors.structural import Hierarchy, Nodes, SjfaSettings, with_nodes
+    from sjfa_tools.factors.nodes import Nodes
+    from sjfa_tools.factors.structural import SjfaSettings, with_nodes
+    from sjfa_tools.gmm.hierarchy import Hierarchy
 
     nodes = Nodes(Hierarchy(ubm, read_tree(file)), *_terms(arrays, "node_"))
     return with_nodes(Jfa(ubm, speaker, residual, session, weight), nodes, SjfaSettings.from_table(settings))

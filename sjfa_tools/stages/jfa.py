@@ -10,7 +10,7 @@ from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
-from sjfa_tools.formats.lists import read_utt2spk, rows_of
+from sjfa_tools.formats.lists import read_utt2spk, speakers_by_position
 from sjfa_tools.formats.models import jfa_arrays
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards
@@ -52,12 +52,11 @@ def train_model(
 
 
 def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
-    """Each speaker's rows. The order is that of the statistics, so the list's own order changes nothing."""
-    table = read_utt2spk(utt2spk)
-    rows = rows_of(table, table.column(0), statistics.ids, statistics.path)
-    if unused := len(statistics) - len(rows):
+    """Each speaker's rows. The order is that of the statistics."""
+    listed = speakers_by_position(read_utt2spk(utt2spk), statistics.ids, statistics.path)
+    if unused := len(statistics) - len(listed):
         log.warning("%s: %d recordings of %s are not in this list, and are not used", utt2spk, unused, statistics.path)
     speakers: dict[str, list[int]] = {}
-    for row, speaker in sorted(zip(rows.tolist(), table.column(1), strict=True)):
+    for row, speaker in listed.items():
         speakers.setdefault(speaker, []).append(row)
     return list(speakers.values())
