@@ -105,6 +105,8 @@ def test_shipped_configurations_are_accepted(empty, config):
     """Settings are read first, so the complaint must be about the missing input."""
     for line in (
         "extract-plp",
+        "extract-lfcc",
+        "extract-mfcc",
         "train-ubm",
         "accumulate-stats a",
         "train-jfa a b",

@@ -13,6 +13,8 @@ from sjfa_tools import __version__
 COMMANDS = {
     "prepare": "Make the data folders of a corpus.",
     "extract-plp": "Compute PLP features from audio.",
+    "extract-lfcc": "Compute linear-frequency cepstra from audio.",
+    "extract-mfcc": "Compute mel-frequency cepstra from audio.",
     "train-ubm": "Train a universal background model.",
     "accumulate-stats": "Collect each recording's statistics under a UBM.",
     "build-tree": "Cluster the Gaussians of a UBM into a tree.",

@@ -51,6 +51,14 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
     return np.multiply(samples[:, channel], 2**-15 if stored == "int16" else 1, dtype=np.float32), rate
 
 
+def read_rate(recording: Recording) -> int:
+    """The sample rate, from the header alone; 0 if the audio cannot be read."""
+    try:
+        return soundfile.info(os.fsencode(recording.path)).samplerate
+    except (soundfile.SoundFileError, TypeError):
+        return 0
+
+
 def write_wav(path: Path, samples: np.ndarray, rate: int) -> None:
     """Write 16-bit PCM."""
     with replacing(path) as temporary, temporary.open("wb") as file:

@@ -18,8 +18,6 @@ _SETTINGS: dict[str, tuple[str, Any, float]] = {
     "NUMCHANS": ("filters", 20, 1),
     "LOFREQ": ("low_freq", -1.0, 1),
     "HIFREQ": ("high_freq", -1.0, 1),
-    "LPCORDER": ("lpc_order", 12, 1),
-    "COMPRESSFACT": ("compression", 0.33, 1),
     "NUMCEPS": ("cepstra", 12, 1),
     "CEPLIFTER": ("lifter", 22, 1),
     "CEPSCALE": ("cepstral_scale", 1.0, 1),
@@ -31,6 +29,16 @@ _SETTINGS: dict[str, tuple[str, Any, float]] = {
     "ACCWINDOW": ("acceleration_window", 2, 1),
     "SAVECOMPRESSED": ("compress", False, 1),
     "SAVEWITHCRC": ("checksum", True, 1),
+}
+_PLP_SETTINGS: dict[str, tuple[str, Any, float]] = {
+    "LPCORDER": ("lpc_order", 12, 1),
+    "COMPRESSFACT": ("compression", 0.33, 1),
+}
+# The base of a TARGETKIND: the kind of the command that makes it, and the settings that it implies.
+_BASES: dict[str, tuple[str, dict[str, Any]]] = {
+    "PLP": ("PLP", {}),
+    "MFCC": ("MFCC", {"convention": "htk", "fft_size": 0, "fbank": False}),
+    "FBANK": ("MFCC", {"convention": "htk", "fft_size": 0, "fbank": True}),
 }
 # These would change the output, and are implemented only at the value given. None: not at all.
 _FIXED: dict[str, Any] = {
@@ -44,7 +52,7 @@ _IRRELEVANT = {
     *("SOURCEFORMAT", "BYTEORDER", "NATURALREADORDER", "HEADERSIZE", "WARPLCUTOFF", "WARPUCUTOFF", "TRACE"),
     *("MEASURESIL", "OUTSILWARN", "AUDIOSIG", "NONUMESCAPES", "FORCECXTEXP", "ALLOWXWRDEXP", "SOURCELABEL"),
 }
-_KNOWN = {*_SETTINGS, *_FIXED, *_IRRELEVANT, "TARGETKIND", "SOURCERATE", "THIRDWINDOW", "STEREOMODE"}
+_KNOWN = {*_SETTINGS, *_PLP_SETTINGS, *_FIXED, *_IRRELEVANT, "TARGETKIND", "SOURCERATE", "THIRDWINDOW", "STEREOMODE"}
 _MODULES = ("", "HCOPY", "HSHELL", "HSIGP", "HWAVE", "HPARM")
 _LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s*(?:#.*)?")
 _INCLUDE = re.compile(r"#include\s+\"(.+?)\".*")
@@ -54,7 +62,7 @@ Entries = dict[str, tuple[str, str]]  # name: value, and where it stands
 
 
 def read_htk_config(path: Path, base_kind: str) -> dict[str, Any]:
-    """Our settings for a configuration whose TARGETKIND has this base, with HTK's defaults for what it leaves out."""
+    """Our settings for the command that makes this kind, with HTK's defaults for what the file leaves out."""
     general: Entries = {}
     specific: Entries = {}
     _read_entries(path, general, specific)
@@ -68,7 +76,7 @@ def read_htk_config(path: Path, base_kind: str) -> dict[str, Any]:
             raise FileError(place, f"{name} = {value} would change the output and is not implemented; remove it")
 
     settings: dict[str, Any] = {"vad": "none"} | _kind_settings(*entries["TARGETKIND"], base_kind)
-    for name, (ours, default, factor) in _SETTINGS.items():
+    for name, (ours, default, factor) in (_SETTINGS | (_PLP_SETTINGS if base_kind == "PLP" else {})).items():
         value = _value(entries, name, default)
         settings[ours] = round(value * factor, 9) if isinstance(default, float) else value
     settings["low_freq"], settings["high_freq"] = max(settings["low_freq"], 0), max(settings["high_freq"], 0)
@@ -119,12 +127,16 @@ def _value(entries: Entries, name: str, default: Any) -> Any:
 
 def _kind_settings(kind: str, place: str, base_kind: str) -> dict[str, Any]:
     base, *qualifiers = kind.upper().split("_")
-    if base != base_kind:
-        raise FileError(place, f"TARGETKIND is {base}, and this command makes {base_kind}")
+    if base not in _BASES:
+        raise FileError(place, f"TARGETKIND {base} is not implemented; the kinds are {', '.join(_BASES)}")
+    maker, implied = _BASES[base]
+    if maker != base_kind:
+        raise FileError(place, f"TARGETKIND is {base}, and this command makes {base_kind}; use extract-{maker.lower()}")
     if unknown := set(qualifiers) - set("E0DATZ"):
         raise FileError(place, f"the qualifier _{min(unknown)} of TARGETKIND is not implemented; remove it")
     orders = "".join(letter for letter in "DAT" if letter in qualifiers)
     if not "DAT".startswith(orders):
         raise FileError(place, "in TARGETKIND, _A needs _D, and _T needs both")
     normalise = "static-mean" if "Z" in qualifiers else "none"
-    return {"energy": "E" in qualifiers, "c0": "0" in qualifiers, "deltas": len(orders), "normalise": normalise}
+    columns = {"energy": "E" in qualifiers, "c0": "0" in qualifiers, "deltas": len(orders)}
+    return implied | columns | {"normalise": normalise}

@@ -14,7 +14,7 @@ def normalised(features: np.ndarray, settings: FrontEndSettings) -> np.ndarray:
     if settings.normalise == "warp":
         return warped(features, round(settings.warp_seconds * 1000 / settings.shift_ms))
     if settings.normalise != "none":
-        centred = features[:, : settings.cepstra + settings.c0] if settings.normalise == "static-mean" else features
+        centred = features[:, settings.coefficient_columns] if settings.normalise == "static-mean" else features
         centred -= centred.mean(axis=0, dtype=np.float64).astype(np.float32)
     if settings.normalise == "mean-variance":
         deviation = np.sqrt(np.einsum("td,td->d", features, features, dtype=np.float64) / len(features))

@@ -6,6 +6,7 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
+from sjfa_tools.frontend.spectrum import Analysis, hertz
 from sjfa_tools.settings import setting
 from sjfa_tools.simd import kernel
 
@@ -14,6 +15,8 @@ _BLOCK = 128
 
 @dataclass(frozen=True, kw_only=True)
 class PlpSettings(FrontEndSettings):
+    name = "PLP"
+
     lpc_order: int = setting(15, "Order of the all-pole model.", low=1, high=128)
     compression: float = setting(0.33, "Exponent from intensity to loudness.", low=0.01, high=1)
 
@@ -25,25 +28,33 @@ class PlpSettings(FrontEndSettings):
                 f"and at most filters + 1 ({self.filters + 1})"
             )
 
+    @property
+    def htk_base(self) -> str:
+        return "PLP"
 
-class Plp:
+
+class Plp(Analysis):
     """Equal loudness, compression, an all-pole model and its cepstrum."""
 
-    def __init__(self, settings: PlpSettings, centres: np.ndarray) -> None:
-        self.settings = settings
-        square = centres**2
+    settings: PlpSettings
+
+    def __init__(self, settings: PlpSettings, rate: int) -> None:
+        super().__init__(settings, rate)
+        square = hertz(self.mel_points()[1:-1]) ** 2
         loudness = (square / (square + 1.6e5)) ** 2 * (square + 1.44e6) / (square + 9.61e6)
         # The autocorrelation is the inverse FFT of the outputs with the first and last repeated: a fixed matrix.
-        repeat_edges = np.pad(np.eye(len(centres)), ((1, 1), (0, 0)), "edge")
+        repeat_edges = np.pad(np.eye(settings.filters), ((1, 1), (0, 0)), "edge")
         inverse_fft = np.fft.irfft(repeat_edges, axis=0)[: settings.lpc_order + 1]
         self.to_autocorrelation = inverse_fft * loudness**settings.compression
+        self.gains = (settings.cepstral_scale * self.lifter()).astype(np.float32)[:, None]
 
-    def __call__(self, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Cepstra (cepstra, T) and c0 (T,) from filter outputs (T, filters), which are overwritten."""
+    def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
         np.maximum(bands, 1, out=bands)
         np.power(bands, np.float32(self.settings.compression), out=bands)
         cepstra, error = _all_pole_cepstra(self.to_autocorrelation @ bands.astype(np.float64).T, self.settings.cepstra)
-        return cepstra, np.log(error)
+        np.multiply(cepstra, self.gains, out=out[: len(cepstra)])
+        if self.settings.c0:
+            out[-1] = self.settings.cepstral_scale * np.log(error)
 
 
 @kernel

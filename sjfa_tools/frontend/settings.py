@@ -1,13 +1,19 @@
 """Settings that every cepstral front end has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import ClassVar, TypeVar
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.frontend.mask import mask_columns, plain_mask
 from sjfa_tools.settings import Settings, setting
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FrontEndSettings(Settings):
+    name: ClassVar[str]
+
     sample_rate: int = setting(8000, "Resample to this rate in Hz; 0 keeps each file's own.", high=384_000)
     window_ms: float = setting(30.0, "Length of a frame.", low=1, high=1000)
     shift_ms: float = setting(10.0, "Time between frames.", low=1, high=100)
@@ -21,8 +27,8 @@ class FrontEndSettings(Settings):
     cepstra: int = setting(15, "Cepstra, not counting c0.", low=1, high=128)
     lifter: int = setting(22, "Length of the sine lifter; 0 is none.")
     cepstral_scale: float = setting(1.0, "Factor on the cepstra and c0.", low=1e-6, high=1e6)
-    c0: bool = setting(False, "Append c0.")
-    energy: bool = setting(True, "Append the log energy.")
+    c0: bool = setting(False, "Include c0.")
+    energy: bool = setting(True, "Include the log energy.")
     raw_energy: bool = setting(True, "Take the energy before pre-emphasis and window.")
     normalise_energy: bool = setting(True, "Scale the log energy so that the loudest frame has 1.")
     energy_scale: float = setting(0.1, "Slope of the normalised log energy.", high=1e6)
@@ -40,19 +46,44 @@ class FrontEndSettings(Settings):
         choices=("warp", "mean", "mean-variance", "static-mean", "none"),
     )
     warp_seconds: float = setting(3.0, "Window of feature warping.", low=0.2, high=60)
+    mask: str = setting("all", "Columns to keep, as in ALIZE: 0-18,20-50 counts from 0 and includes the ends.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "mask", plain_mask(self.mask, self.statics * (1 + self.deltas)))
         if self.sample_rate:
             self.band(self.sample_rate)
 
     @property
+    def htk_base(self) -> str:
+        """HTK's name for the static columns; USER if it has none."""
+        return "USER"
+
+    @property
+    def energy_first(self) -> bool:
+        return False
+
+    @property
+    def coefficients(self) -> int:
+        """How many static columns there are besides the energy."""
+        return self.cepstra + self.c0
+
+    @property
+    def coefficient_columns(self) -> slice:
+        first = int(self.energy and self.energy_first)
+        return slice(first, first + self.coefficients)
+
+    @property
     def statics(self) -> int:
-        return self.cepstra + self.c0 + self.energy
+        return self.coefficients + self.energy
+
+    @property
+    def kept_columns(self) -> list[int]:
+        return mask_columns(self.mask, self.statics * (1 + self.deltas))
 
     @property
     def columns(self) -> int:
-        return self.statics * (1 + self.deltas)
+        return len(self.kept_columns)
 
     def band(self, rate: int) -> tuple[float, float]:
         """The edges of the filter bank in Hz, for audio at this rate."""
@@ -65,3 +96,9 @@ class FrontEndSettings(Settings):
         if self.low_freq >= high:
             raise SjfaError(f"low-freq ({self.low_freq:g} Hz) must be below the upper edge ({high:g} Hz)")
         return self.low_freq, high
+
+
+def with_default(name: str, default: T) -> T:
+    """Declare a shared setting again, with a front end's own default."""
+    shared = next(declared for declared in fields(FrontEndSettings) if declared.name == name)
+    return field(default=default, metadata=shared.metadata)

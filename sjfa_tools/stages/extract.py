@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import list_recordings, read_audio
+from sjfa_tools.formats.audio import Recording, list_recordings, read_audio, read_rate
 from sjfa_tools.formats.feature_folder import FAILURES_NAME
 from sjfa_tools.formats.feature_writer import FeatureWriter
 from sjfa_tools.formats.htk import kind_name
 from sjfa_tools.formats.record import Record
 from sjfa_tools.frontend.features import extract_features
+from sjfa_tools.frontend.lfcc import LfccSettings
+from sjfa_tools.frontend.mfcc import MfccSettings
 from sjfa_tools.frontend.plp import PlpSettings
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
@@ -34,7 +36,20 @@ class PlpExtraction(FileSettings, PlpSettings):
     pass
 
 
-def extract(audio: Path, feats: Path, settings: PlpExtraction) -> None:
+@dataclass(frozen=True, kw_only=True)
+class LfccExtraction(FileSettings, LfccSettings):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class MfccExtraction(FileSettings, MfccSettings):
+    pass
+
+
+Extraction = PlpExtraction | LfccExtraction | MfccExtraction
+
+
+def extract(audio: Path, feats: Path, settings: Extraction) -> None:
     """Bring a folder of features up to date with the audio. A recording that fails does not stop the others."""
     channel = settings.channel.removeprefix("auto")
     recordings = {
@@ -42,7 +57,8 @@ def extract(audio: Path, feats: Path, settings: PlpExtraction) -> None:
         for name, given in list_recordings(audio).items()
     }
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
-    writer = FeatureWriter(feats, _record(settings), audio, recordings, settings.exclusive, **storage)
+    own_rate = 0 if settings.sample_rate else _common_rate(recordings)
+    writer = FeatureWriter(feats, _record(settings, own_rate), audio, recordings, settings.exclusive, **storage)
     failures: dict[str, str] = {}
 
     def extract_one(name: str) -> dict[str, Any] | str:
@@ -81,10 +97,25 @@ def extract(audio: Path, feats: Path, settings: PlpExtraction) -> None:
     log.info("%s: %s; %s frames of %d columns", feats, done, f"{frames:,}", settings.columns)
 
 
-def _record(settings: PlpExtraction) -> Record:
-    file_settings = {declared.name for declared in fields(FileSettings)}
-    front_end = {public_name(name): value for name, value in asdict(settings).items() if name not in file_settings}
-    qualifiers = "E" * settings.energy + "0" * settings.c0 + "DAT"[: settings.deltas]
-    kind = kind_name("PLP", qualifiers + "Z" * (settings.normalise == "static-mean"))
+def _common_rate(recordings: dict[str, Recording]) -> int:
+    """The one rate of the recordings that can be read. Features of different rates cannot be compared."""
+    examples = {rate: recording.path for recording in recordings.values() if (rate := read_rate(recording))}
+    if len(examples) > 1:
+        sides = "".join(f"\n  {path}: {rate} Hz" for rate, path in sorted(examples.items()))
+        raise SjfaError(f"the recordings differ in their rate; resample them with --sample-rate {min(examples)}{sides}")
+    return next(iter(examples), 0)
+
+
+def _record(settings: Extraction, own_rate: int) -> Record:
+    """`own_rate` is that of the audio, if it is not resampled."""
+    apart = {"mask", *(declared.name for declared in fields(FileSettings))}
+    front_end = {public_name(name): value for name, value in asdict(settings).items() if name not in apart}
+    if settings.htk_base == "USER" or settings.mask != "all":
+        kind = "USER"
+        front_end |= {"analysis": settings.name, "mask": settings.mask}  # what any other kind says by itself
+    else:
+        qualifiers = "E" * settings.energy + "0" * settings.c0 + "DAT"[: settings.deltas]
+        kind = kind_name(settings.htk_base, qualifiers + "Z" * (settings.normalise == "static-mean"))
     layout = {"kind": kind, "columns": settings.columns, "period": round(settings.shift_ms * 1e4)}
-    return Record.of("features", front_end, {"front end": layout | front_end})
+    rate = {"audio-rate": own_rate} if own_rate else {}
+    return Record.of("features", front_end, {"front end": layout | front_end | rate})
