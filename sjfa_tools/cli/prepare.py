@@ -1,11 +1,135 @@
+import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from sjfa_tools.cli import COMMANDS
-from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.common import PATH, Function, command, paths
+from sjfa_tools.corpora.listing import ReleaseSettings
+from sjfa_tools.corpora.selection import SubsetSettings
+from sjfa_tools.corpora.sre04 import SRE04, Sre04Settings
+from sjfa_tools.corpora.sre05 import SRE05
+from sjfa_tools.corpora.sre06 import SRE06
+from sjfa_tools.corpora.sre_lists import Evaluation, SreSettings
 from sjfa_tools.corpora.synthetic import SyntheticSettings
+from sjfa_tools.progress import log
+from sjfa_tools.settings import Settings
 from sjfa_tools.stages.prepare import prepare_synthetic
+from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_subset
+from sjfa_tools.stages.prepare_release import prepare_fisher, prepare_sre, prepare_switchboard
+
+Paths = tuple[Path, ...]
+_LISTS = {
+    "--train-list": "A .trn list, in a folder 'male' or 'female'; may be repeated.",
+    "--index": "An .ndx list of trials; may be repeated.",
+}
+_ERROR_LISTS = {
+    "--model-errors": "NIST's list of withdrawn models.",
+    "--segment-errors": "NIST's list of withdrawn tests.",
+}
+_without_speakers = click.option(
+    "--without-speakers-of",
+    type=PATH,
+    multiple=True,
+    metavar="DATA_DIR",
+    help="Leave out the speakers of this data folder; may be repeated.",
+)
+
+
+def _release_arguments(function: Function) -> Function:
+    dry_run_help = "Write nothing; print the counts, the hours of audio and what is missing."
+    function = click.option("--dry-run", is_flag=True, help=dry_run_help)(function)
+    return click.argument("sources", type=PATH, nargs=-1, required=True, metavar="SOURCE...")(
+        paths("data_dir")(function)
+    )
+
+
+def _named_lists(evaluation: Evaluation) -> Callable[[Function], Function]:
+    """Options that name a list, in place of the search for it."""
+    options = {key.option: f"The key, in place of the newest {key.pattern}." for key in evaluation.keys} | _LISTS
+    options |= _ERROR_LISTS if evaluation.has_error_lists else {}
+
+    def declare(function: Function) -> Function:
+        for option, text in reversed(options.items()):
+            function = click.option(option, type=PATH, multiple=True, metavar="FILE", help=text)(function)
+        return function
+
+    return declare
+
+
+def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, example: str) -> click.Command:
+    def sre(sources: Paths, data_dir: Path, dry_run: bool, settings: SreSettings, **files: Paths) -> None:
+        named = {"--" + name.replace("_", "-"): given for name, given in files.items()}
+        _show(prepare_sre(evaluation, sources, None if dry_run else data_dir, settings, named), dry_run)
+
+    sre.__doc__ = (
+        f"{text}\n\nEvery SOURCE is searched for audio, lists and keys. DATA_DIR gets wav.scp, utt2spk and spk2gender. "
+        "For evaluation it also gets enrol, the unlabelled index, the key 'trials', and that key's parts, such as "
+        "trials-english and trials-male."
+    )
+    declare = command(f"prepare sre{evaluation.year}", kind, example=example)
+    return declare(_release_arguments(_named_lists(evaluation)(sre)))
+
+
+def _show(lines: list[str], even_if_quiet: bool = False) -> None:
+    if even_if_quiet or log.isEnabledFor(logging.INFO):
+        click.echo("\n".join(lines))
+
+
+sre04 = _sre_command(SRE04, Sre04Settings, "List NIST's evaluation of 2004.", "LDC2006S44 sre04_key data/sre04")
+sre05 = _sre_command(
+    SRE05, SreSettings, "List NIST's evaluation of 2005.", "LDC2011S01 LDC2011S04 keys data/sre05 --gender male"
+)
+sre06 = _sre_command(
+    SRE06, SreSettings, "List NIST's evaluation of 2006.", "LDC2011S09 LDC2011S10 LDC2012S01 keys data/sre06"
+)
+
+
+@command("prepare switchboard", ReleaseSettings, example="LDC98S75 data/switchboard")
+@_release_arguments
+@click.option("--table", type=PATH, metavar="FILE", help="The table of calls, in place of callstat.tbl.")
+def switchboard(sources: Paths, data_dir: Path, dry_run: bool, table: Path | None, settings: ReleaseSettings) -> None:
+    """List Switchboard-2 phase I or II, for training.
+
+    Every SOURCE is searched for audio and tables. DATA_DIR gets wav.scp, utt2spk and spk2gender.
+    """
+    _show(prepare_switchboard(sources, None if dry_run else data_dir, settings, table), dry_run)
+
+
+@command("prepare fisher", ReleaseSettings, example="LDC2004S13 LDC2004T19 data/fisher --gender male")
+@_release_arguments
+@click.option("--table", type=PATH, multiple=True, metavar="FILE", help="A calldata.tbl; may be repeated.")
+def fisher(sources: Paths, data_dir: Path, dry_run: bool, table: Paths, settings: ReleaseSettings) -> None:
+    """List Fisher English, for training.
+
+    Every SOURCE is searched for audio, and for the tables that come with the transcripts. DATA_DIR gets wav.scp,
+    utt2spk and spk2gender. Listed calls without a file are left out.
+    """
+    _show(prepare_fisher(sources, None if dry_run else data_dir, settings, table), dry_run)
+
+
+@command("prepare combine", Settings, example="data/sre04 data/swb data/train --without-speakers-of data/sre06")
+@click.argument("sources", type=PATH, nargs=-1, required=True, metavar="DATA_DIR...")
+@paths("out")
+@_without_speakers
+def combine(sources: Paths, out: Path, without_speakers_of: Paths, settings: Settings) -> None:
+    """Join data folders.
+
+    They may share speakers, but no id of a recording or a model.
+    """
+    _show(prepare_combined(sources, out, without_speakers_of))
+
+
+@command("prepare subset", SubsetSettings, example="data/sre04 data/cohort --gender male --count 200")
+@paths("data_dir", "out")
+@_without_speakers
+def subset(data_dir: Path, out: Path, without_speakers_of: Paths, settings: SubsetSettings) -> None:
+    """Choose some recordings of a data folder.
+
+    The choice is the same on every run. Models and trials are kept if their recordings are.
+    """
+    _show(prepare_subset(data_dir, out, settings, without_speakers_of))
 
 
 @command("prepare synthetic", SyntheticSettings, example="corpus --speakers 60")
@@ -18,4 +142,9 @@ def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
     prepare_synthetic(corpus, settings)
 
 
-run = click.Group("prepare", [synthetic], help=COMMANDS["prepare"], epilog="Example: sjfa prepare synthetic corpus")
+run = click.Group(
+    "prepare",
+    [sre04, sre05, sre06, switchboard, fisher, combine, subset, synthetic],
+    help=COMMANDS["prepare"],
+    epilog="Example: sjfa prepare synthetic corpus",
+)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sjfa_tools.formats.data_folder import DataFolder
+from sjfa_tools.formats.data_folder import DataFolder, Trial
 from sjfa_tools.settings import Settings, setting
 
 RATE = 8000
@@ -36,21 +36,24 @@ def synthetic_sets(settings: SyntheticSettings) -> Iterator[tuple[str, DataFolde
         genders = {f"{name[0]}{speaker:03d}": "mf"[speaker % 2] for speaker in range(count)}
         speakers = {f"{speaker}-{take}": speaker for speaker in genders for take in range(settings.recordings)}
         enrolment = {speaker: [f"{speaker}-0"] for speaker in genders if number}
-        trials = [
+        trials: list[Trial] = [
             (model, test, model == speaker)
             for test, speaker in speakers.items()
             for model in enrolment
             if genders[model] == genders[speaker] and test not in enrolment[speaker]
         ]
-        folder = DataFolder({test: f"audio/{test}.wav" for test in speakers}, speakers, genders, enrolment, trials)
+        audio = {test: f"audio/{test}.wav" for test in speakers}
         yield (
             name,
-            folder,
-            _recordings(list(genders.values()), settings, np.random.default_rng([settings.seed, number])),
+            DataFolder(audio, speakers, genders, enrolment, {"trials": trials}),
+            synthetic_calls(list(genders.values()), settings, np.random.default_rng([settings.seed, number])),
         )
 
 
-def _recordings(genders: list[str], settings: SyntheticSettings, random: np.random.Generator) -> Iterator[np.ndarray]:
+def synthetic_calls(
+    genders: list[str], settings: SyntheticSettings, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """For each gender a new voice, and its recordings one after another."""
     for gender in genders:
         pitch, tract = {"m": (115.0, 0.97), "f": (200.0, 1.08)}[gender]
         pitch *= random.lognormal(0, 0.08)

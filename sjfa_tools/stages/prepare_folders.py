@@ -1,0 +1,54 @@
+"""Data folders from other data folders. Each function returns its counts, as lines for people."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.data_folder import DataFolder, read_data_folder, write_data_folder
+from sjfa_tools.formats.lists import read_utt2spk
+from sjfa_tools.progress import log, up_to_date
+
+
+def prepare_combined(sources: Sequence[Path], out: Path, without_speakers_of: Sequence[Path] = ()) -> list[str]:
+    folder = combined([(source, read_data_folder(source)) for source in sources])
+    folder, notes = _without_speakers(folder, without_speakers_of)
+    _write(out, folder, {}, [*sources, *without_speakers_of])
+    return notes + folder.counts()
+
+
+def prepare_subset(
+    source: Path, out: Path, settings: SubsetSettings, without_speakers_of: Sequence[Path] = ()
+) -> list[str]:
+    folder, notes = _without_speakers(read_data_folder(source), without_speakers_of)
+    if settings.gender != "all":
+        (source / "spk2gender").stat()
+    folder = subset(folder, settings)
+    _write(out, folder, settings.table(), [source, *without_speakers_of])
+    if len(folder.speakers) < settings.count:
+        log.warning(
+            "%s: has only %s of the %s recordings asked for", out, f"{len(folder.speakers):,}", f"{settings.count:,}"
+        )
+    return notes + folder.counts()
+
+
+def _without_speakers(folder: DataFolder, others: Sequence[Path]) -> tuple[DataFolder, list[str]]:
+    notes = []
+    for other in others:
+        shared = set(read_utt2spk(other / "utt2spk").column(1)) & set(folder.speakers.values())
+        kept = {name for name, speaker in folder.speakers.items() if speaker not in shared}
+        notes.append(
+            f"left out: {len(folder.speakers) - len(kept):,} recordings of {len(shared):,} speakers of {other}"
+        )
+        folder = folder.keeping(kept)
+    return folder, notes
+
+
+def _write(out: Path, folder: DataFolder, settings: dict[str, Any], inputs: Sequence[Path]) -> None:
+    if out.exists() and any(map(out.samefile, inputs)):
+        raise FileError(out, "is both an input and the output; inputs come first, the output last")
+    if not folder.speakers:
+        raise FileError(out, "would be empty, as the options leave no recording; loosen them")
+    if not write_data_folder(out, folder, settings):
+        up_to_date(out)
