@@ -35,6 +35,15 @@ def paths(*names: str) -> Callable[[Function], Function]:
     return declare
 
 
+def extraction_arguments(function: Function) -> Function:
+    """What the extract commands take besides settings. No file can turn on --run-pipes."""
+    labels_help = "Keep only labelled frames: an HTK MLF, a folder of ID.lab or ID.lbl, or one such file."
+    pipes_help = "Run the shell commands in a wav.scp. Plain calls of sph2pipe are understood without it."
+    function = click.option("--run-pipes", is_flag=True, help=pipes_help)(function)
+    function = click.option("--labels", type=PATH, metavar="FILE|FOLDER", help=labels_help)(function)
+    return paths("audio", "feats")(function)
+
+
 def command(
     name: str, settings: type[Settings] | None = None, *, example: str, htk_kind: str = ""
 ) -> Callable[[Function], click.Command]:

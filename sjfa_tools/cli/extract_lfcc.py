@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.common import command, extraction_arguments
 from sjfa_tools.stages.extract import LfccExtraction, extract
 
 
 @command("extract-lfcc", LfccExtraction, example="data/dev/wav.scp feats/dev --mask 0-18,20-50")
-@paths("audio", "feats")
-def run(audio: Path, feats: Path, settings: LfccExtraction) -> None:
+@extraction_arguments
+def run(audio: Path, feats: Path, settings: LfccExtraction, labels: Path | None, run_pipes: bool) -> None:
     """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. Before voice detection and normalisation, the features are those of SPro's sfbcep.
     """
-    extract(audio, feats, settings)
+    extract(audio, feats, settings, labels, run_pipes)

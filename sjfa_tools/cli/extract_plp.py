@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.common import command, extraction_arguments
 from sjfa_tools.stages.extract import PlpExtraction, extract
 
 
 @command("extract-plp", PlpExtraction, example="data/dev/wav.scp feats/dev", htk_kind="PLP")
-@paths("audio", "feats")
-def run(audio: Path, feats: Path, settings: PlpExtraction) -> None:
+@extraction_arguments
+def run(audio: Path, feats: Path, settings: PlpExtraction, labels: Path | None, run_pipes: bool) -> None:
     """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. With an HTK configuration as -C, they are those that HCopy would write.
     """
-    extract(audio, feats, settings)
+    extract(audio, feats, settings, labels, run_pipes)

@@ -1,5 +1,6 @@
 """Audio files, and the three ways to name a set of them: a file, a folder, or a Kaldi wav.scp."""
 
+import io
 import os
 import re
 from pathlib import Path
@@ -8,55 +9,104 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.table import read_table
-from sjfa_tools.formats.writing import replacing
+from sjfa_tools.errors import FileError, SjfaError, located, some
+from sjfa_tools.formats import sphere
+from sjfa_tools.formats.pipes import parse_sph2pipe, run_command
+from sjfa_tools.formats.recording import MOST_SAMPLES, Conversion, Recording
+from sjfa_tools.formats.segments import read_segments
+from sjfa_tools.formats.table import Table, read_table
+from sjfa_tools.formats.words import read_words
+from sjfa_tools.formats.writing import head, replacing
 
 _AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw", ".htk", ".mat4", ".mat5"}
 _AUDIO_SUFFIXES |= {".sph", ".opus", ".oga", ".aif", ".aifc", ".snd", ".wave"}
 _CHANNEL_SUFFIX = re.compile(r"(.+):([A-Ha-h])")
 _SHORT_DATA = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's notes on a header
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put a size above this in the header
-_MOST_SAMPLES = 1 << 30  # 37 hours at 8 kHz, or 3 hours of stereo at 48 kHz
+_SPHERE_HEAD = 1 << 16
+OVERSHOOT = 0.5  # seconds by which a segment or label may end after its audio, as in Kaldi
 
 
-class Recording(NamedTuple):
-    path: Path
-    channel: str = ""  # 'a' is the first; none chosen suits mono, and channels that are all alike
-    seconds: float = 0  # the most to read; 0 reads all
+class Sound(NamedTuple):
+    """Decoded audio, from which each side and segment is taken."""
+
+    samples: np.ndarray  # (count, channels), as int16 or float32
+    rate: int
+
+    def take(self, recording: Recording) -> tuple[np.ndarray, int]:
+        """One channel as float32 between -1 and 1, and its rate."""
+        conversion = recording.conversion or Conversion()
+        samples = self._segment(self._excerpt(conversion), recording.segment or (0, -1))
+        if recording.seconds:
+            samples = samples[: round(min(recording.seconds * self.rate, len(samples)))]
+        channel = ord(recording.channel or "a") - ord("a")
+        if channel >= samples.shape[1]:
+            raise SjfaError(f"has no channel {recording.channel.upper()}")
+        if not recording.channel and (samples[:, 1:] != samples[:, :1]).any():
+            raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
+        side = sphere.companded(samples[:, channel], conversion.coding) if conversion.coding else samples[:, channel]
+        return np.multiply(side, 2**-15 if side.dtype == np.int16 else 1, dtype=np.float32), self.rate
+
+    def _excerpt(self, conversion: Conversion) -> np.ndarray:
+        start, end = (conversion.samples[i] or int(conversion.seconds[i] * self.rate) for i in (0, 1))
+        if start and start >= len(self.samples):
+            raise SjfaError(f"lasts {len(self.samples) / self.rate:g} s, and sph2pipe is told to start after that")
+        return self.samples[start : end or None]
+
+    def _segment(self, samples: np.ndarray, segment: tuple[float, float]) -> np.ndarray:
+        (start, end), duration = segment, len(samples) / self.rate
+        if (start and start >= duration) or end > duration + OVERSHOOT:
+            raise SjfaError(f"lasts {duration:g} s, so it has no segment from {start:g} to {end:g}; correct the times")
+        return samples[int(start * self.rate + 0.5) : int(end * self.rate + 0.5) if end >= 0 else None]
 
 
 def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
     """One channel as float32 between -1 and 1, and its rate. Messages leave the file's name to the caller."""
+    return decode(recording.source).take(recording)
+
+
+def decode(source: Recording) -> Sound:
+    """All channels of a recording's `source`."""
+    if source.command:
+        output = run_command(source.command)
+        return _from_sphere(output) if output.startswith(sphere.MAGIC) else _from_libsndfile(io.BytesIO(output), 0)
+    if not (start := head(source.path, len(sphere.MAGIC))):
+        raise SjfaError("cannot be read as audio: it is empty")
+    if start == sphere.MAGIC:
+        return _from_sphere(source.path.read_bytes())
+    return _from_libsndfile(os.fsencode(source.path), source.seconds)
+
+
+def read_rate(source: Recording) -> int:
+    """The sample rate, from the header alone unless a command must be run; 0 if the audio cannot be read."""
     try:
-        with soundfile.SoundFile(os.fsencode(recording.path)) as file:
-            if file.frames * file.channels > _MOST_SAMPLES:
-                raise SjfaError(f"its header gives over {_MOST_SAMPLES:,} samples, the limit; cut it into parts")
+        if source.command:
+            return decode(source).rate
+        if (start := head(source.path, _SPHERE_HEAD)).startswith(sphere.MAGIC):
+            return sphere.sphere_header(start).rate
+        return soundfile.info(os.fsencode(source.path)).samplerate
+    except (SjfaError, OSError, soundfile.SoundFileError, TypeError):
+        return 0
+
+
+def _from_sphere(data: bytes) -> Sound:
+    samples, header = sphere.decode_sphere(data)
+    return Sound(samples, header.rate)
+
+
+def _from_libsndfile(source: bytes | io.BytesIO, seconds: float) -> Sound:
+    try:
+        with soundfile.SoundFile(source) as file:
+            if file.frames * file.channels > MOST_SAMPLES:
+                raise SjfaError(f"its header gives over {MOST_SAMPLES:,} samples, the limit; cut it into parts")
             if (sizes := _SHORT_DATA.search(file.extra_info)) and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
                 raise SjfaError(f"is truncated: it has {sizes[2]} of {sizes[1]} bytes of samples; copy it again")
             # NumPy converts 16-bit samples several times faster than libsndfile does.
             stored = "int16" if file.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"
-            count = round(min(recording.seconds * file.samplerate, file.frames)) if recording.seconds else -1
-            samples, rate = file.read(count, dtype=stored, always_2d=True), file.samplerate
+            count = round(min(seconds * file.samplerate, file.frames)) if seconds else -1
+            return Sound(file.read(count, dtype=stored, always_2d=True), file.samplerate)
     except (soundfile.SoundFileError, TypeError) as error:
-        cause = (
-            getattr(error, "error_string", str(error)).rstrip(".") if recording.path.stat().st_size else "it is empty"
-        )
-        raise SjfaError(f"cannot be read as audio: {cause}") from None
-    channel = ord(recording.channel or "a") - ord("a")
-    if channel >= samples.shape[1]:
-        raise SjfaError(f"has no channel {recording.channel.upper()}")
-    if not recording.channel and (samples[:, 1:] != samples[:, :1]).any():
-        raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
-    return np.multiply(samples[:, channel], 2**-15 if stored == "int16" else 1, dtype=np.float32), rate
-
-
-def read_rate(recording: Recording) -> int:
-    """The sample rate, from the header alone; 0 if the audio cannot be read."""
-    try:
-        return soundfile.info(os.fsencode(recording.path)).samplerate
-    except (soundfile.SoundFileError, TypeError):
-        return 0
+        raise SjfaError(f"cannot be read as audio: {getattr(error, 'error_string', str(error)).rstrip('.')}") from None
 
 
 def write_wav(path: Path, samples: np.ndarray, rate: int) -> None:
@@ -66,26 +116,39 @@ def write_wav(path: Path, samples: np.ndarray, rate: int) -> None:
 
 
 def audio_summary(path: Path) -> dict[str, object] | None:
-    """What the header of an audio file says, or None if it is not one."""
-    try:
-        info = soundfile.info(os.fsencode(path))
-    except (soundfile.SoundFileError, TypeError):
-        return None
-    layout = {"rate": info.samplerate, "channels": info.channels, "samples": info.frames, "seconds": info.duration}
-    return {"kind": "audio", "container": info.format, "coding": info.subtype} | layout
+    """What an audio file holds, or None if it is not one. A SPHERE file is checked in full."""
+    if path.is_file() and head(path, len(sphere.MAGIC)) == sphere.MAGIC:
+        with located(path):
+            samples, header = sphere.decode_sphere(path.read_bytes())
+        coding = {"container": "NIST", "coding": header.coding} | (
+            {"compression": "shorten"} if header.shortened else {}
+        )
+        rate, (count, channels) = header.rate, samples.shape
+    else:
+        try:
+            info = soundfile.info(os.fsencode(path))
+        except (soundfile.SoundFileError, TypeError):
+            return None
+        coding = {"container": info.format, "coding": info.subtype}
+        rate, count, channels = info.samplerate, info.frames, info.channels
+    return {"kind": "audio", **coding, "rate": rate, "channels": channels, "samples": count, "seconds": count / rate}
 
 
-def list_recordings(source: Path) -> dict[str, Recording]:
-    """The recordings, by id, that an AUDIO argument names. All their files exist."""
+def list_recordings(source: Path, run_pipes: bool = False) -> dict[str, Recording]:
+    """The recordings, by id, that an AUDIO argument names. All their files exist.
+
+    With `segments` beside a wav.scp, they are its utterances. Commands that must be run need `run_pipes`.
+    """
     if (source / "wav.scp").is_file():
-        return _from_list(source / "wav.scp")
+        source /= "wav.scp"
     if source.is_dir():
         return _from_folder(source)
     recording = _with_channel(str(source))
     recording.path.stat()
     if recording.channel or _is_audio_name(source) or (source.is_file() and audio_summary(source)):
         return {_name(recording.path.stem, recording.channel): recording}
-    return _from_list(source)
+    recordings, segments = _from_list(source, run_pipes), source.with_name("segments")
+    return read_segments(segments, recordings) if source.name == "wav.scp" and segments.is_file() else recordings
 
 
 def _is_audio_name(path: Path) -> bool:
@@ -118,23 +181,35 @@ def _from_folder(folder: Path) -> dict[str, Recording]:
     return recordings
 
 
-def _from_list(path: Path) -> dict[str, Recording]:
+def _from_list(path: Path, run_pipes: bool) -> dict[str, Recording]:
     """A relative path is taken from the list's folder or, as Kaldi does, from the working folder."""
-    table = read_table(path, "[id] path")
-    names, recordings, missing = [], [], []
+    table = read_words(path, most_splits=1)
+    # The quotes and bars of commands are the shell's, so a list that has any is read only as Kaldi would.
+    if not any(len(row) == 2 and "|" not in row[0] + row[1][0] and row[1].endswith("|") for row in table.rows):
+        table = read_table(path, "[id] path")
+    names, recordings, missing = [], [], {}
     for row, fields in enumerate(table.rows):
-        if fields[-1].endswith("|"):
-            raise table.error(row, "commands in a list are not run; give the path of an audio file")
-        if len(fields) > 2:
-            raise table.error(row, "expected 'id path'")
-        file, channel, _ = _with_channel(fields[-1])
-        found = next((place for place in (path.parent / file, file) if place.is_file()), None)
+        recording = _piped(table, row, run_pipes) if fields[-1].endswith("|") else _with_channel(fields[-1])
+        file = recording.path
+        found = (
+            file if recording.command else next((each for each in (path.parent / file, file) if each.is_file()), None)
+        )
         if found is None:
-            missing.append(row)
-        names.append(fields[0] if len(fields) == 2 else _name(file.stem, channel))
-        recordings.append(Recording(found or file, channel))
+            missing[row] = str(file)
+        names.append(fields[0] if len(fields) == 2 else _name(file.stem, recording.channel))
+        recordings.append(recording._replace(path=found or file))
     if missing:
-        files = some([table.rows[row][-1] for row in missing])
-        raise table.error(missing[0], f"no such file: {files}; paths are relative to the list")
+        raise table.error(min(missing), f"no such file: {some([*missing.values()])}; paths are relative to the list")
     table.require_unique(names, "id")
     return dict(zip(names, recordings, strict=True))
+
+
+def _piped(table: Table, row: int, run_pipes: bool) -> Recording:
+    command = table.rows[row][-1].removesuffix("|").strip()
+    try:
+        return parse_sph2pipe(command)
+    except SjfaError as error:
+        if run_pipes:
+            return Recording(table.path, command=command)
+        remedy = "give the path of an audio file or, if you trust the list, extract with --run-pipes"
+        raise table.error(row, f"{error}, and commands in a list are not run; {remedy}") from None

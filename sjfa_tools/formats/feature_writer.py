@@ -1,6 +1,8 @@
 """Bringing a folder of features up to date, without spoiling what else it holds."""
 
 import os
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -10,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, some
-from sjfa_tools.formats.audio import Recording
 from sjfa_tools.formats.feature_folder import FAILURES_NAME, RECORD_NAME, file_name, file_state, read_record
 from sjfa_tools.formats.htk import write_htk
 from sjfa_tools.formats.record import Record, digest, require_together
+from sjfa_tools.formats.recording import Recording
 from sjfa_tools.formats.shards import is_shard_folder
 from sjfa_tools.formats.writing import write_text
+
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""")
 
 
 class FeatureWriter:
@@ -31,6 +35,7 @@ class FeatureWriter:
         record: Record,
         origin: Path,
         recordings: dict[str, Recording],
+        labels: Mapping[str, object],
         exclusive: bool,
         **storage: bool,
     ) -> None:
@@ -43,7 +48,9 @@ class FeatureWriter:
         place, made_with = relative(origin), digest(record.stamp, storage)
         audio_of = {name: f"{relative(path.parent)}/{path.name}" for name, (path, *_) in recordings.items()}
         wanted = {name: {"origin": place, "audio": audio} for name, audio in audio_of.items()}
-        self._stamps = {name: f"{made_with}:{file_state(path)}:{part}" for name, (path, *part) in recordings.items()}
+        self._stamps = {
+            name: f"{made_with}:{_fingerprint(each, labels.get(name))}" for name, each in recordings.items()
+        }
 
         self._refuse_foreign_files(set(wanted))
         others = {} if exclusive else {name: entry for name, entry in self.entries.items() if entry["origin"] != place}
@@ -103,3 +110,14 @@ class FeatureWriter:
             return False
         path = self.folder / file_name(name)
         return path.exists() and file_state(path) == entry["state"]
+
+
+def _fingerprint(recording: Recording, labels: object) -> str:
+    """What the features depend on, besides the settings. A command is taken to read the files that it names."""
+    path, channel, seconds, *rest = recording
+    if recording.command:
+        words = ("".join(word) for word in _WORD.findall(recording.command))
+        state: object = [file_state(Path(word)) for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words)
+    else:
+        state = file_state(path)
+    return f"{state}:{[channel, seconds]}" + (f":{digest(rest, labels)}" if any(rest) or labels else "")

@@ -14,13 +14,18 @@ from sjfa_tools.frontend.normalisation import normalised
 from sjfa_tools.frontend.plp import Plp, PlpSettings
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.frontend.spectrum import Analysis
-from sjfa_tools.frontend.voice import loud_frames
+from sjfa_tools.frontend.voice import Regions, speech_frames
 
 _LOUDEST_SAMPLE = 1e5  # admits float audio on the 16-bit scale; far beyond it, float32 spectra overflow
 
 
-def extract_features(samples: np.ndarray, rate: int, settings: FrontEndSettings) -> np.ndarray:
-    """Features (T, D) of one channel of samples between -1 and 1. Raises if no frame is left."""
+def extract_features(
+    samples: np.ndarray, rate: int, settings: FrontEndSettings, regions: Regions | None = None
+) -> np.ndarray:
+    """Features (T, D) of one channel of samples between -1 and 1. Raises if no frame is left.
+
+    With `regions`, only the frames that start in one of them can be kept.
+    """
     samples = np.ascontiguousarray(samples, np.float32)
     if len(samples) and not -_LOUDEST_SAMPLE <= samples.min() <= samples.max() <= _LOUDEST_SAMPLE:
         raise SjfaError("the audio has samples that are NaN, infinite or far beyond full scale")
@@ -30,12 +35,7 @@ def extract_features(samples: np.ndarray, rate: int, settings: FrontEndSettings)
 
     analysis = _analysis(settings, rate)
     statics, log_energy = analysis(samples)
-    kept = np.arange(len(statics))
-    if settings.vad == "energy":
-        kept = loud_frames(log_energy, analysis.length, settings.vad_threshold)
-        if not len(kept):
-            raise SjfaError("the audio is silent")
-
+    kept = speech_frames(samples, log_energy, analysis, regions)
     windows = [settings.delta_window, settings.acceleration_window, settings.acceleration_window][: settings.deltas]
     features = normalised(with_differences(statics, windows, kept), settings)
     return features if settings.mask == "all" else features.take(settings.kept_columns, axis=1)

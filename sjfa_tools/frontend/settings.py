@@ -36,9 +36,9 @@ class FrontEndSettings(Settings):
     deltas: int = setting(2, "Orders of differences.", high=3)
     delta_window: int = setting(2, "Frames each side in first differences.", low=1, high=50)
     acceleration_window: int = setting(2, "Frames each side in higher differences.", low=1, high=50)
-    vad: str = setting("energy", "Voice detector.", choices=("energy", "none"))
+    vad: str = setting("energy", "Voice detector; etsi is that of ES 202 050.", choices=("energy", "etsi", "none"))
     vad_threshold: float = setting(
-        0.15, "Keep frames this far up from the recording's noise level (0) to its speech level (1).", high=1
+        0.15, "With --vad energy, keep frames this far up from the noise level (0) to the speech level (1).", high=1
     )
     normalise: str = setting(
         "warp",

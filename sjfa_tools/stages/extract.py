@@ -1,19 +1,25 @@
 """Audio to a folder of features."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import Recording, list_recordings, read_audio, read_rate
+from sjfa_tools.formats.audio import OVERSHOOT, Sound, decode, list_recordings, read_rate
 from sjfa_tools.formats.feature_folder import FAILURES_NAME
 from sjfa_tools.formats.feature_writer import FeatureWriter
 from sjfa_tools.formats.htk import kind_name
+from sjfa_tools.formats.labels import LabelSource
 from sjfa_tools.formats.record import Record
+from sjfa_tools.formats.recording import Recording
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
 from sjfa_tools.frontend.plp import PlpSettings
+from sjfa_tools.frontend.voice import Regions
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, public_name, setting
@@ -25,6 +31,7 @@ class FileSettings(Settings):
 
     channel: str = setting("auto", "Channel to read; auto refuses channels that differ.", choices=("auto", "a", "b"))
     max_seconds: float = setting(0.0, "Use only the start of each recording; 0 uses all of it.")
+    label: str = setting("speech", "With --labels, the label to keep; or several, with commas.")
     compress: bool = setting(False, "Store 16-bit values, HTK's _C.")
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
     skip_failed: bool = setting(False, "Succeed without the recordings that give no features.")
@@ -47,31 +54,53 @@ class MfccExtraction(FileSettings, MfccSettings):
 
 
 Extraction = PlpExtraction | LfccExtraction | MfccExtraction
+Outcome = dict[str, Any] | str  # what the entry of a recording gains, or why it failed
 
 
-def extract(audio: Path, feats: Path, settings: Extraction) -> None:
+def extract(
+    audio: Path, feats: Path, settings: Extraction, labels: Path | None = None, run_pipes: bool = False
+) -> None:
     """Bring a folder of features up to date with the audio. A recording that fails does not stop the others."""
     channel = settings.channel.removeprefix("auto")
     recordings = {
         name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds)
-        for name, given in list_recordings(audio).items()
+        for name, given in list_recordings(audio, run_pipes).items()
     }
-    storage = {"compressed": settings.compress, "checksummed": settings.checksum}
+    regions, failures = _read_regions(labels, list(recordings), settings) if labels else ({}, {})
     own_rate = 0 if settings.sample_rate else _common_rate(recordings)
-    writer = FeatureWriter(feats, _record(settings, own_rate), audio, recordings, settings.exclusive, **storage)
-    failures: dict[str, str] = {}
+    storage = {"compressed": settings.compress, "checksummed": settings.checksum}
+    record = _record(settings, own_rate)
+    writer = FeatureWriter(feats, record, audio, recordings, {**regions, **failures}, settings.exclusive, **storage)
+    by_source: dict[Recording, list[str]] = defaultdict(list)
+    for name in writer.missing:
+        if name not in failures:
+            by_source[recordings[name].source].append(name)
 
-    def extract_one(name: str) -> dict[str, Any] | str:
+    def extract_one(sound: Sound, name: str) -> Outcome:
         try:
-            features = extract_features(*read_audio(recordings[name]), settings)
+            features = _features(sound, recordings[name], regions.get(name), settings, own_rate)
         except SjfaError as error:
-            return f"{recordings[name].path}: {error}"
+            return f"{recordings[name].place}: {error}"
         return writer.write(name, features)
 
+    def extract_all(sources: list[Recording]) -> dict[str, Outcome]:
+        """Each source is decoded once, for all its sides and segments."""
+        outcomes: dict[str, Outcome] = {}
+        for source in sources:
+            try:
+                sound = decode(source)
+            except (SjfaError, OSError) as error:
+                outcomes |= dict.fromkeys(by_source[source], f"{source.place}: {getattr(error, 'strerror', error)}")
+            else:
+                outcomes |= {name: extract_one(sound, name) for name in by_source[source]}
+                del sound
+        return outcomes
+
     writer.begin()
-    batches = [writer.missing[cut] for cut in blocks(len(writer.missing), min(1 + len(writer.missing) // 100, 16))]
+    sources = list(by_source)
+    batches = [sources[cut] for cut in blocks(len(sources), min(1 + len(sources) // 100, 16))]
     try:
-        for batch in process_map(lambda names: {name: extract_one(name) for name in names}, batches, "features"):
+        for batch in process_map(extract_all, batches, "features"):
             for name, outcome in batch.items():
                 if isinstance(outcome, str):
                     failures[name] = outcome
@@ -97,11 +126,40 @@ def extract(audio: Path, feats: Path, settings: Extraction) -> None:
     log.info("%s: %s; %s frames of %d columns", feats, done, f"{frames:,}", settings.columns)
 
 
+def _read_regions(path: Path, names: list[str], settings: Extraction) -> tuple[dict[str, Regions], dict[str, str]]:
+    """The labelled regions of each recording that has some, and why each of the others has none."""
+    source = LabelSource(path, len(names), settings.shift_ms / 1000)
+    regions: dict[str, Regions] = {}
+    failures = {}
+    for name in names:
+        try:
+            regions[name] = source.regions(name, settings.label)
+        except SjfaError as error:
+            failures[name] = str(error)
+    return regions, failures
+
+
+def _features(
+    sound: Sound, recording: Recording, regions: Regions | None, settings: Extraction, own_rate: int
+) -> np.ndarray:
+    samples, rate = sound.take(recording)
+    if not settings.sample_rate and rate != own_rate:
+        raise SjfaError(f"is at {rate} Hz, and the other recordings at {own_rate} Hz; resample with --sample-rate")
+    duration = len(samples) / rate
+    if regions and not recording.seconds and (last := max(end for _, end in regions)) > duration + OVERSHOOT:
+        raise SjfaError(f"lasts {duration:g} s, but its labels reach {last:g} s; are they those of this recording?")
+    return extract_features(samples, rate, settings, regions)
+
+
 def _common_rate(recordings: dict[str, Recording]) -> int:
     """The one rate of the recordings that can be read. Features of different rates cannot be compared."""
-    examples = {rate: recording.path for recording in recordings.values() if (rate := read_rate(recording))}
+    examples: dict[int, str] = {}
+    for source in dict.fromkeys(recording.source for recording in recordings.values()):
+        # Commands are slow, so their rates are checked when they are run for their features.
+        if not (source.command and examples) and (rate := read_rate(source)):
+            examples.setdefault(rate, source.place)
     if len(examples) > 1:
-        sides = "".join(f"\n  {path}: {rate} Hz" for rate, path in sorted(examples.items()))
+        sides = "".join(f"\n  {place}: {rate} Hz" for rate, place in sorted(examples.items()))
         raise SjfaError(f"the recordings differ in their rate; resample them with --sample-rate {min(examples)}{sides}")
     return next(iter(examples), 0)
 
