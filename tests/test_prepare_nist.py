@@ -47,6 +47,7 @@ def test_sre05_without_its_key_has_unlabelled_trials(nist):
     assert "no labels" in sjfa("prepare sre05 --no-audio", nist / "sre05", "data").stderr
     trials = rows_in("data/trials")
     assert (len(rows_in("data/enrol")), len(trials), trials[0]) == (646, 31418, ["M7001", "nfhs-B"])
+    assert "missing: the key sre05-key" in refused("prepare sre05 --no-audio --require-key", nist / "sre05", "data")
 
 
 def test_a_key_made_from_an_entrants_answers_gives_them_back(nist):

@@ -235,6 +235,15 @@ def test_a_damaged_list_is_refused_with_its_line(copy, path, old, new, message):
     assert f"{Path(path).name}, {message}" in refused("prepare sre06 in data")
 
 
+def test_an_error_list_may_have_only_comments_but_not_nothing(copy):
+    copy("sre06")
+    Path("in/model-errors-v2.txt").touch()
+    assert "model-errors-v2.txt: is empty" in refused("prepare sre06 in data")
+    Path("in/model-errors-v2.txt").write_text("# none\n")
+    sjfa("prepare sre06 in data")
+    assert "T1008" in Path("data/trials").read_text()
+
+
 def test_a_truncated_packed_key_is_refused(copy):
     copy("sre05")
     Path("in/sre05-key-v7c.txt.gz").write_bytes(gzip.compress(b"M7000 " * 99)[:-9])

@@ -34,6 +34,9 @@ class SreSettings(ReleaseSettings):
         "1conv4w", "Test condition of the trials.", choices=("10sec4w", "1conv4w", "1conv2w", "1convmic")
     )
     language: str = setting("all", "Keep all trials, or those in English on both sides.", choices=("all", "english"))
+    require_key: bool = setting(
+        False, "Count an absent key as missing; otherwise the trials are written without labels."
+    )
     whole_index: bool = setting(True, "Keep the trials that are in no key in 'index', with their audio and models.")
     part: str = setting(
         "all", "For training: NIST's training sides, test sides, or all.", choices=("all", "train", "test")

@@ -12,7 +12,7 @@ _UNKNOWN = Speech((), "", english=False)
 
 def list_trials(lists: SreLists, settings: SreSettings) -> Listing:
     release, (key, missing_keys) = lists.release, lists.key()
-    if len(missing_keys) < len(lists.evaluation.keys) or settings.language != "all":
+    if settings.require_key or settings.language != "all" or len(missing_keys) < len(lists.evaluation.keys):
         release.missing += missing_keys
     models, index = _read_condition(lists, settings)
     withdrawn = lists.withdrawn()

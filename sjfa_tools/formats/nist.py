@@ -43,10 +43,11 @@ def read_list_text(path: Path) -> str:
     return text
 
 
-def read_fields(path: Path, layout: str, separator: str | None = None, may_be_empty: bool = False) -> Table:
+def read_fields(path: Path, layout: str, separator: str | None = None, rows_optional: bool = False) -> Table:
     """The lines that are not comments, each with at least the fields of the layout."""
     table, least = Table(path, [], []), len(layout.split(separator))
-    for number, whole in enumerate(read_list_text(path).replace("\ufeff", "").split("\n"), 1):
+    text = read_list_text(path).replace("\ufeff", "")
+    for number, whole in enumerate(text.split("\n"), 1):
         line = whole.partition("#")[0]
         fields = [field.strip('" \t') for field in line.split(separator)] if separator else line.split()
         if any(fields):
@@ -54,7 +55,7 @@ def read_fields(path: Path, layout: str, separator: str | None = None, may_be_em
             table.rows.append(fields)
             if len(fields) < least:
                 raise table.error(-1, f"expected '{layout}', found {line[:80]!r}; use the file as it was published")
-    if not table.rows and not may_be_empty:
+    if not table.rows and not (rows_optional and text.strip()):
         raise FileError(path, f"is empty; expected lines of '{layout}'")
     return table
 
@@ -89,13 +90,13 @@ def read_index(path: Path, two_channels: bool) -> tuple[Table, list[IndexLine]]:
 
 
 def read_model_errors(path: Path) -> set[str]:
-    table = read_fields(path, "model", may_be_empty=True)
+    table = read_fields(path, "model", rows_optional=True)
     return {model_at(table, row, 0) for row in range(len(table.rows))}
 
 
 def read_segment_errors(path: Path) -> set[tuple[str, str]]:
     """The withdrawn pairs of a model, which may be EVERY_MODEL, and a file."""
-    table = read_fields(path, "segment 8conv 3conv 1conv 10sec summed", may_be_empty=True)
+    table = read_fields(path, "segment 8conv 3conv 1conv 10sec summed", rows_optional=True)
     return {
         (model_at(table, row, column), _side(table, row, fields[0], two_channels=False).file)
         for row, fields in enumerate(table.rows)

@@ -87,9 +87,10 @@ def _file(segment: str) -> str:
 
 
 def _channel(table: Table, row: int, text: str) -> str:
-    if text.lower() not in CHANNELS:
+    """None if the side is summed, or its channel is unknown."""
+    if text.lower().strip("-x") and text.lower() not in CHANNELS:
         raise table.error(row, f"'{text}' is not a channel ({', '.join(CHANNELS)}); is this the key of another year?")
-    return CHANNELS[text.lower()]
+    return CHANNELS.get(text.lower(), "")
 
 
 def _add_model(key: Key, table: Table, row: int, speech: Speech) -> None:
