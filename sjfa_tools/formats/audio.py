@@ -45,7 +45,9 @@ class Sound(NamedTuple):
         if not recording.channel and (samples[:, 1:] != samples[:, :1]).any():
             raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
         side = sphere.companded(samples[:, channel], conversion.coding) if conversion.coding else samples[:, channel]
-        return np.multiply(side, 2**-15 if side.dtype == np.int16 else 1, dtype=np.float32), self.rate
+        scaled = side.astype(np.float32)
+        scaled *= 2**-15 if side.dtype == np.int16 else 1
+        return scaled, self.rate
 
     def _excerpt(self, conversion: Conversion) -> np.ndarray:
         start, end = (conversion.samples[i] or int(conversion.seconds[i] * self.rate) for i in (0, 1))
