@@ -114,6 +114,7 @@ def test_a_faulty_list_is_refused_with_the_place(work, text, message):
         ("model id...", "model,utt,utt2,notes\nm,a,b,noisy\nn,c,,", [["m", "a", "b"], ["n", "c"]]),
         ("model id...", "model id\nm a b c", [["m", "a", "b", "c"]]),
         ("model id...", "spk1 utt1 utt2\nspk2 utt3", [["spk1", "utt1", "utt2"], ["spk2", "utt3"]]),
+        ("id...", "test3 test1 test2\ntest4", [["test3", "test1", "test2"], ["test4"]]),
         ("model id [label]", "test,model,label\na,m,1\nb,m,", [["m", "a", "1"], ["m", "b"]]),
     ],
 )

@@ -1,19 +1,36 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from sjfa_tools.cli.common import PATH, command
-from sjfa_tools.stages.convert import convert_to_npz
+from sjfa_tools.stages.conversion.request import ConvertSettings
+from sjfa_tools.stages.convert import convert
 
-_WRITERS = {"npz": convert_to_npz}
 
-
-@command("convert", example="ubm ubm.npz --to npz")
+@command("convert", ConvertSettings, example="data/prm feats --to htk --mask 0-18,20-50 --labels data/lbl")
 @click.argument("source", type=PATH, metavar="IN")
 @click.argument("target", type=PATH, metavar="OUT")
-@click.option("--to", type=click.Choice(list(_WRITERS), case_sensitive=False), default="npz", help="Format of OUT.")
-def run(source: Path, target: Path, to: str) -> None:
-    """An npz file gets 'features' from a feature file; 'weights', 'means' and 'variances' from a UBM; and 'ids', 'n'
-    and 'f' (not centred) from statistics. Models, speakers, SVMs and folders of features convert too.
+@click.option("--folder", type=PATH, help="Where the features of a list are.  [default: beside it, or here]")
+@click.option("--ending", help="Of the feature files to read, such as .norm.prm.  [default: a usual one]")
+@click.option("--labels", type=PATH, help="Keep the labelled frames: a label file, or a folder of them.")
+@click.option("--ubm", type=PATH, help="The UBM or model with which mixtures or LIBSVM's vectors become speakers.")
+@click.option("--eigenvoices", type=PATH, help="ALIZE's V, with which a mixture becomes a model.")
+@click.option("--eigenchannels", type=PATH, help="ALIZE's U, likewise.")
+@click.option("--diagonal", type=PATH, help="ALIZE's D, likewise.  [default: that of relevance MAP]")
+@click.option("--data", type=PATH, help="The data folder that gives each model's gender, for results.")
+def run(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
+    """IN is known by its contents. Numbers convert to npz, and sjfa is our own format. The other choices are:
+
+    \b
+    features     htk, spro, kaldi, kaldi-text (OUT.scp also gets OUT.ark)
+    a mixture    sjfa, htk, kaldi, kaldi-text, alize, alize-xml
+    a model      as its UBM; alize-db and alize-dt give V, U and D
+    statistics   alize-db and alize-dt give N and F
+    speakers     a mixture each; libsvm gives the vectors of svm-train's kernel
+    a matrix     alize-db, alize-dt
+    scores       sjfa, nist, alize
+    trials       sjfa, alize
+    audio        wav; IN:A or IN:B is one channel
     """
-    _WRITERS[to](source, target)
+    convert(source, target, settings, **companions)

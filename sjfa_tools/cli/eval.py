@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.formats.results import score_layout
 from sjfa_tools.stages.evaluate import EvalSettings, Result, evaluate, plot_trend
 
 _COLUMNS = {
@@ -19,7 +20,7 @@ _COLUMNS = {
 
 @command("eval", EvalSettings, example="data/dev/trials scores/dev/*.txt --det det.png")
 @paths("key")
-@click.argument("scores", type=PATH, nargs=-1, required=True)
+@click.argument("scores", type=PATH, nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each score file, a line each.")
 @click.option("--det", type=PATH, help="Draw the DET curves in this file: .png, .pdf, .svg, .eps or .jpg.")
 @click.option("--trend", type=PATH, help="Draw EER against the number that names each score file's folder.")
@@ -38,7 +39,12 @@ def run(
     """KEY has lines of 'model id target|nontarget', and every one of them needs a score in each of SCORES. The equal
     error rate is that of the ROC's convex hull. With --bootstrap, each rate gets a confidence interval, and each score
     file is compared with the first.
+
+    SCORES may be NIST's or ALIZE's results. Scores that name no trials need no key: give one file of 'label score', or
+    a file of the targets' scores and one of the non-targets'.
     """
+    if not scores and not (key.is_file() and "label" in score_layout(key)):
+        raise click.UsageError("Missing argument 'SCORES...'.")
     results = evaluate(key, scores, settings, det, utt2spk)
     if trend:
         plot_trend(results, trend, trend_label)

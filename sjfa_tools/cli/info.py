@@ -16,7 +16,7 @@ from sjfa_tools.stages.tree import draw_tree
 @click.option("--stats", type=PATH, help="Colour the tree by the counts of a recording in these statistics.")
 @click.option("--recording", metavar="ID", help="That recording.  [default: the first]")
 def run(file: Path, as_json: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
-    """FILE is any file or folder that a command reads or writes."""
+    """FILE is any file or folder that a command reads or writes, ours or another toolkit's."""
     if (stats or recording) and not draw:
         raise click.UsageError("--stats and --recording need --draw")
     facts = describe(file)

@@ -10,13 +10,15 @@ import numpy as np
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.writing import replacing
 
+MOST_COLUMNS = 1250
 _BASE_KINDS = (
     *("WAVEFORM", "LPC", "LPREFC", "LPCEPSTRA", "LPDELCEP", "IREFC"),
     *("MFCC", "FBANK", "MELSPEC", "USER", "DISCRETE", "PLP"),
 )
 _INTEGER_KINDS = {"WAVEFORM", "IREFC", "DISCRETE"}
 _QUALIFIERS = {letter: 0x40 << bit for bit, letter in enumerate("ENDACZK0VT")}
-_HEADER = struct.Struct(">iihH")
+_FIELDS = "iihH"
+_HEADER = struct.Struct(">" + _FIELDS)
 _COMPRESSION_ROWS = 4  # the two float vectors of a compressed file count as four frames
 _CRC_MODULUS = 36897
 _CRC_PERIOD = 525  # 2^32 and 2^16 to this power are 1, modulo 36897
@@ -36,23 +38,46 @@ def kind_name(base: str, qualifiers: str) -> str:
     return "_".join([base, *(letter for letter in _QUALIFIERS if letter in qualifiers)])
 
 
+def parsed_kind(text: str) -> str:
+    """A kind with its qualifiers in our order, or nothing if the text is not one."""
+    base, *qualifiers = text.upper().split("_")
+    return kind_name(base, "".join(set(qualifiers) - {"C", "K"})) if base in _BASE_KINDS else ""
+
+
+def is_htk(start: bytes) -> bool:
+    """Whether these bytes begin a parameter file, whole or not."""
+    return any(_fields(start, order) for order in "><")
+
+
+def is_htk_waveform(start: bytes) -> bool:
+    fields = _fields(start, ">")
+    return fields is not None and fields[2:] == (2, _BASE_KINDS.index("WAVEFORM"))
+
+
 def read_header(path: Path) -> Header:
     with path.open("rb", buffering=0) as file:
-        return _header(file, path)
+        return _header(file, path)[0]
 
 
-def read_htk(path: Path) -> np.ndarray:
-    """The features (T, D) of a parameter file, in float32."""
+def read_htk(path: Path, rows: slice | None = None) -> np.ndarray:
+    """The features (T, D) of a parameter file, in float32. Reading only some rows leaves the checksum unchecked."""
     with path.open("rb", buffering=0) as file:
-        header = _header(file, path)
-        body = file.read()
-    size = len(body) - 2 * header.checksummed
-    word = np.dtype("u2" if header.compressed else "u4")
-    words = np.frombuffer(body, word.newbyteorder(">"), size // word.itemsize).astype(word)
-    if header.checksummed and _crc(words) != int.from_bytes(body[size:]):
+        header, order = _header(file, path)
+        word = np.dtype("u2" if header.compressed else "u4")
+        if rows:
+            row_bytes = header.columns * word.itemsize
+            body = file.read(_COMPRESSION_ROWS * header.compressed * row_bytes)
+            file.seek(rows.start * row_bytes, os.SEEK_CUR)
+            body += file.read((rows.stop - rows.start) * row_bytes)
+        else:
+            body = file.read()
+    checksummed = header.checksummed and not rows
+    size = len(body) - 2 * checksummed
+    words = np.frombuffer(body, order + word.char, size // word.itemsize).astype(word)
+    if checksummed and order == ">" and _crc(words) != int.from_bytes(body[size:]):
         raise FileError(path, "its checksum is wrong, so it is damaged; extract it again")
     if header.compressed:
-        scale, bias = np.frombuffer(body, ">f4", 2 * header.columns).reshape(2, -1)
+        scale, bias = np.frombuffer(body, order + "f4", 2 * header.columns).reshape(2, -1)
         with np.errstate(all="ignore"):
             features = (words.view(np.int16).reshape(-1, header.columns)[_COMPRESSION_ROWS:] + bias) / scale
     else:
@@ -75,20 +100,31 @@ def write_htk(
             file.write(_crc(words.ravel()).to_bytes(2))
 
 
-def _header(file: BinaryIO, path: Path) -> Header:
-    size = os.fstat(file.fileno()).st_size
-    rows, period, row_bytes, code = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
-    qualifiers = "".join(letter for letter, bit in _QUALIFIERS.items() if code & bit)
-    compressed, checksummed, base = "C" in qualifiers, "K" in qualifiers, code & 0x3F
-    frames, (columns, odd_bytes) = rows - _COMPRESSION_ROWS * compressed, divmod(row_bytes, 2 if compressed else 4)
-    plausible = frames > 0 and 0 < row_bytes <= 5000 and 0 < period <= 10**6 and base < len(_BASE_KINDS)
-    if not plausible or odd_bytes or _BASE_KINDS[base] in _INTEGER_KINDS:
-        cause = "is not an HTK feature file" if size else "is empty"
+def _fields(start: bytes, order: str) -> tuple[int, int, int, int] | None:
+    """Rows, period, bytes a row and the kind's code, if they are within HTK's limits."""
+    rows, period, row_bytes, code = fields = struct.unpack_from(order + _FIELDS, start.ljust(_HEADER.size, b"\0"))
+    plausible = (
+        rows > 0 and 0 < period <= 10**6 and 0 < row_bytes <= 4 * MOST_COLUMNS and code & 0x3F < len(_BASE_KINDS)
+    )
+    return fields if plausible and not row_bytes % 2 else None
+
+
+def _header(file: BinaryIO, path: Path) -> tuple[Header, str]:
+    """With the byte order, which NATURALWRITEORDER can make little-endian."""
+    size, start = os.fstat(file.fileno()).st_size, file.read(_HEADER.size)
+    if not (fields := _fields(start, order := ">") or _fields(start, order := "<")):
+        cause = "is not a feature file of HTK, SPro or Kaldi" if size else "is empty"
         raise FileError(path, f"{cause}; make features with extract-plp")
+    rows, period, row_bytes, code = fields
+    qualifiers = "".join(letter for letter, bit in _QUALIFIERS.items() if code & bit)
+    compressed, checksummed, base = "C" in qualifiers, "K" in qualifiers, _BASE_KINDS[code & 0x3F]
     if size != (expected := _HEADER.size + rows * row_bytes + 2 * checksummed):
         raise FileError(path, f"has {size:,} bytes where its header promises {expected:,}; extract it again")
-    kind = kind_name(_BASE_KINDS[base], qualifiers.replace("C", "").replace("K", ""))
-    return Header(frames, columns, period, kind, compressed, checksummed)
+    frames, (columns, odd_bytes) = rows - _COMPRESSION_ROWS * compressed, divmod(row_bytes, 2 if compressed else 4)
+    if frames <= 0 or odd_bytes or base in _INTEGER_KINDS:
+        raise FileError(path, f"is an HTK {base} file without frames of real numbers; make features with extract-plp")
+    kind = kind_name(base, qualifiers.replace("C", "").replace("K", ""))
+    return Header(frames, columns, period, kind, compressed, checksummed), order
 
 
 def _crc(words: np.ndarray) -> int:

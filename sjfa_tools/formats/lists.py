@@ -1,6 +1,7 @@
-"""The lists of a data folder, and score files."""
+"""The lists of a data folder, and those of ALIZE and NIST that stand in for them."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import suggestion
-from sjfa_tools.formats.table import Table, read_table
+from sjfa_tools.errors import FileError, some, suggestion
+from sjfa_tools.formats.nist import read_index
+from sjfa_tools.formats.table import Table, first_rows, read_table
+from sjfa_tools.progress import log
 
-_LABELS = dict.fromkeys(["target", "tgt", "targ", "tar", "true", "t", "yes", "1"], True) | dict.fromkeys(
+LABELS = dict.fromkeys(["target", "tgt", "targ", "tar", "true", "t", "yes", "1"], True) | dict.fromkeys(
     ["nontarget", "non-target", "non_target", "non", "imp", "impostor", "imposter", "false", "f", "no", "0", "-1"],
     False,
 )
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
+_NO_LABEL = re.compile(r"[\W\d]*(e[-+]?\d+)?|x|unk|unknown|none|n/?a|nan", re.IGNORECASE)
+_TEST_FIRST = "A .ndx list is read as ALIZE's 'test model...'; rename one of 'model test'"
+_LINE_A_SPEAKER = "A .ndx list is read as ALIZE's, with a speaker's recordings on each line and no speaker's name"
+_MODEL_FIRST = "This list is read as 'model test'; ALIZE's 'test model...' needs a name that ends in .ndx"
+
+
+def is_ndx(path: Path) -> bool:
+    """ALIZE's lists look like ours with another meaning, so only their ending tells them."""
+    return path.suffix.lower() == ".ndx"
 
 
 def rows_of(table: Table, names: Sequence[str], known: Sequence[str], where: Path) -> np.ndarray:
@@ -32,7 +44,13 @@ def rows_of(table: Table, names: Sequence[str], known: Sequence[str], where: Pat
 
 def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     """Rows of id and speaker. Where the speaker may be left out, such a recording is a speaker of its own."""
-    table = read_table(path, "id [speaker]" if speaker_optional else "id speaker")
+    if is_ndx(path):
+        lines = read_table(path, "id...")
+        numbered = [(line, name) for line, row in zip(lines.lines, lines.rows, strict=True) for name in row]
+        rows = [[name, f"line {line} of {path.name}"] for line, name in numbered]
+        table = Table(path, [line for line, _ in numbered], rows, _LINE_A_SPEAKER)
+    else:
+        table = read_table(path, "id [speaker]" if speaker_optional else "id speaker")
     table.require_unique(table.column(0), "id")
     return table
 
@@ -93,7 +111,7 @@ class Trials:
 
     def labels(self) -> np.ndarray:
         """True for each target trial."""
-        labels = [_LABELS.get(row[2].lower()) if len(row) > 2 else None for row in self.table.rows]
+        labels = [LABELS.get(row[2].lower()) if len(row) > 2 else None for row in self.table.rows]
         if None in labels:
             row = labels.index(None)
             found = f"'{self.table.rows[row][2]}'" if len(self.table.rows[row]) > 2 else "nothing"
@@ -101,30 +119,62 @@ class Trials:
         return np.array(labels)
 
     def scores(self) -> np.ndarray:
-        scores = np.array([_number(row[2]) for row in self.table.rows])
-        if not np.isfinite(scores).all():
-            row = int(np.argmin(np.isfinite(scores)))
-            raise self.table.error(row, f"the score '{self.table.rows[row][2]}' is not a finite number")
-        return scores
+        return finite_column(self.table, 2, "score")
 
 
 def read_trials(path: Path) -> Trials:
-    """A trial list or key, with the label last (Kaldi), first (VoxCeleb) or absent."""
+    """A trial list or key, with the label last (Kaldi), first (VoxCeleb) or absent; or NIST's or ALIZE's index."""
+    top = first_rows(path)
+    if is_nist_index(top):
+        table, index = read_index(path, any(len(row) > 3 or re.search("[:_][abAB]$", row[-1]) for row in top))
+        return Trials.of(Table(path, table.lines, [[line.model, line.side.name] for line in index]))
+    if is_ndx(path) and not (_holds_labels(top[1:] or top, 2) or _holds_labels(top, 0)):
+        return _alize_trials(path)
+    if top and min(map(len, top)) > 3 and not any(cell.lower() in LABELS for row in top for cell in row):
+        raise FileError(path, f"has {len(top[0])} columns, where 'model id [label]' was expected. {_MODEL_FIRST}")
     table = read_table(path, "model id [label]")
-
-    def holds_labels(column: int) -> bool:
-        return all(len(row) == 3 and row[column].lower() in _LABELS for row in table.rows)
-
-    if holds_labels(0) and not holds_labels(2):
+    if _holds_labels(table.rows, 0) and not _holds_labels(table.rows, 2):
         table = Table(path, table.lines, [[model, test, label] for label, model, test in table.rows])
+    elif (third := [row[2] for row in table.rows[:100] if len(row) > 2]) and not any(
+        text.lower() in LABELS or _NO_LABEL.fullmatch(text) for text in third
+    ):
+        log.warning("%s: its third column, such as '%s', holds no labels. %s", path, third[0], _MODEL_FIRST)
     return Trials.of(table)
 
 
-def read_scores(path: Path) -> Trials:
-    return Trials.of(read_table(path, "model id score"))
+def is_nist_index(top: list[list[str]]) -> bool:
+    """Whether these first rows are 'model gender segment [channel]'."""
+    return not _holds_labels(top, 0) and all(
+        len(row) in (3, 4) and row[1] in ("m", "f", "M", "F") and row[2].lower() not in LABELS for row in top[:2]
+    )
 
 
-def _number(text: str) -> float:
+def _holds_labels(rows: list[list[str]], column: int) -> bool:
+    return all(len(row) == 3 and row[column].lower() in LABELS for row in rows)
+
+
+def _alize_trials(path: Path) -> Trials:
+    table = read_table(path, "id model...")
+    lines = [line for line, row in zip(table.lines, table.rows, strict=True) for _ in row[1:]]
+    if len(lines) == len(table.rows):
+        log.warning("%s: in two columns, the test is taken to be the first. %s", path, _TEST_FIRST)
+    return Trials.of(Table(path, lines, [[model, row[0]] for row in table.rows for model in row[1:]], _TEST_FIRST))
+
+
+def finite_column(table: Table, index: int, what: str) -> np.ndarray:
+    texts = table.column(index)
+    try:
+        values = np.array(list(map(float, texts)))
+    except ValueError:
+        values = np.array(list(map(number, texts)))
+    if faulty := np.flatnonzero(~np.isfinite(values)).tolist():
+        others = f", nor is that on line {some([str(table.lines[row]) for row in faulty[1:]])}" if faulty[1:] else ""
+        cause = f"the {what} '{texts[faulty[0]]}' is not a finite number{others}"
+        raise table.error(faulty[0], f"{cause}; correct or remove each such line")
+    return values
+
+
+def number(text: str) -> float:
     """Scores have no thousands separators, so a comma is a decimal mark."""
     try:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))

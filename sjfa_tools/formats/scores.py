@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.lists import Trials, read_scores
+from sjfa_tools.formats.lists import Trials
 from sjfa_tools.formats.record import Record, file_digest
+from sjfa_tools.formats.results import read_scores
 from sjfa_tools.formats.writing import write_text
 
 
-def score_lines(trials: Trials, scores: np.ndarray) -> str:
-    def quoted(name: str) -> str:
-        return f'"{name}"' if " " in name else name
+def quoted(name: str) -> str:
+    return f'"{name}"' if " " in name else name
 
+
+def score_lines(trials: Trials, scores: np.ndarray) -> str:
     rows = zip(trials.table.rows, scores.tolist(), strict=True)
     return "".join([f"{quoted(row[0])} {quoted(row[1])} {score:.7g}\n" for row, score in rows])
 

@@ -15,10 +15,18 @@ _HEADINGS = {
     "model": {"model", "enrol", "enroll", "enrolment", "enrollment", "speaker", "spk"},
     "label": {"label", "key", "type", "targettype", "truth", "istarget", "class", "answer"},
     "score": {"score", "llr"},
+    "channel": {"channel", "side"},
+    "decision": {"decision"},
+    "start": {"start", "begin"},
+    "end": {"end"},
+    "training": {"training", "train", "traincondition", "trainingcondition"},
+    "adaptation": {"adaptation", "mode"},
+    "condition": {"condition", "testcondition"},
 }
 _SEPARATORS = ";,|"
 _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
+_PEEKED = 1 << 14
 _FINAL_NUMBER = re.compile(r"\s\D?\d+,\d+(?:[eE].?\d+)?$")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 
@@ -40,9 +48,12 @@ class Table:
     path: Path
     lines: list[int]
     rows: list[list[str]]
+    reading: str = ""  # how the list was understood, where that may explain an error
 
     def error(self, row: int, cause: str) -> SjfaError:
-        return SjfaError(f"{self.path}, line {self.lines[row]}: {cause}")
+        return SjfaError(
+            f"{self.path}, line {self.lines[row]}: {cause}" + (f". {self.reading}" if self.reading else "")
+        )
 
     def column(self, index: int) -> list[str]:
         return [row[index] for row in self.rows]
@@ -56,6 +67,21 @@ class Table:
             raise self.error(row, f"the {what} '{keys[row]}' is already on line {earlier}; remove one of them")
 
 
+def content_lines(path: Path) -> tuple[list[int], list[str]]:
+    """The numbers and the text of the lines that are neither empty nor comments."""
+    return _content(read_text(path))
+
+
+def first_lines(path: Path) -> list[str]:
+    """The lines at the top of a list, enough to pass any title, from which to tell its layout."""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return _content(file.read(_PEEKED) + file.readline(_PEEKED))[1][: 4 * _MOST_TITLE_ROWS]
+
+
+def first_rows(path: Path) -> list[list[str]]:
+    return _split(path, first_lines(path), ["score"])
+
+
 def read_table(path: Path, layout: str) -> Table:
     """The rows of a list with a layout such as 'model id [label]'. A final 'id...' repeats; a path may hold spaces.
 
@@ -64,17 +90,14 @@ def read_table(path: Path, layout: str) -> Table:
     words = layout.split()
     names = [word.strip("[].") for word in words]
     least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
-    text = read_text(path).replace("\ufeff", "")  # files that were joined keep their byte-order marks
-    lines = [line.strip() for line in text.split("\n")]
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
-    rows = _split(path, [lines[number - 1] for number in numbers], names)
-    first = numbers[:1]
+    numbers, lines = content_lines(path)
+    rows, first = _split(path, lines, names), numbers[:1]
 
     for index, header in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
         order = _header_order(header, names, repeats=not most)
         # A lone word below other rows is more likely an id, such as 'test', than a header.
         if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
-            numbers, rows = numbers[index + 1 :], rows[index + 1 :]
+            numbers, lines, rows = numbers[index + 1 :], lines[index + 1 :], rows[index + 1 :]
             if order != list(range(len(header))):
                 rows = [_reordered(row, order, len(header)) for row in rows]
             break
@@ -83,13 +106,22 @@ def read_table(path: Path, layout: str) -> Table:
         raise FileError(path, f"is empty; expected lines of '{layout}'")
     for index, row in enumerate(rows):
         if len(row) < least or (most and len(row) > most) or "" in row:
-            line = lines[numbers[index] - 1]
+            line = lines[index]
             if len(row) > len(cells := line.split("\t")) == most and all(map(str.strip, cells)):
                 rows[index] = [cell.strip() for cell in cells]  # names with spaces, between tabs
                 continue
             remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(rows) > 1 else ""
             raise table.error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
     return table
+
+
+def _content(text: str) -> tuple[list[int], list[str]]:
+    text = text.replace("\ufeff", "").rstrip()  # files that were joined keep their byte-order marks
+    lines = list(map(str.strip, text.split("\n")))
+    if all(lines) and not any(mark in text for mark in _SEPARATORS + '"#'):
+        return list(range(1, len(lines) + 1)), lines
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
+    return numbers, [lines[number - 1] for number in numbers]
 
 
 def _reordered(row: list[str], order: list[int], width: int) -> list[str]:
@@ -125,10 +157,10 @@ def _trimmed(row: list[str]) -> list[str]:
 def _header_order(row: list[str], names: list[str], repeats: bool) -> list[int]:
     """The columns of a header that hold the named values, up to the first name that it lacks."""
     headings = [re.sub(r"[ _-]", "", cell.lower()).removesuffix("id") if cell else None for cell in row]
-    if repeats:  # further columns of the last name may be numbered, as in 'utt, utt2'
-        headings[len(names) :] = [heading and re.sub(r"(?<=\D)\d+$", "", heading) for heading in headings[len(names) :]]
     order: list[int] = []
     for name in names + names[-1:] * (len(row) if repeats else 0):
+        if len(order) == len(names):  # further columns of the last name may be numbered, as in 'utt, utt2'
+            headings = [heading and re.sub(r"(?<=\D)\d+$", "", heading) for heading in headings]
         column = next((i for i, heading in enumerate(headings) if heading in _HEADINGS[name] and i not in order), None)
         if column is None:
             break

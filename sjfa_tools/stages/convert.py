@@ -1,51 +1,73 @@
-"""Our files to other formats."""
+"""A file or folder to another format."""
 
-import zipfile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.contents import contents_of
+from sjfa_tools.formats.npz import npz_names
+from sjfa_tools.progress import log
+from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers
+from sjfa_tools.stages.conversion.request import ConvertSettings, Request, Writers
 
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.shards import Shards, is_shard_folder
-from sjfa_tools.formats.tensors import Arrays, TensorFile, is_tensor_file
-from sjfa_tools.formats.ubm import read_gmm
-from sjfa_tools.formats.writing import prepare_output, replacing
-from sjfa_tools.parallel import blocks, scratch
+_WRITERS: dict[str, Writers] = {
+    "audio": audio.AUDIO,
+    "features": features.FEATURES,
+    "ubm": mixtures.MIXTURES,
+    "model": mixtures.MODELS,
+    "tree": mixtures.TREES,
+    "matrix": matrices.MATRICES,
+    "statistics": matrices.STATISTICS,
+    "speakers": speakers.SPEAKERS,
+    "svms": speakers.SVMS,
+    "mixtures": speakers.SPEAKER_MIXTURES,
+    "vectors": speakers.VECTORS,
+    "scores": lists.SCORES,
+    "text": lists.TRIALS,
+}
+_SAID = {"ubm": "a mixture", "model": "a model", "tree": "a tree", "matrix": "a matrix", "text": "a list"}
+_IN_NPZ = {
+    "features": {"features"},
+    "ubm": {"weights", "means", "variances"},
+    "matrix": {"matrix"},
+    "vectors": {"vectors"},
+}
+# Options that would otherwise be ignored: the contents that each is for, and any formats that it is limited to.
+_USES = {
+    **dict.fromkeys(["mask", "labels", "folder", "ending"], (("features",), ())),
+    **dict.fromkeys(["eigenvoices", "eigenchannels", "diagonal"], (("ubm", "model"), ("sjfa",))),
+    "ubm": (("mixtures", "vectors"), ("sjfa",)),
+    "data": (("scores",), ("nist", "alize")),
+}
 
 
-def convert_to_npz(source: Path, target: Path) -> None:
-    arrays = arrays_of(source)
-    prepare_output(target, "an npz file", zipfile.is_zipfile, [source])
-    with replacing(target) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+def convert(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
+    """The companions are the further inputs that `Request` lists."""
+    request = Request(source, target, settings, **companions)
+    contents = _contents(request)
+    if settings.to not in (writers := _WRITERS.get(contents, {})):
+        if not writers:
+            raise FileError(source, "is of no format that convert reads; check the path and the order of the arguments")
+        choices = ", ".join(writers)
+        raise FileError(source, f"holds {_SAID.get(contents, contents)}; --to can be {choices}, but not {settings.to}")
+    given = companions | {"mask": settings.mask != ConvertSettings.mask}
+    for name, (kinds, formats) in _USES.items():
+        if given.get(name) and not (contents in kinds and settings.to in (formats or writers)):
+            found = _SAID.get(contents, contents)
+            raise FileError(source, f"holds {found}, for which --{name} does nothing with --to {settings.to}")
+    writers[settings.to](request)
+    log.info("%s: %s from %s", target, settings.to, source)
 
 
-def arrays_of(path: Path) -> Arrays:
-    """The contents of a file or folder. Means, and sums of frames, are in the units of the features."""
-    if is_tensor_file(path):
-        return TensorFile(path).arrays()
-    if is_shard_folder(path):
-        return _rows(Shards(path))
-    features = Features(path)
-    if path.is_file():
-        return {"features": features.read(0)}
-    stacked = scratch(sum(features.lengths), features.lineage["front end"]["columns"])
-    for row, part in enumerate(np.split(stacked, np.cumsum(features.lengths)[:-1])):
-        part[:] = features.read(row)
-    return {"ids": np.array(features.ids), "lengths": np.array(features.lengths), "features": stacked}
-
-
-def _rows(shards: Shards) -> Arrays:
-    ubm, everything, kind = read_gmm(shards.model_file()), np.arange(len(shards)), shards.record.kind
-    small = {"statistics": ["n"], "speakers": [], "svms": ["biases"]}[kind]
-    arrays = {"ids": np.array(shards.ids)} | {name: shards.take(name, everything) for name in small}
-    large = scratch(len(shards), *ubm.shape)
-    for block in blocks(len(shards), 64):
-        rows = everything[block]
-        if kind == "statistics":
-            large[block] = shards.take("f", rows) * ubm.deviations + arrays["n"][block, :, None] * ubm.means
-        elif kind == "speakers":
-            large[block] = shards.take("offsets", rows) * ubm.deviations + ubm.means
-        else:
-            large[block] = shards.take("weights", rows).reshape(-1, *ubm.shape)
-    return arrays | {{"statistics": "f", "speakers": "means", "svms": "weights"}[kind]: large}
+def _contents(request: Request) -> str:
+    if request.to == "wav":
+        return "audio" if not request.source.exists() else contents_of(request.source)
+    contents = contents_of(request.source)
+    if contents == "npz":
+        names = set(npz_names(request.source))
+        if not (contents := next((kind for kind, needed in _IN_NPZ.items() if needed <= names), "")):
+            cause = "has no 'features', 'matrix' or 'vectors', and no 'weights', 'means' and 'variances'"
+            raise FileError(request.source, cause)
+    if contents == "text" and (request.folder or request.ending or request.to not in lists.TRIALS):
+        return "features"  # a list whose first file is missing, as its reader will say
+    return "mixtures" if contents == "ubm" and request.ubm else contents

@@ -1,49 +1,53 @@
 """What a file is, what it holds, and what made it."""
 
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.errors import FileError, SjfaError, located, some
+from sjfa_tools.formats.alize_matrix import read_matrix
 from sjfa_tools.formats.audio import audio_summary, list_recordings
+from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.htk import read_header, read_htk
-from sjfa_tools.formats.lists import read_scores, read_trials
+from sjfa_tools.formats.htk import read_header
+from sjfa_tools.formats.libsvm_text import libsvm_shape
+from sjfa_tools.formats.lists import LABELS, is_ndx, is_nist_index, read_trials
+from sjfa_tools.formats.mixtures import mixture_files, open_ubm
+from sjfa_tools.formats.npz import npz_names
 from sjfa_tools.formats.plots import plot_format
+from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.record import Record
+from sjfa_tools.formats.results import Results, toolkit_of
 from sjfa_tools.formats.scores import is_score_file, score_record
 from sjfa_tools.formats.shards import Shards, is_shard_folder
-from sjfa_tools.formats.table import read_table, read_text
+from sjfa_tools.formats.spro import read_spro_header
+from sjfa_tools.formats.table import first_rows, read_table, read_text
 from sjfa_tools.formats.tensors import Arrays, TensorFile, is_tensor_file
-from sjfa_tools.formats.writing import head
 from sjfa_tools.gmm.tree import Tree
 
 Facts = dict[str, Any]
+_LISTS = "wav.scp", "feats.scp", "segments", "utt2spk", "spk2gender", "enrol", "trials"
 
 
 def describe(path: Path) -> Facts:
     """Facts that JSON can hold, starting with the `kind`. Checksums of single files and of shards are verified."""
     if is_shard_folder(path):
         return _shards(Shards(path))
-    if (path / "wav.scp").is_file():
-        lists = [name for name in ("wav.scp", "utt2spk", "spk2gender", "enrol", "trials") if (path / name).exists()]
-        return {"kind": "data folder", "recordings": len(list_recordings(path)), "lists": lists}
     if path.is_dir():
         return _folder(path)
     if is_tensor_file(path):
         file = TensorFile(path)
         return _with_record({"kind": file.record.kind} | _model(file.arrays()), file.record)
-    if zipfile.is_zipfile(path) and head(path, 2) == b"PK":
-        with zipfile.ZipFile(path) as archive:
-            return {"kind": "npz", "arrays": [name.removesuffix(".npy") for name in archive.namelist()]}
     if picture := plot_format(path):
         return {"kind": "plot", "picture_format": picture}
-    if (audio := audio_summary(path)) and audio["container"] != "HTK":
-        return audio
-    return _feature_file(path) if b"\0" in head(path, 12) else _text(path)
+    with located(path):
+        contents = contents_of(path)
+        if contents not in _FILES:
+            cause = "is of no format that sjfa reads, or its header is damaged" if path.stat().st_size else "is empty"
+            raise SjfaError(cause)
+        return _FILES[contents](path)
 
 
 def _with_record(facts: Facts, record: Record | None) -> Facts:
@@ -75,29 +79,124 @@ def _shards(shards: Shards) -> Facts:
 
 
 def _folder(path: Path) -> Facts:
+    lists = [name for name in _LISTS if (path / name).exists()]
+    if "feats.scp" in lists:
+        return _feature_set(path) | {"kind": "data folder", "lists": lists}
+    if "wav.scp" in lists:
+        return {"kind": "data folder", "recordings": len(list_recordings(path)), "lists": lists}
     with suppress(SjfaError):
         return {"kind": "audio folder", "recordings": len(list_recordings(path))}
+    if contents_of(path) == "mixtures":
+        matrices = [file.name for file in sorted(path.glob("*.mat"))]
+        return {"kind": "mixtures", "count": len(mixture_files(path))} | ({"matrices": matrices} if matrices else {})
+    if matrices := [file.name for file in sorted(path.glob("*.mat"))]:
+        return {"kind": "matrices", "matrices": matrices}
+    return _feature_set(path)
+
+
+def _feature_set(path: Path) -> Facts:
     features = Features(path)
     facts = {"kind": "features", "recordings": len(features), "frames": sum(features.lengths)}
-    return _with_record(facts | {"columns": features.lineage["front end"]["columns"]}, features.record)
+    facts |= {"columns": features.lineage["front end"]["columns"]}
+    facts |= {"file_format": ", ".join(sorted({source.form for source in features.sources}))}
+    if codings := sorted({source.stored.coding for source in features.sources if source.stored}):
+        facts["coding"] = ", ".join(codings)
+    return _with_record(facts, features.record)
 
 
-def _feature_file(path: Path) -> Facts:
-    read_htk(path)
-    header, features = read_header(path), Features(path)
-    kind = header.kind + "_C" * header.compressed + "_K" * header.checksummed
-    facts = {"frames": header.frames, "columns": header.columns, "shift_ms": header.period / 1e4, "htk_kind": kind}
-    return _with_record({"kind": "features"} | facts, features.record)
+def _features(path: Path) -> Facts:
+    if (form := format_of(path)) not in ("HTK features", "SPro features"):
+        return _feature_set(path)
+    features = Features(path)
+    frames, columns = features.read(0).shape
+    facts: Facts = {"kind": "features", "frames": frames, "columns": columns, "file_format": form}
+    if period := features.sources[0].layout.get("period"):
+        facts["shift_ms"] = period / 1e4
+    if form == "SPro features":
+        spro = read_spro_header(path)
+        return facts | {"spro_version": spro.version, "flags": spro.flags}
+    header = read_header(path)
+    facts["htk_kind"] = header.kind + "_C" * header.compressed + "_K" * header.checksummed
+    return _with_record(facts, features.record)
+
+
+def _mixture(path: Path) -> Facts:
+    file = open_ubm(path)
+    facts = {"kind": "ubm"} | _model(file.arrays()) | {"file_format": format_of(path)}
+    return facts | {"front_end": file.record.lineage["front end"], "ubm": file.record.lineage["UBM"]}
+
+
+def _matrix(path: Path) -> Facts:
+    rows, columns = read_matrix(path).shape
+    return {"kind": "matrix", "rows": rows, "columns": columns, "file_format": format_of(path)}
+
+
+def _vectors(path: Path) -> Facts:
+    count, columns = libsvm_shape(path)
+    return {"kind": "vectors", "count": count, "columns": columns, "file_format": "LIBSVM"}
+
+
+def _audio(path: Path) -> Facts:
+    if not (summary := audio_summary(path)):
+        raise FileError(path, "cannot be read as audio")
+    return summary
+
+
+def _scores(path: Path) -> Facts:
+    results = Results(path)
+    scores = results.unchecked_scores()
+    finite = np.isfinite(scores)
+    trials = len(results.trials().names) if "model" in results.fields else len(scores)
+    facts: Facts = {"kind": "scores", "trials": trials} | (
+        {"segments": len(scores)} if "start" in results.fields else {}
+    )
+    if finite.any():
+        facts |= {"lowest": scores[finite].min(), "highest": scores[finite].max()}
+    if "label" in results.fields:
+        facts |= _label_counts(results.labels()[finite])
+    if lines := [str(results.table.lines[row]) for row in np.flatnonzero(~finite)]:
+        facts |= {"not_finite": len(lines), "not_finite_lines": some(lines, 100)}
+    if toolkit := toolkit_of(results.layout):
+        facts["file_format"] = f"{toolkit} results"
+    return _with_record(facts | {"layout": results.layout}, score_record(path))
+
+
+def _label_counts(labels: np.ndarray) -> Facts:
+    return {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
 
 
 def _text(path: Path) -> Facts:
     if not read_text(path).strip():
         raise FileError(path, "is empty")
     if is_score_file(path):
-        scores = read_scores(path).scores()
-        facts = {"kind": "scores", "trials": len(scores), "lowest": scores.min(), "highest": scores.max()}
-        return _with_record(facts, score_record(path))
-    with suppress(SjfaError):
-        labels = read_trials(path).labels()
-        return {"kind": "key", "trials": len(labels), "targets": int(labels.sum()), "nontargets": int((~labels).sum())}
-    return {"kind": "text", "rows": len(read_table(path, "id...").rows)}
+        return _scores(path)
+    top = first_rows(path)
+    if is_nist_index(top):
+        trials = read_trials(path).table
+        counts = {"trials": len(trials.rows), "models": len(set(trials.column(0))), "tests": len(set(trials.column(1)))}
+        return {"kind": "trials"} | counts | {"file_format": "NIST index"}
+    if any(cell.lower() in LABELS for row in top for cell in row):
+        with suppress(SjfaError):
+            labels = read_trials(path).labels()
+            return {"kind": "key", "trials": len(labels)} | _label_counts(labels)
+    rows = read_table(path, "id...").rows
+    if is_ndx(path):  # whether a line starts with a test or a model is up to the command that reads it
+        return {
+            "kind": "list",
+            "rows": len(rows),
+            "pairs": sum(map(len, rows)) - len(rows),
+            "file_format": "ALIZE index",
+        }
+    return {"kind": "text", "rows": len(rows)}
+
+
+_FILES = {
+    "audio": _audio,
+    "features": _features,
+    "ubm": _mixture,
+    "matrix": _matrix,
+    "vectors": _vectors,
+    "npz": lambda path: {"kind": "npz", "arrays": npz_names(path)},
+    "scores": _scores,
+    "text": _text,
+}

@@ -1,6 +1,6 @@
 """A key and score files to error rates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
 from sjfa_tools.evaluation.rates import Costs, Ranking
-from sjfa_tools.formats.lists import Trials, read_scores, read_trials, read_utt2spk, rows_of
+from sjfa_tools.formats.lists import Trials, read_trials, read_utt2spk, rows_of
 from sjfa_tools.formats.plots import prepare_plot, write_plot
+from sjfa_tools.formats.results import Results, score_layout, toolkit_of
 from sjfa_tools.progress import log
 
 Result = dict[str, Any]
@@ -29,19 +30,25 @@ def evaluate(
 
     With a bootstrap, each also gets intervals, and its relative change from the first file.
     """
-    trials = read_trials(key)
-    labels = trials.labels()
+    trials = read_trials(key) if "model" in score_layout(key) else None
+    if trials:
+        labels = trials.labels()
+        systems: Iterable[np.ndarray] = (_in_key_order(trials, Results(path)) for path in scores)
+    elif settings.bootstrap:
+        raise FileError(key, "names no trials, and a bootstrap needs their speakers")
+    else:
+        labels, values = _without_trials(key, scores)
+        scores, systems = [key], [values]
     counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
     results, rankings, curves = [], [], {}
-    for name, path in zip(_system_names(scores), scores, strict=True):
-        values = _in_key_order(trials, read_scores(path))
+    for name, path, values in zip(_system_names(scores), scores, systems, strict=True):
         with located(key):
             rankings.append(Ranking(values[labels], values[~labels]))
         curves[name] = roc = rankings[-1].roc(*map(np.ones, counts.values()))
         min_dcf = float(roc.dcf(settings).min())
         rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(settings.weights)}
         results.append({"system": name, "file": str(path)} | rates | counts)
-    if settings.bootstrap:
+    if trials and settings.bootstrap:
         speakers = _speakers(trials, labels, utt2spk or key.with_name("utt2spk"))
         with located(key):
             _add_intervals(
@@ -103,12 +110,32 @@ def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
     return np.unique(names, return_inverse=True)[1].reshape(2, -1)
 
 
-def _in_key_order(key: Trials, scored: Trials) -> np.ndarray:
+def _without_trials(key: Path, scores: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and scores from one file that has both, or from a column of targets' scores and one of non-targets'."""
+    first, *others = map(Results, [key, *scores])
+    if "label" in first.fields and not others:
+        return first.labels(), first.numbers("score")
+    if [file.layout for file in (first, *others)] != ["score", "score"]:
+        remedy = "give lines of 'label score' alone, or the targets' scores and then the non-targets'"
+        raise FileError(key, f"holds scores that name no trials; {remedy}")
+    targets, nontargets = first.numbers("score"), others[0].numbers("score")
+    log.info("%s: taken as the targets' scores, and %s as the non-targets'", key, scores[0])
+    return np.repeat([True, False], [len(targets), len(nontargets)]), np.concatenate([targets, nontargets])
+
+
+def _in_key_order(key: Trials, results: Results) -> np.ndarray:
+    scored = results.trials()
+    if "start" in results.fields:
+        log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)
     scores, path = scored.scores(), scored.table.path
     if scored.names == key.names:
         return scores
     position = {name: row for row, name in enumerate(scored.names)}
     rows = np.array([position.get(name, -1) for name in key.names])
+    if toolkit_of(results.layout) == "NIST":  # it ignores case, and puts a file of one channel on channel a
+        position = {name.lower(): row for name, row in position.items()}
+        for row in np.flatnonzero(rows < 0):
+            rows[row] = position.get(name := key.names[row].lower(), position.get(f"{name}-a", -1))
     if len(missing := np.flatnonzero(rows < 0)):
         cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
         raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")

@@ -11,10 +11,11 @@ from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.formats.lists import read_utt2spk, speakers_by_position
+from sjfa_tools.formats.mixtures import open_ubm
 from sjfa_tools.formats.models import jfa_arrays
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards
-from sjfa_tools.formats.tensors import Arrays, TensorFile, checksum, tensors_are_current, write_tensors
+from sjfa_tools.formats.tensors import Arrays, checksum, tensors_are_current, write_tensors
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log
@@ -34,7 +35,7 @@ def train_model(
     given: Arrays,
 ) -> None:
     """Train on the listed recordings, unless that is already done. `given` arrays, such as a tree, join the model."""
-    ubm_file, statistics = TensorFile(ubm, "ubm"), Shards(stats, "statistics")
+    ubm_file, statistics = open_ubm(ubm), Shards(stats, "statistics")
     require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
     speakers = _speaker_rows(utt2spk, statistics)
     record = Record.of("model", settings.table(), statistics.lineage, statistics.fingerprint, speakers, checksum(given))

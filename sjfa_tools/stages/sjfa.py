@@ -6,6 +6,7 @@ from sjfa_tools.factors import structural
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.structural import SjfaSettings
+from sjfa_tools.formats.mixtures import open_ubm
 from sjfa_tools.formats.record import require_together
 from sjfa_tools.formats.tensors import TensorFile
 from sjfa_tools.formats.ubm import read_tree, tree_arrays
@@ -15,7 +16,7 @@ from sjfa_tools.stages.jfa import train_model
 
 def train_sjfa(ubm: Path, tree: Path, stats: Path, utt2spk: Path, model: Path, settings: SjfaSettings) -> None:
     tree_file = TensorFile(tree, "tree")
-    require_together(ubm, TensorFile(ubm, "ubm").record.lineage, tree, tree_file.record.lineage)
+    require_together(ubm, open_ubm(ubm).record.lineage, tree, tree_file.record.lineage)
     nodes = read_tree(tree_file)
 
     def train(gmm: Gmm, corpus: Corpus) -> Jfa:

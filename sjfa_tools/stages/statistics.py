@@ -7,9 +7,10 @@ import numpy as np
 
 from sjfa_tools.errors import located
 from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.record import Record, require_together
+from sjfa_tools.formats.mixtures import open_ubm
+from sjfa_tools.formats.record import Record
 from sjfa_tools.formats.shards import SHARD_ROWS, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import Arrays, TensorFile
+from sjfa_tools.formats.tensors import Arrays
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.parallel import process_map
@@ -19,9 +20,12 @@ _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
 
 def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings) -> None:
-    ubm_file, features = TensorFile(ubm, "ubm"), Features(feats)
-    require_together(ubm, ubm_file.record.lineage, feats, features.lineage)
-    record = Record.of("statistics", settings.table(), ubm_file.record.lineage, features.fingerprint)
+    ubm_file, features = open_ubm(ubm), Features(feats)
+    features.require_fit(ubm_file)
+    # Another toolkit's mixture says little about its front end, and the features may say more.
+    lineage = ubm_file.record.lineage
+    lineage = lineage | {"front end": features.lineage["front end"] | lineage["front end"]}
+    record = Record.of("statistics", settings.table(), lineage, features.fingerprint)
     if shards_are_current(stats, record, ubm_file):
         return
     aligner = Aligner(read_gmm(ubm_file), settings.beam)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located, suggestion
+from sjfa_tools.formats.mixtures import open_ubm
 from sjfa_tools.formats.plots import prepare_plot, write_plot
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards
@@ -33,7 +34,7 @@ class TreeSettings(Settings):
 
 
 def build_tree(ubm: Path, tree: Path, settings: TreeSettings) -> None:
-    file = TensorFile(ubm, "ubm", "model")
+    file = open_ubm(ubm, "model")
     record = Record.of("tree", settings.table(), file.record.lineage, file.record.checksum)
     if tensors_are_current(tree, record):
         return

@@ -1,11 +1,13 @@
 """Features to a UBM."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sjfa_tools.errors import located
 from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.mixtures import open_ubm
+from sjfa_tools.formats.record import Record
+from sjfa_tools.formats.tensors import tensors_are_current, write_tensors
 from sjfa_tools.formats.ubm import gmm_arrays, gmm_lineage, read_gmm
 from sjfa_tools.gmm import training
 from sjfa_tools.gmm.training import Frames, UbmSettings
@@ -14,14 +16,16 @@ from sjfa_tools.progress import log
 
 def train_ubm(feats: Path, ubm: Path, settings: UbmSettings, initial: Path | None = None) -> None:
     features = Features(feats)
-    start = TensorFile(initial, "ubm") if initial else None
+    start = open_ubm(initial) if initial else None
     if start:
-        require_together(start.path, start.record.lineage, feats, features.lineage)
+        features.require_fit(start)
     inputs = features.fingerprint, start and start.record.checksum
     record = Record.of("ubm", settings.table(), features.lineage, inputs, frames=sum(features.lengths))
     if tensors_are_current(ubm, record, [initial] if initial else []):
         return
     with located(feats):
         gmm = training.train_ubm(Frames(features.lengths, features.read), settings, read_gmm(start) if start else None)
+    # ALIZE stores inverse variances. These come back from it bit for bit, and so does the fingerprint.
+    gmm = replace(gmm, variances=1 / (1 / gmm.variances))
     write_tensors(ubm, record.with_lineage(gmm_lineage(gmm)), gmm_arrays(gmm))
     log.info("%s: %d Gaussians of %d columns, from %s frames", ubm, *gmm.shape, f"{sum(features.lengths):,}")

@@ -1,0 +1,33 @@
+"""What a file or folder holds, whoever wrote it."""
+
+from pathlib import Path
+
+from sjfa_tools.formats.audio import audio_summary
+from sjfa_tools.formats.feature_lists import is_feature_list
+from sjfa_tools.formats.feature_sources import ENDINGS
+from sjfa_tools.formats.mixtures import mixture_files
+from sjfa_tools.formats.recognition import FEATURE_FORMATS, MATRIX_FORMATS, MIXTURE_FORMATS, format_of
+from sjfa_tools.formats.results import holds_scores
+from sjfa_tools.formats.shards import Shards, is_shard_folder
+from sjfa_tools.formats.tensors import TensorFile
+
+_OF_FORMATS = (
+    dict.fromkeys(FEATURE_FORMATS, "features")
+    | dict.fromkeys(MIXTURE_FORMATS, "ubm")
+    | dict.fromkeys(MATRIX_FORMATS, "matrix")
+    | {"LIBSVM": "vectors", "npz": "npz", "SPHERE": "audio", "HTK waveform": "audio"}
+)
+
+
+def contents_of(path: Path) -> str:
+    """One of our records' kinds; 'audio', 'mixtures', 'matrix', 'vectors', 'npz' or 'text'; or nothing."""
+    if is_shard_folder(path):
+        return Shards(path).record.kind
+    if path.is_dir():
+        has_features = any(file.name.lower().endswith((*ENDINGS, "feats.scp")) for file in path.iterdir())
+        return "features" if has_features or not mixture_files(path) else "mixtures"
+    if (form := format_of(path)) == "sjfa":
+        return TensorFile(path).record.kind
+    if form == "text":
+        return "features" if is_feature_list(path) else "scores" if holds_scores(path) else "text"
+    return _OF_FORMATS.get(form) or ("audio" if audio_summary(path) else "")

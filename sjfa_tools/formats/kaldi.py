@@ -1,0 +1,142 @@
+"""Kaldi's matrices and archives.
+
+kaldiio's own readers run pipes and unpickle. So headers are checked here, and it sees only numbers that are all there.
+"""
+
+import io
+import os
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError
+
+BINARY = b"\0B"
+_START = re.compile(rb"\s*(?:([^\s\0]+)[ \t])?(?=\0B|\s*\[\s)")
+_PLAIN = re.compile(rb"([FD])(?:M \x04(.{4})|V )\x04(.{4})", re.DOTALL)
+_COMPRESSED = re.compile(rb"CM([23]?) .{8}(.{4})(.{4})", re.DOTALL)
+_LONGEST_HEADER, _LONGEST_KEY = 32, 1024
+
+
+class Stored(NamedTuple):
+    """Where an array lies in a file. A binary one starts after the mark of binary data."""
+
+    start: int
+    end: int
+    shape: tuple[int, ...]
+    coding: str  # Kaldi's token, such as FM or CM, or text
+
+
+def is_archive(start: bytes) -> bool:
+    """Whether these bytes begin an archive, or a matrix without a key."""
+    return bool((match := _START.match(start)) and re.match(rb"\0B[ -~\x04]|\s*\[\s", start[match.end() :]))
+
+
+def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
+    """Each key with the place of its matrix. A lone matrix has an empty key."""
+    with path.open("rb") as file:
+        position = 0
+        while (start := os.pread(file.fileno(), _LONGEST_KEY, position)).strip():
+            if not (match := _START.match(start)):
+                cause = f"has no key and matrix at byte {position:,}, so it is cut short or holds something else"
+                raise FileError(path, f"{cause}; write it again with copy-feats")
+            key = (match[1] or b"").decode(errors="replace")
+            try:
+                stored = locate(file, position + match.end())
+            except SjfaError as error:
+                raise FileError(f"{path}, '{key}'" if key else path, str(error)) from None
+            yield key, stored
+            position = stored.end
+
+
+def locate(file: BinaryIO, offset: int) -> Stored:
+    """The matrix at an offset, which an scp gives."""
+    start = os.pread(file.fileno(), _LONGEST_HEADER, offset)
+    if start.startswith(BINARY):
+        stored = locate_binary(start[len(BINARY) :], offset + len(BINARY), os.fstat(file.fileno()).st_size)
+    elif start.lstrip().startswith(b"["):
+        stored = _locate_text(file, offset + start.index(b"[") + 1)
+    else:
+        raise SjfaError(
+            f"has no matrix at byte {offset:,}; the archive is cut short, or is not the one that was listed"
+        )
+    if len(stored.shape) != 2:
+        raise SjfaError("holds a vector, and features are matrices")
+    return stored
+
+
+def locate_binary(header: bytes, offset: int, size: int) -> Stored:
+    """The array whose header is at an offset, in a file of this size."""
+    if match := _PLAIN.match(header):
+        shape = tuple(int.from_bytes(part, "little") for part in match.groups()[1:] if part)
+        length = (4 if match[1] == b"F" else 8) * shape[0] * (shape[1] if len(shape) > 1 else 1)
+    elif match := _COMPRESSED.match(header):
+        rows, columns = shape = struct.unpack("<2I", match[2] + match[3])
+        length = columns * {b"": rows + 8, b"2": 2 * rows, b"3": rows}[match[1]]
+    else:
+        raise SjfaError(f"has no matrix of real numbers at byte {offset:,}, so it is cut short or of another kind")
+    if (end := offset + match.end() + length) > size:
+        promise = f"{' x '.join(map(str, shape))} values, which end at byte {end:,} of {size:,}"
+        raise SjfaError(f"is truncated: a header promises {promise}; copy it again")
+    return Stored(offset, end, shape, header.split()[0].decode())
+
+
+def read_stored(path: Path, stored: Stored) -> np.ndarray:
+    with path.open("rb", buffering=0) as file:
+        file.seek(stored.start)
+        data = file.read(stored.end - stored.start)
+    return text_array(data[:-1]) if stored.coding == "text" else binary_array(data)
+
+
+def binary_array(data: bytes) -> np.ndarray:
+    from kaldiio.matio import read_matrix_or_vector
+
+    with np.errstate(all="ignore"):
+        return read_matrix_or_vector(io.BytesIO(BINARY + data))
+
+
+def text_array(data: bytes) -> np.ndarray:
+    """The rows between a pair of brackets."""
+    try:
+        return np.loadtxt(data.splitlines(), ndmin=2, comments=None) if data.strip() else np.empty((0, 0))
+    except ValueError as error:
+        raise SjfaError(f"has a faulty matrix: {str(error).partition(';')[0]}") from None
+
+
+def array_bytes(array: np.ndarray, text: bool) -> bytes:
+    """A vector or matrix as Kaldi writes it, without the mark of binary data."""
+    if text:
+        number = "%.9g " if array.dtype == np.float32 else "%.17g "
+        line = ("\n  " if array.ndim > 1 else " ") + number * array.shape[-1]
+        return (" [" + "".join([line % tuple(row) for row in np.atleast_2d(array).tolist()]) + "]\n").encode()
+
+    from kaldiio.matio import write_array
+
+    write_array(buffer := io.BytesIO(), np.ascontiguousarray(array, np.float32))
+    return buffer.getvalue()[len(BINARY) :]
+
+
+def write_entry(file: BinaryIO, key: str, matrix: np.ndarray, text: bool) -> int:
+    """Add to an archive, and return the offset that an scp gives."""
+    if len(key.split()) != 1:
+        raise SjfaError(f"the id '{key}' has a space, which Kaldi does not allow; rename it")
+    file.write(f"{key} ".encode())
+    offset = file.tell()
+    file.writelines([b"" if text else BINARY, array_bytes(matrix, text)])
+    return offset
+
+
+def _locate_text(file: BinaryIO, start: int) -> Stored:
+    file.seek(start)
+    rows = columns = 0
+    for index, line in enumerate(file):
+        numbers, bracket, rest = line.partition(b"]")
+        if numbers and not numbers.isspace():
+            rows, columns = rows + 1, columns or len(numbers.split())
+        if bracket:
+            return Stored(start, file.tell() - len(rest), (rows, columns) if index or not rows else (columns,), "text")
+    raise SjfaError("is truncated: a matrix has no closing bracket; copy it again")

@@ -1,0 +1,98 @@
+"""What is to be converted, and the rules for replacing what is already there."""
+
+import math
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sjfa_tools.errors import FileError, SjfaError, some
+from sjfa_tools.formats.npz import write_npz
+from sjfa_tools.formats.recognition import format_of
+from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.writing import prepare_output
+from sjfa_tools.scoring.supervectors import KernelSettings
+from sjfa_tools.settings import setting
+
+FORMATS = (
+    *("npz", "sjfa", "htk", "spro", "kaldi", "kaldi-text"),
+    *("alize", "alize-xml", "alize-db", "alize-dt", "libsvm", "nist", "wav"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertSettings(KernelSettings):
+    to: str = setting("npz", "Format of OUT.", choices=FORMATS)
+    mask: str = setting("all", "Columns of features to keep, from 0, such as 0-18,20-50.")
+    label: str = setting("speech", "The label of the frames to keep, with --labels.")
+    speaker_weight: float = setting(1.0, "Factor on Vy, with --eigenvoices.", high=1)
+    gender: str = setting("auto", "Of every model in results; auto asks IN or --data.", choices=("auto", "m", "f"))
+    conditions: str = setting("1conv4w-1conv4w", "NIST's training and test conditions.")
+    adaptation: str = setting("n", "NIST's mode: none, or unsupervised adaptation.", choices=("n", "u"))
+    threshold: float = setting(0.0, "Least score that results accept.", low=-math.inf)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"\w+-\w+", self.conditions):
+            raise SjfaError(f"conditions must be two names, such as 1conv4w-1conv4w, not {self.conditions!r}")
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Path
+    target: Path
+    settings: ConvertSettings
+    folder: Path | None = None
+    ending: str | None = None
+    labels: Path | None = None
+    ubm: Path | None = None
+    eigenvoices: Path | None = None
+    eigenchannels: Path | None = None
+    diagonal: Path | None = None
+    data: Path | None = None
+
+    @property
+    def to(self) -> str:
+        return self.settings.to
+
+    @property
+    def inputs(self) -> list[Path]:
+        others = self.labels, self.ubm, self.eigenvoices, self.eigenchannels, self.diagonal
+        return [self.source, *filter(None, others)]
+
+    def prepare(self, form: str, inputs: Iterable[Path] = ()) -> None:
+        """An output file replaces only one of its own format."""
+        known = [*self.inputs, *inputs]
+        prepare_output(self.target, f"of the same format ({form})", lambda path: format_of(path) == form, known)
+
+    def write_npz(self, arrays: Arrays) -> None:
+        self.prepare("npz")
+        write_npz(self.target, arrays)
+
+    @contextmanager
+    def filling(self, files: Sequence[str], forms: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
+        """Give a folder to write the files in, which then becomes the output.
+
+        An existing folder may hold only files of these names and formats, and no inputs.
+        """
+        target = self.target.resolve()
+        if target.exists():
+            if not target.is_dir():
+                raise FileError(self.target, "is a file, and this needs a folder; choose another name")
+            if any(target in (path.resolve(), path.resolve().parent) for path in {*self.inputs, *inputs}):
+                raise FileError(self.target, "is or holds an input; choose another folder")
+            wanted, present = set(files), sorted(target.iterdir())
+            if others := [path.name for path in present if path.name not in wanted or format_of(path) not in forms]:
+                raise FileError(self.target, f"holds {some(others)}, which this would not write; choose another folder")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".", target.parent) as temporary:
+            (filled := Path(temporary, "new")).mkdir()
+            yield filled
+            if target.exists():
+                target.rename(Path(temporary, "old"))
+            filled.rename(target)
+
+
+Writers = dict[str, Callable[[Request], None]]

@@ -1,0 +1,162 @@
+"""Speakers, to and from a mixture file each and LIBSVM's vectors; and SVMs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.formats.feature_folder import file_name, file_state
+from sjfa_tools.formats.feature_sources import id_of
+from sjfa_tools.formats.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
+from sjfa_tools.formats.mixtures import mixture_files, open_ubm
+from sjfa_tools.formats.npz import read_npz
+from sjfa_tools.formats.recognition import format_of
+from sjfa_tools.formats.record import Record, digest
+from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.formats.table import Table, read_text
+from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.formats.writing import prepare_output, write_text
+from sjfa_tools.parallel import blocks, scratch
+from sjfa_tools.progress import log, track
+from sjfa_tools.scoring.supervectors import Supervectors
+from sjfa_tools.stages.conversion.matrices import BLOCK_ROWS
+from sjfa_tools.stages.conversion.mixtures import MIXTURE_FILES, write_mixture
+from sjfa_tools.stages.conversion.request import Request, Writers
+
+_ROUNDING = 1e-4  # covers the seven digits of HTK's and Kaldi's text
+
+
+def _blocks(shards: Shards, name: str) -> Iterator[np.ndarray]:
+    return (shards.take(name, np.arange(block.start, block.stop)) for block in blocks(len(shards), BLOCK_ROWS))
+
+
+def _rows(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    return (row for part in parts for row in part)
+
+
+def _to_npz(request: Request) -> None:
+    shards = Shards(request.source)
+    ubm, are_svms = read_gmm(shards.model_file()), shards.record.kind == "svms"
+    large = scratch(len(shards), *ubm.shape)
+    for place, row in zip(large, _rows(_blocks(shards, "weights" if are_svms else "offsets")), strict=True):
+        place[:] = row.reshape(ubm.shape) if are_svms else row * ubm.deviations + ubm.means
+    rest = {"biases": shards.take("biases", np.arange(len(shards))), "weights": large} if are_svms else {"means": large}
+    request.write_npz({"ids": np.array(shards.ids)} | rest)
+
+
+def _to_mixtures(request: Request) -> None:
+    speakers, (form, ending) = Shards(request.source), MIXTURE_FILES[request.to]
+    model, files = speakers.model_file(), [file_name(name, ending) for name in speakers.ids]
+    ubm, offsets = read_gmm(model), track(_rows(_blocks(speakers, "offsets")), "speakers", len(speakers))
+    with request.filling(files, [form]) as folder:
+        for name, file, offset in zip(speakers.ids, files, offsets, strict=True):
+            write_mixture(folder / file, ubm.shifted(offset), request.to, name, model)
+
+
+def _ids_path(vectors: Path) -> Path:
+    """LIBSVM's labels are numbers, so the ids stand in a list beside its file."""
+    return vectors.with_name(f"{vectors.name}.ids")
+
+
+def _to_libsvm(request: Request) -> None:
+    from sjfa_tools.formats.models import model_of
+
+    speakers = Shards(request.source)
+    supervectors = Supervectors(model_of(speakers), request.settings)
+    request.prepare("LIBSVM")
+    prepare_output(_ids_path(request.target), "a list of its ids", lambda _: request.target.exists())
+    vectors = track(_rows(map(supervectors, _blocks(speakers, "offsets"))), "speakers", len(speakers))
+    write_libsvm(request.target, range(1, len(speakers) + 1), vectors, supervectors.size)
+    write_text(_ids_path(request.target), "".join(f"{name}\n" for name in speakers.ids))
+
+
+def _model(request: Request) -> TensorFile:
+    if not request.ubm:
+        raise FileError(request.source, "to become speakers, these need their UBM or model; name it with --ubm")
+    return open_ubm(request.ubm, "model")
+
+
+def _write_speakers(
+    request: Request, model: TensorFile, ids: list[str], files: list[Path], offsets: Callable[[np.ndarray], np.ndarray]
+) -> None:
+    """They join speakers that `adapt` makes from this model with its defaults."""
+    from sjfa_tools.factors.jfa import AdaptSettings
+
+    used = AdaptSettings(relevance=model.record.settings.get("relevance", AdaptSettings.relevance)).table()
+    lineage = model.record.lineage | {"adaptation": {"model": model.record.checksum} | used}
+    record = Record.of("speakers", used, lineage, digest(ids, list(map(file_state, files))))
+    if request.target.resolve() == request.source.resolve():
+        raise FileError(request.target, "is both an input and the output; inputs come first, the output last")
+    if not shards_are_current(request.target, record, model):
+        recordings = {name: [name] for name in ids}
+        write_shards(request.target, record, model, recordings, lambda rows: {"offsets": offsets(rows)})
+
+
+def _from_mixtures(request: Request) -> None:
+    model, source = _model(request), request.source
+    ubm = read_gmm(model)
+    files = [path for path in mixture_files(source) if not path.samefile(model.path)] if source.is_dir() else [source]
+    if len(set(ids := [id_of(path.name) for path in files])) < len(ids) or not ids:
+        raise FileError(source, "needs one mixture for each speaker, with names that differ before their endings")
+
+    def offset(path: Path) -> np.ndarray:
+        gmm = read_gmm(open_ubm(path))
+        pairs = (gmm.variances, ubm.variances), (gmm.weights, ubm.weights)
+        if gmm.shape != ubm.shape or not all(np.allclose(*pair, _ROUNDING, 0) for pair in pairs):
+            cause = f"differs from {model.path} in size, weights or variances"
+            raise FileError(path, f"{cause}, and a speaker may differ only in its means; give its UBM, or move it away")
+        return ((gmm.means - ubm.means) / ubm.deviations).astype(np.float32)
+
+    _write_speakers(request, model, ids, files, lambda rows: np.array([offset(files[row]) for row in rows]))
+
+
+def _from_libsvm(request: Request) -> None:
+    model, (count, width) = _model(request), libsvm_shape(_of_format(request, "LIBSVM"))
+    ubm, metric = read_gmm(model), model.arrays().get("metric")
+    if not ubm.means.size - ubm.shape[1] < width <= ubm.means.size:
+        sides = f"\n  {request.source}: values {width}\n  {model.path}: values {ubm.means.size}"
+        raise SjfaError(f"the vectors are not this mixture's supervectors; give theirs with --ubm{sides}")
+    read_libsvm(request.source, vectors := scratch(count, ubm.means.size))
+    files, ids = [request.source], [str(line) for line in range(1, count + 1)]
+    if (listed := _ids_path(request.source)).exists():
+        if len(ids := read_text(listed).splitlines()) != count:
+            raise FileError(listed, f"has {len(ids):,} ids for {count:,} vectors; correct or remove it")
+        Table(listed, list(range(1, count + 1)), []).require_unique(ids, "id")
+    if np.allclose(np.vecdot(vectors, vectors), 1, _ROUNDING):
+        log.warning("%s: vectors of length 1 suit SVMs, but give other likelihood ratios", request.source)
+
+    def offsets(rows: np.ndarray) -> np.ndarray:
+        scaled = vectors[rows].reshape(-1, *ubm.shape)
+        plain = scaled if metric is None else scaled @ np.linalg.pinv(metric)
+        return (plain / np.sqrt(ubm.weights)[:, None]).astype(np.float32)
+
+    _write_speakers(request, model, ids, files, offsets)
+
+
+def _libsvm_to_npz(request: Request) -> None:
+    vectors = scratch(*libsvm_shape(_of_format(request, "LIBSVM")))
+    request.write_npz({"labels": read_libsvm(request.source, vectors), "vectors": vectors})
+
+
+def _of_format(request: Request, form: str) -> Path:
+    if format_of(request.source) != form:
+        raise FileError(request.source, f"vectors convert to {request.to} only from {form} files")
+    return request.source
+
+
+def _npz_to_libsvm(request: Request) -> None:
+    arrays = read_npz(_of_format(request, "npz"))
+    vectors = np.atleast_2d(arrays["vectors"])
+    labels = arrays.get("labels", np.arange(1, len(vectors) + 1))
+    if vectors.ndim != 2 or labels.shape != vectors.shape[:1]:
+        raise FileError(request.source, "needs 'vectors' as rows, and one of 'labels' for each")
+    request.prepare("LIBSVM")
+    write_libsvm(request.target, labels.tolist(), vectors, vectors.shape[1])
+
+
+SPEAKERS: Writers = {"npz": _to_npz, "libsvm": _to_libsvm} | dict.fromkeys(MIXTURE_FILES, _to_mixtures)
+SVMS: Writers = {"npz": _to_npz}
+SPEAKER_MIXTURES: Writers = {"sjfa": _from_mixtures}
+VECTORS: Writers = {"npz": _libsvm_to_npz, "sjfa": _from_libsvm, "libsvm": _npz_to_libsvm}
