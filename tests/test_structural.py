@@ -94,11 +94,11 @@ def plain_dz(part):
     return part[0].d @ plain_factors("d", [part])
 
 
-def plain_jfa(recordings, weight=1, chosen=lambda parts: parts):
+def plain_jfa(recordings, weight=1, chosen=lambda parts: parts, given=None):
     """Vy, and the speaker's parts without Ux and Vy. x and y are estimated from the chosen parts."""
     clean = []
-    for parts in recordings:
-        x = plain_factors("u", chosen(parts))
+    for row, parts in enumerate(recordings):
+        x = given[row] if given else plain_factors("u", chosen(parts))
         clean.append(less(parts, [unit.u @ x for unit, _, _ in parts]))
     pooled = [(same[0][0], sum(p[1] for p in same), sum(p[2] for p in same)) for same in zip(*clean, strict=True)]
     y = weight * plain_factors("v", chosen(pooled))
@@ -108,15 +108,23 @@ def plain_jfa(recordings, weight=1, chosen=lambda parts: parts):
 
 def plain_speaker_priors(model, recordings):
     leaves, nodes = leaves_and_nodes(model)
-    priors = []
-    for path in PATHS:
-        mean = np.zeros(SHAPE[1])
+
+    def step(some, own_means, speaker_means, weight=1):
+        """The next means of each recording alone, and of the speaker."""
+        parts = [gathered(some, n, f) for n, f in recordings]
+        x = [plain_factors("u", less(*pair)) for pair in zip(parts, own_means, strict=True)]
+
+        def adapted(rows, means):
+            vy, left = plain_jfa([less(parts[row], means) for row in rows], weight, given=[x[row] for row in rows])
+            return means + vy + [plain_dz(part) for part in left]
+
+        return [adapted([row], means) for row, means in enumerate(own_means)], adapted(range(len(x)), speaker_means)
+
+    own_priors, priors = np.zeros((len(recordings), *SHAPE)), np.zeros(SHAPE)
+    for g, path in enumerate(PATHS):
         for node in path:
-            vy, (left,) = plain_jfa([less(gathered([nodes[node]], n, f), [mean]) for n, f in recordings])
-            mean = mean + vy[0] + plain_dz(left)
-        priors.append(mean)
-    vy, left = plain_jfa([less(gathered(leaves, n, f), priors) for n, f in recordings], model.speaker_weight)
-    return priors + vy + [plain_dz(part) for part in left]
+            own_priors[:, [g]], priors[[g]] = step([nodes[node]], own_priors[:, [g]], priors[[g]])
+    return step(leaves, own_priors, priors, model.speaker_weight)[1]
 
 
 def backed_off(parts, least):
@@ -202,10 +210,15 @@ def test_a_tree_that_is_switched_off_gives_jfa(random, options, sizes):
 
 
 def test_training_passes_down_the_means_that_adaptation_finds(random):
-    hierarchy, statistics, sizes = Hierarchy(random_gmm(random, *SHAPE), TREE), sparse(random, 60), np.full(20, 3)
+    hierarchy, statistics, sizes = (
+        Hierarchy(random_gmm(random, *SHAPE), TREE),
+        sparse(random, 60),
+        np.repeat([1, 3], 15),
+    )
     nodes, means = train_nodes(hierarchy, Corpus.of(statistics, sizes), SETTINGS)
     found = hierarchy.at_gaussians(means.swapaxes(0, 1), hierarchy.lowest)
-    assert relative_error(found, nodes.speaker_means(statistics, sizes)) < 1e-4
+    expected = nodes.speaker_means(hierarchy.summed(statistics), remove_sessions=True)
+    assert relative_error(found[:15], expected[:15]) < 1e-4
 
 
 def trained_without_node_5(random, **options):
@@ -225,7 +238,7 @@ def test_a_node_without_training_data_passes_on_its_parents_mean(random, diagona
     for node in 0, 2:
         vy, (left,) = plain_jfa([less(gathered([nodes[node]], n[0], f[0] * model.ubm.deviations), [mean])])
         mean = mean + vy[0] + plain_dz(left)
-    found = model.nodes.speaker_means(statistics, np.array([1]))[0] * model.ubm.deviations
+    found = model.nodes.speaker_means(model.nodes.hierarchy.summed(statistics), True)[0] * model.ubm.deviations
     assert relative_error(found[[0, 5]], np.array([mean, mean])) < 1e-3
 
 

@@ -51,11 +51,14 @@ class PrintedBackOff(BackOff):
     def session_factors(self, recordings: Statistics) -> np.ndarray:
         return self._factors(self._all_session, self._with_nodes(recordings))
 
-    def _adapt_in_turn(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
+    def evidence(self, recordings: Statistics) -> Statistics:
         both = self._with_nodes(recordings)
-        speakers = self._all_session.removed(both, self._factors(self._all_session, both)).pooled(sizes)
-        offsets = self._all_speaker.offsets(self.speaker_weight * self._factors(self._all_speaker, speakers))
-        return offsets[:, : self.ubm.shape[0]] + self._backed_off_residual(*self._apart(speakers.without(offsets)))
+        return self._all_session.removed(both, self._factors(self._all_session, both))
+
+    def offsets_from(self, sums: Statistics) -> np.ndarray:
+        offsets = self._all_speaker.offsets(self.speaker_weight * self._factors(self._all_speaker, sums))
+        left = self.nodes.hierarchy.apart(sums.without(offsets))
+        return offsets[:, : self.ubm.shape[0]] + self._backed_off_residual(*left)
 
     @cached_property
     def _all_speaker(self) -> Subspace:
@@ -66,16 +69,11 @@ class PrintedBackOff(BackOff):
         return _joined(self.session, self.nodes.session)
 
     def _with_nodes(self, gaussians: Statistics) -> Statistics:
-        """The statistics of the Gaussians, followed by those of the nodes."""
-        return Statistics(*map(np.hstack, zip(gaussians, self.nodes.hierarchy.summed(gaussians), strict=True)))
-
-    def _apart(self, both: Statistics) -> tuple[Statistics, Statistics]:
-        count = self.ubm.shape[0]
-        return Statistics(both.n[:, :count], both.f[:, :count]), Statistics(both.n[:, count:], both.f[:, count:])
+        return self.nodes.hierarchy.joined(gaussians, self.nodes.hierarchy.summed(gaussians))
 
     def _factors(self, term: Subspace, both: Statistics) -> np.ndarray:
         """The sums over b(g) are equations 8 and 9 with each row counted as often as it is chosen."""
-        gaussians, nodes = self._apart(both)
+        gaussians, nodes = self.nodes.hierarchy.apart(both)
         stand_ins = self.stand_ins(gaussians.n, nodes.n)
         chosen = [np.bincount(row + 1, minlength=1 + nodes.n.shape[1])[1:] for row in stand_ins]
         times = np.hstack([stand_ins < 0, chosen]).astype(np.float32)

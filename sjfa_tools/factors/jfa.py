@@ -58,14 +58,19 @@ class Jfa:
         """Speakers' offsets Vy + Dz (speakers, G, D). Each has the next `sizes` recordings; by default, one."""
         sizes = np.ones(len(recordings.n), int) if sizes is None else sizes
         if not jointly:
-            return self._adapt_in_turn(recordings, sizes)
+            return self.offsets_from(self.evidence(recordings).pooled(sizes))
         if not self.can_estimate_jointly:
             raise SjfaError("this variant of Structural JFA is defined only for --estimate in-turn")
         y, x = joint_factors(self.speaker, self.residual, self.session, recordings, sizes)
         return self.speaker_offsets(self.session.removed(recordings, x).pooled(sizes), y)
 
-    def _adapt_in_turn(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
-        return self.speaker_offsets(self.compensated(recordings).pooled(sizes))
+    def evidence(self, recordings: Statistics) -> Statistics:
+        """What each recording says of its speaker. It depends on no other, so it can be weighted and added up."""
+        return self.compensated(recordings)
+
+    def offsets_from(self, sums: Statistics) -> np.ndarray:
+        """Speakers' offsets (B, G, D) from sums of `evidence`."""
+        return self.speaker_offsets(sums)
 
     def speaker_offsets(self, speakers: Statistics, y: np.ndarray | None = None) -> np.ndarray:
         """Vy + Dz from statistics that are free of sessions: y unless it is given, then z."""

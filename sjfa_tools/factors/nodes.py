@@ -39,14 +39,20 @@ class Nodes:
 
         return [model(row) for row in blocks(len(self.hierarchy), 1)]
 
-    def speaker_means(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
-        """Equation 11 without Ux: each speaker's mean at every Gaussian's parent, as offsets (speakers, G, D)."""
-        hierarchy, summed = self.hierarchy, self.hierarchy.summed(recordings)
+    def speaker_means(self, nodes: Statistics, remove_sessions: bool = False) -> np.ndarray:
+        """Equation 11 without Ux: each row's mean at every Gaussian's parent, as offsets (B, G, D).
+
+        The nodes' statistics are free of sessions or, with `remove_sessions`, are made so in place.
+        """
+        hierarchy, sizes = self.hierarchy, np.ones(len(nodes.n), int)
         means = np.zeros((len(hierarchy), len(sizes), hierarchy.ubm.shape[1]), np.float32)
         for node, model in enumerate(self._models):
             means[node] = _inherited(hierarchy, node, means)
-            own = _centred(summed.n[:, node], summed.f[:, node], means[node], sizes)
-            means[node] += model.adapt(own, sizes)[:, 0]
+            own = _centred(nodes.n[:, node], nodes.f[:, node], means[node], sizes)
+            if remove_sessions:
+                own = model.compensated(own)
+                nodes.f[:, node] = own.f[:, 0] + own.n * means[node]
+            means[node] += model.speaker_offsets(own)[:, 0]
         return hierarchy.at_gaussians(means.swapaxes(0, 1), hierarchy.lowest)
 
 

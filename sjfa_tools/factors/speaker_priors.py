@@ -17,7 +17,14 @@ class SpeakerPriors(Jfa):
 
     can_estimate_jointly = False
 
-    def _adapt_in_turn(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
-        priors = self.nodes.speaker_means(recordings, sizes)
-        left = recordings.without(np.repeat(priors, sizes, axis=0), overwrite=True)
-        return priors + super()._adapt_in_turn(left, sizes)
+    def evidence(self, recordings: Statistics) -> Statistics:
+        """At the Gaussians and at the nodes. Each x is estimated around the recording's own mean at the parent."""
+        nodes = self.nodes.hierarchy.summed(recordings)
+        priors = self.nodes.speaker_means(nodes, remove_sessions=True)
+        x = self.session_factors(recordings.without(priors, overwrite=True))
+        return self.nodes.hierarchy.joined(self.session.removed(recordings, x), nodes)
+
+    def offsets_from(self, sums: Statistics) -> np.ndarray:
+        gaussians, nodes = self.nodes.hierarchy.apart(sums)
+        priors = self.nodes.speaker_means(nodes)
+        return priors + self.speaker_offsets(gaussians.without(priors))

@@ -22,6 +22,7 @@ KINDS = {
     "speakers": "speakers from adapt",
     "svms": "SVMs from svm-train",
     "scores": "scores from score",
+    "wmap": "a WMAP function from train-wmap",
     "corpus": "a corpus from prepare",
 }
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,10 @@ def is_shard_folder(path: Path) -> bool:
 
 
 class Shards:
-    """A complete folder of shards. `recordings[i]` lists the recordings that row i was made from."""
+    """A complete folder of shards. `recordings[i]` lists the recordings that row i was made from.
+
+    Only models that progressive adaptation saved have `histories`: the tests that each has met since.
+    """
 
     def __init__(self, path: Path, *kinds: str) -> None:
         self.path = path
@@ -56,6 +60,7 @@ class Shards:
         details = [file.record.details for file in self._files]
         self.ids: list[str] = [name for shard in details for name in shard["ids"]]
         self.recordings: list[list[str]] = [names for shard in details for names in shard["recordings"]]
+        self.histories: list[list[list[Any]]] = [tests for shard in details for tests in shard.get("histories", [])]
         self.fingerprint = digest([file.record.checksum for file in self._files])
         self._starts = np.cumsum([0, *(len(shard["ids"]) for shard in details)])
 
@@ -137,6 +142,7 @@ def write_shards(
     compute: Callable[[np.ndarray], Arrays],
     shard_rows: int = SHARD_ROWS,
     spread: Callable[..., Iterator[None]] = ordered_map,
+    histories: Sequence[Sequence[Any]] = (),
 ) -> None:
     """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it."""
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
@@ -148,6 +154,7 @@ def write_shards(
         if not intact(shard, record):
             details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
             details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
+            details |= {"histories": histories[cut]} if histories else {}
             write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 
     try:

@@ -37,6 +37,14 @@ class Hierarchy:
             np.divide(self._below @ (f * self._leaf_deviations), self.deviations, out=total)
         return Statistics(np.ascontiguousarray((self._below @ gaussians.n.T).T), sums)
 
+    def joined(self, gaussians: Statistics, nodes: Statistics) -> Statistics:
+        """The statistics of the Gaussians, followed by those of the nodes: (B, G + nodes, D)."""
+        return Statistics(*map(np.hstack, zip(gaussians, nodes, strict=True)))
+
+    def apart(self, both: Statistics) -> tuple[Statistics, Statistics]:
+        count = self.ubm.shape[0]
+        return Statistics(both.n[:, :count], both.f[:, :count]), Statistics(both.n[:, count:], both.f[:, count:])
+
     def at_gaussians(self, offsets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """From offsets (B, nodes, D), give each Gaussian that of a node, (G,) or (B, G). The result is (B, G, D)."""
         result = np.empty((len(offsets), *self.ubm.shape), np.float32)

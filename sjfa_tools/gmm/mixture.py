@@ -58,6 +58,11 @@ class Statistics(NamedTuple):
         explained = np.multiply(offsets, self.n[..., None], out=offsets if overwrite else None)
         return Statistics(self.n, np.subtract(self.f, explained, out=explained))
 
+    def weighted(self, weights: np.ndarray) -> "Statistics":
+        """Each row times its weight (B,): equations 5 and 6 of McLaren et al."""
+        scale = np.asarray(weights, np.float32)[:, None]
+        return Statistics(self.n * scale, self.f * scale[..., None])
+
     def pooled(self, sizes: np.ndarray) -> "Statistics":
         """Sums over consecutive groups of rows, such as each speaker's recordings."""
         return Statistics(group_sums(self.n, sizes), group_sums(self.f, sizes))

@@ -23,8 +23,15 @@ def adapt(
     enrol: Path | None = None,
     only: Path | None = None,
     per_speaker: int = 0,
+    sums: bool = False,
 ) -> None:
-    """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists."""
+    """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists.
+
+    With `enrol` or `sums`, speakers that are estimated in turn keep the sums that progressive adaptation adds to.
+    """
+    jointly = settings.estimate == "jointly"
+    if sums and jointly:
+        raise SjfaError("--sums needs --estimate in-turn, since a joint estimate cannot be made from running sums")
     if enrol and only:
         raise SjfaError("--only cannot go with --enrol, which chooses the recordings itself")
     if per_speaker < 0 or (per_speaker and not only):
@@ -42,18 +49,22 @@ def adapt(
 
     used = settings.table() | {"relevance": relevance}
     lineage = statistics.lineage | {"adaptation": {"model": model_file.record.checksum} | used}
-    record = Record.of("speakers", used, lineage, statistics.fingerprint, list(enrolment.items()))
+    sums = not jointly and (sums or bool(enrol))
+    record = Record.of("speakers", used, lineage, statistics.fingerprint, list(enrolment.items()), sums=sums)
     if shards_are_current(speakers, record, model_file):
         return
     jfa, groups = read_jfa(model_file, relevance), list(enrolment.values())
 
+    def estimated(members: np.ndarray, sizes: np.ndarray) -> Arrays:
+        if not sums:
+            return {"offsets": jfa.adapt(statistics.statistics(members), sizes, jointly)}
+        pooled = jfa.evidence(statistics.statistics(members)).pooled(sizes)
+        return {"offsets": jfa.offsets_from(pooled)} | pooled._asdict()
+
     def compute(rows: np.ndarray) -> Arrays:
         sizes, members = np.array([len(groups[row]) for row in rows]), np.concatenate([groups[row] for row in rows])
-        parts = [
-            jfa.adapt(statistics.statistics(members[positions]), sizes[run], settings.estimate == "jointly")
-            for run, positions in whole_groups(sizes, SHARD_ROWS)
-        ]
-        return {"offsets": np.concatenate(parts) if len(parts) > 1 else parts[0]}
+        parts = [estimated(members[positions], sizes[run]) for run, positions in whole_groups(sizes, SHARD_ROWS)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts[1:] else parts[0]
 
     recordings = {name: [statistics.ids[row] for row in rows] for name, rows in enrolment.items()}
     write_shards(speakers, record, model_file, recordings, compute)

@@ -22,8 +22,9 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     """One SVM for each speaker. An impostor that shares a recording with the speaker is left out."""
     targets, others = Shards(speakers, "speakers"), Shards(impostors, "speakers")
     require_together(speakers, targets.lineage, impostors, others.lineage)
-    source = {"path": os.path.relpath(impostors.resolve(), svms.resolve()), "fingerprint": others.fingerprint}
-    record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source)
+    source = reference_to(others, svms)
+    sums = bool(targets.record.details.get("sums")) and not targets.histories
+    record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source, sums=sums)
     if shards_are_current(svms, record, targets.model_file()):
         return
     supervectors = Supervectors(model_of(targets), settings)
@@ -34,9 +35,10 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
         vectors = supervectors(targets.take("offsets", rows))
         with located(impostors):
             weights, biases = trainer.train(vectors, [left_out[row] for row in rows])
-        return {"weights": weights, "biases": biases}
+        return {"weights": weights, "biases": biases} | (targets.statistics(rows)._asdict() if sums else {})
 
-    write_shards(svms, record, targets.model_file(), dict(zip(targets.ids, targets.recordings, strict=True)), compute)
+    recordings = dict(zip(targets.ids, targets.recordings, strict=True))
+    write_shards(svms, record, targets.model_file(), recordings, compute, histories=targets.histories)
     log.info("%s: %s SVMs against %s impostors", svms, f"{len(targets):,}", f"{len(others):,}")
 
 
@@ -53,6 +55,10 @@ def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> S
 
     for_each(fill, blocks(len(impostors), _CONVERTED_ROWS))
     return SvmTrainer(vectors, cost)
+
+
+def reference_to(impostors: Shards, svms: Path) -> dict[str, str]:
+    return {"path": os.path.relpath(impostors.path.resolve(), svms.resolve()), "fingerprint": impostors.fingerprint}
 
 
 def impostors_of(svms: Shards) -> Shards:
