@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,6 +14,17 @@ _SECONDS_BETWEEN_LINES = 10
 
 def up_to_date(output: object) -> None:
     log.info("%s: up to date", output)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Log only warnings inside the `with` block."""
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:

@@ -23,6 +23,7 @@ COMMANDS = {
     "adapt": "Adapt a UBM or model to speakers.",
     "svm-train": "Train a linear SVM for each speaker.",
     "score": "Score a list of trials.",
+    "train-wmap": "Learn how likely a score is to be a target's.",
     "eval": "Measure error rates and draw DET curves.",
     "info": "Say what a file holds and what made it.",
     "convert": "Write a file in another format.",

@@ -1,9 +1,11 @@
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.stages.progressive import ProgressiveFiles
 from sjfa_tools.stages.score import ScoreSettings, score
 
 
@@ -23,8 +25,14 @@ from sjfa_tools.stages.score import ScoreSettings, score
     multiple=True,
     help="Give each model a cohort of its gender. Repeat it for the data folders of the models and of the cohort.",
 )
-def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSettings, **cohort: Any) -> None:
+@click.option("--wmap", type=PATH, help="From train-wmap: the weights of --progressive unsupervised.")
+@click.option("--trust-wmap", is_flag=True, help="Use a WMAP whose scores had no record of their system.")
+@click.option("--save", type=PATH, help="Write the adapted models to this folder; a later run can go on from it.")
+@click.option("--history", type=PATH, help="Write what went into each model, and with what weight, to this file.")
+def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSettings, **options: Any) -> None:
     """MODELS are speakers or SVMs. TESTS are statistics or features; for SVMs, speakers will do too. TRIALS has lines
-    of 'model id', whose labels are never used. SCORES gets lines of 'model id score' in that order; '-' prints them.
+    of 'model id', whose labels only --progressive oracle uses. SCORES gets lines of 'model id score' in that order;
+    '-' prints them. With --progressive that is also the order in time: a model scores a test, and then learns from it.
     """
-    score(models, tests, trials, scores, settings, **cohort)
+    files = ProgressiveFiles(**{field.name: options.pop(field.name) for field in fields(ProgressiveFiles)})
+    score(models, tests, trials, scores, settings, progressive=files, **options)

@@ -6,12 +6,14 @@ gets from the cohort's models. In ZT and TZ, the second step's cohort scores hav
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.scoring.scorers import Rows, Scorer, all_scores, over_tests, pair_scores
+from sjfa_tools.parallel import rows_at, scratch
+from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
 
 NORMS = ("none", "z", "t", "zt", "tz")
 
@@ -59,6 +61,38 @@ class Spread(NamedTuple):
     def standardise(self, scores: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
         """The last axis of the scores runs over `rows`."""
         return (scores - self.mean[rows]) / self.deviation[rows]
+
+
+@dataclass(frozen=True)
+class TzNorm:
+    """TZ-norm of linear or SVM scores that keeps the cohort at hand, so that Z statistics can follow a model."""
+
+    cohort: Cohort
+    vectors: np.ndarray  # the cohort as tests
+    members: Spread  # their T statistics
+    tests: Spread  # and those of the trials' tests
+
+    @classmethod
+    def of(cls, cohort: Cohort, tests: np.ndarray) -> "TzNorm":
+        """For tests that are vectors (T, N)."""
+        scorer, vectors = ProductScorer(), scratch(cohort.tests.count, tests.shape[1])
+
+        def t_spread(rows: Rows, speakers: Sequence[Sequence[int]], kept: np.ndarray | None = None) -> Spread:
+            def spread(block: slice, read: np.ndarray) -> Spread:
+                if kept is not None:
+                    kept[block] = read
+                assert cohort.models
+                return Spread.of(all_scores(scorer, cohort.models, read, len(read)).T, cohort.is_other(speakers[block]))
+
+            return Spread(*np.hstack(list(over_tests(scorer, rows, spread, "cohort"))))
+
+        members = t_spread(cohort.tests, cohort.speakers[:, None].tolist(), vectors)
+        return cls(cohort, vectors, members, t_spread(Rows(len(tests), partial(rows_at, tests)), cohort.in_tests))
+
+    def z_spread(self, weights: np.ndarray, biases: np.ndarray, models: np.ndarray) -> Spread:
+        """Of weights (B, N) and biases (B,), each a state of the trials' model with that number."""
+        scores = self.members.standardise(weights @ self.vectors.T + biases[:, None])
+        return Spread.of(scores, self.cohort.is_other([self.cohort.in_models[model] for model in models]))
 
 
 def score_trials(

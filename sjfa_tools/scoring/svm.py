@@ -16,6 +16,7 @@ from sjfa_tools.settings import setting
 MOST_IMPOSTORS = 20_000  # libsvm's copy of their Gram matrix takes 16 bytes an entry
 _FIRST_CANDIDATES = 384
 _TOLERANCE = 1e-3  # libsvm's own, on the optimality conditions
+_FINE_TOLERANCE = 1e-5  # at which a solution no longer shows where it started from
 _GRAM_ROWS = 1024
 
 
@@ -24,13 +25,25 @@ class SvmSettings(KernelSettings):
     cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
 
 
+@dataclass
+class Start:
+    """What a solution tells the next about which impostors matter. By default, those nearest to the speaker do."""
+
+    candidates: int = _FIRST_CANDIDATES
+    push: np.ndarray | float = 0  # what the support vectors add to each impostor's score, in units of the speaker's
+    tolerance: float = _FINE_TOLERANCE
+
+
 class SvmTrainer:
     """The impostors' supervectors (K, N), with their Gram matrix in the form that libsvm reads."""
 
     def __init__(self, impostors: np.ndarray, cost: float) -> None:
         self.impostors, self.cost = impostors, cost
         self.gram = _gram(impostors)
-        self._parameter = svm_parameter(f"-s 0 -t 4 -h 0 -q -c {cost!r} -e {_TOLERANCE}")
+        self._parameters = {
+            tolerance: svm_parameter(f"-s 0 -t 4 -h 0 -q -c {cost!r} -e {tolerance}")
+            for tolerance in (_TOLERANCE, _FINE_TOLERANCE)
+        }
 
         # A row is its serial number, its kernel with every row, and an end mark. Each thread borrows one of the last
         # rows, and the matching column, for its speaker.
@@ -44,8 +57,13 @@ class SvmTrainer:
         for row in range(count, size):
             self._spare_rows.put(row)
 
-    def train(self, speakers: np.ndarray, left_out: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (B, N) and biases (B,) for supervectors (B, N). Each speaker leaves out the impostors given."""
+    def train(
+        self, speakers: np.ndarray, left_out: Sequence[Sequence[int]], starts: Sequence[Start] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Weights (B, N) and biases (B,) for supervectors (B, N). Each speaker leaves out the impostors given.
+
+        Rows that are successive states of one speaker should share one of the `starts`, which each solution updates.
+        """
         kernels = speakers @ self.impostors.T
         coefficients, own, biases = np.zeros_like(kernels), *np.zeros((2, len(speakers)), np.float32)
         candidates = _FIRST_CANDIDATES
@@ -54,7 +72,8 @@ class SvmTrainer:
             allowed[list(left_out[i])] = False
             if not allowed.any():
                 raise SjfaError("a speaker has no impostors but its own recordings; use other speakers' as impostors")
-            own[i], support, values, biases[i] = self._solve(speaker @ speaker, kernels[i], allowed, candidates)
+            start = starts[i] if starts else Start(candidates, tolerance=_TOLERANCE)
+            own[i], support, values, biases[i] = self._solve(speaker @ speaker, kernels[i], allowed, start)
             coefficients[i, support] = values
             candidates = max(_FIRST_CANDIDATES, 3 * len(support))
         weights = coefficients @ self.impostors
@@ -63,7 +82,7 @@ class SvmTrainer:
         return weights, biases
 
     def _solve(
-        self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, candidates: int
+        self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, start: Start
     ) -> tuple[float, np.ndarray, np.ndarray, float]:
         """The speaker's coefficient, the supporting impostors, their coefficients, and the bias.
 
@@ -74,20 +93,22 @@ class SvmTrainer:
         def highest(values: np.ndarray, count: int) -> np.ndarray:
             return allowed & (values >= np.sort(values[allowed])[-min(count, allowed.sum())])
 
-        chosen, pruned = highest(kernels, candidates), False
+        chosen, pruned = highest(kernels + start.push, start.candidates), False
         while True:
-            own, support, values, bias = self._run_libsvm(own_kernel, kernels, np.flatnonzero(chosen))
+            own, support, values, bias = self._run_libsvm(own_kernel, kernels, np.flatnonzero(chosen), start.tolerance)
             if chosen.sum() == allowed.sum():
                 return own, support, values, bias
-            intrusion = own * kernels + values @ self.gram[support] + (bias + 1)
-            if not (breaking := allowed & ~chosen & (intrusion > _TOLERANCE)).any():
+            push = values @ self.gram[support]
+            intrusion = own * kernels + push + (bias + 1)
+            if not (breaking := allowed & ~chosen & (intrusion > start.tolerance)).any():
+                start.candidates, start.push = len(support) * 3 // 2 + 16, push / own
                 return own, support, values, bias
             # The first set is cut down to the likeliest; later ones only grow, so the loop ends.
             chosen = highest(intrusion, 2 * len(support) + 16) | breaking | chosen & pruned
             pruned = True
 
     def _run_libsvm(
-        self, own_kernel: float, kernels: np.ndarray, chosen: np.ndarray
+        self, own_kernel: float, kernels: np.ndarray, chosen: np.ndarray, tolerance: float
     ) -> tuple[float, np.ndarray, np.ndarray, float]:
         row = self._spare_rows.get()
         try:
@@ -99,7 +120,7 @@ class SvmTrainer:
             problem = svm_problem.__new__(svm_problem)  # its constructor would copy the rows
             problem.l, problem.y = len(labels), labels.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
             problem.x = addresses.ctypes.data_as(ctypes.POINTER(ctypes.POINTER(svm_node)))
-            model = toPyModel(libsvm.svm_train(problem, self._parameter))
+            model = toPyModel(libsvm.svm_train(problem, self._parameters[tolerance]))
         finally:
             self._spare_rows.put(row)
         # With labels 1 and -1, libsvm lists class 1 first and gives it the positive side. Its indices start at 1.

@@ -2,33 +2,44 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.lists import read_genders, read_trials, rows_of
-from sjfa_tools.formats.record import Record
+from sjfa_tools.formats.record import Record, digest
 from sjfa_tools.formats.scores import is_score_file, score_lines, score_record, write_scores
 from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.progress import log, up_to_date
 from sjfa_tools.scoring.normalisation import NORMS, score_trials
-from sjfa_tools.settings import Settings, setting
+from sjfa_tools.scoring.progressive import ProgressiveSettings
+from sjfa_tools.settings import setting
 from sjfa_tools.stages.cohort import Members, gender_of
-from sjfa_tools.stages.systems import FrameSystem, LinearSystem, Recordings, SvmSystem, open_recordings
+from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles
+from sjfa_tools.stages.systems import (
+    FrameSystem,
+    LinearSystem,
+    Recordings,
+    SvmSystem,
+    open_recordings,
+    require_statistics,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreSettings(Settings):
+class ScoreSettings(ProgressiveSettings):
     method: str = setting(
         "auto",
-        "Kind of score; auto is svm for SVMs, frames for tests that are features, and otherwise linear.",
+        "Kind of score; auto is svm for SVMs, frames for features without --progressive, else linear.",
         choices=("auto", "linear", "frames", "svm"),
     )
     top: int = setting(10, "Gaussians a frame in frame-by-frame scoring.", low=1, high=16384)
-    norm: str = setting("none", "Score normalisation; the letters are in the order applied.", choices=NORMS)
+    norm: str = setting("none", "Score normalisation; the letters are in the order applied.", choices=(*NORMS, "tza"))
     cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
 
 
@@ -41,10 +52,10 @@ def score(
     cohort: Path | None = None,
     cohort_list: Path | None = None,
     by_gender: Sequence[Path] = (),
+    progressive: ProgressiveFiles = ProgressiveFiles(),  # noqa: B008
 ) -> None:
     """Score every trial, in the list's order. The output '-' is standard output."""
-    if (settings.norm == "none") == bool(cohort) or (not cohort and (cohort_list or by_gender)):
-        raise SjfaError("score normalisation needs both --norm and --cohort")
+    _check_options(settings, progressive, bool(cohort), bool(cohort_list or by_gender))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
     model_rows = rows_of(listed.table, listed.table.column(0), stored.ids, models)
@@ -57,19 +68,33 @@ def score(
     method = _method(settings, stored, recordings)
     inputs = stored.fingerprint, recordings.fingerprint, listed.names, genders
     cohort_inputs = members and (members.source.fingerprint, members.speakers, members.rows)
-    record = Record.of("scores", settings.table() | {"method": method}, stored.lineage, inputs, cohort_inputs)
+    lineage = stored.lineage | {"scoring": _scoring(stored, method, members, bool(by_gender))}
+    adaptation = None
+    if settings.progressive != "none":
+        require_statistics(recordings, "--progressive")
+        cohort_stamp = digest(cohort_inputs, bool(by_gender)) if settings.norm == "tza" else ""
+        adaptation = Adaptation(stored, listed, settings, progressive, cohort_stamp)
+        adaptation.require_system(lineage)
+    table = settings.table() | {"method": method}
+    record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
+    current = False
     if scores != Path("-"):
         prepare_output(scores, "a score file", is_score_file, [trials])
-        if (earlier := score_record(scores)) and earlier.stamp == record.stamp:
-            up_to_date(scores)
-            return
+        current = (earlier := score_record(scores)) is not None and earlier.stamp == record.stamp
+    sources = [path for path in (models, tests, trials, cohort) if path]
+    if (not adaptation or adaptation.outputs_are_current(record, sources, scores)) and current:
+        up_to_date(scores)
+        return
 
     system = FrameSystem(stored, settings.top) if method == "frames" else _PRODUCT_SYSTEMS[method](stored)
     values = np.empty(len(model_rows))
     for chosen, group in _groups(stored, model_rows, members, genders if by_gender else None):
-        values[chosen] = _scored(system, recordings, np.array([model_rows, test_rows])[:, chosen], settings.norm, group)
+        rows = np.array([model_rows, test_rows])
+        values[chosen] = _scored(system, recordings, rows, np.flatnonzero(chosen), settings.norm, group, adaptation)
     if not np.isfinite(values).all():
         raise listed.table.error(int(np.argmin(np.isfinite(values))), "the score is not finite; check the features")
+    if adaptation:
+        adaptation.write()
     if scores == Path("-"):
         sys.stdout.write(score_lines(listed, values))
     else:
@@ -80,10 +105,41 @@ def score(
 _PRODUCT_SYSTEMS = {"linear": LinearSystem, "svm": SvmSystem}
 
 
+def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool, chooses_cohort: bool) -> None:
+    mode, norm = settings.progressive, settings.norm
+    weighs_by_score = mode in ("unsupervised", "threshold")
+    faults = {
+        "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
+        "--save and --history need --progressive": mode == "none" and bool(files.save or files.history),
+        "--progressive takes --norm none, tz or tza": mode != "none" and norm not in ("none", "tz", "tza"),
+        "--progressive takes linear or SVM scores, not --method frames": mode != "none" and settings.method == "frames",
+        "--progressive unsupervised needs --wmap, a file from train-wmap": mode == "unsupervised" and not files.wmap,
+        "--wmap needs --progressive unsupervised": mode != "unsupervised" and bool(files.wmap),
+        f"--progressive {mode} weighs trials by their TZ scores, and needs --cohort": weighs_by_score
+        and not has_cohort,
+        "score normalisation needs both --norm and --cohort": has_cohort != (norm != "none" or weighs_by_score)
+        or (chooses_cohort and not has_cohort),
+    }
+    if fault := next((message for message, applies in faults.items() if applies), None):
+        raise SjfaError(fault)
+
+
+def _scoring(models: Shards, method: str, members: Members | None, by_gender: bool) -> dict[str, Any]:
+    """What else, besides the models' lineage, decides how normalised scores are distributed."""
+    facts: dict[str, Any] = {"method": method}
+    if models.record.kind == "svms":
+        facts |= models.record.settings | {"impostors": models.record.details["impostors"]["fingerprint"]}
+    if members:
+        ids = [members.source.ids[row] for row in members.rows]
+        facts |= {"cohort-size": len(ids), "cohort-ids": digest(sorted(ids)), "by-gender": by_gender}
+    return facts
+
+
 def _method(settings: ScoreSettings, models: Shards, tests: Recordings) -> str:
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
-        return "svm" if are_svms else "linear" if isinstance(tests, Shards) else "frames"
+        is_linear = isinstance(tests, Shards) or settings.progressive != "none"
+        return "svm" if are_svms else "linear" if is_linear else "frames"
     if are_svms != (settings.method == "svm"):
         raise FileError(models.path, f"holds {models.record.kind}, which --method {settings.method} cannot score")
     return settings.method
@@ -101,14 +157,20 @@ def _groups(
 
 
 def _scored(
-    system: LinearSystem, tests: Recordings, rows: np.ndarray, norm: str, members: Members | None
+    system: LinearSystem,
+    tests: Recordings,
+    rows: np.ndarray,
+    trials: np.ndarray,
+    norm: str,
+    members: Members | None,
+    adaptation: Adaptation | None,
 ) -> np.ndarray:
-    """Scores of the pairs (2, trials) of a model's row and a test's row."""
-    (used_models, used_tests), pairs = zip(*(np.unique(side, return_inverse=True) for side in rows), strict=True)
-    work = system.scorer, system.models().only(used_models), system.tests(tests).only(used_tests), np.array(pairs)
-    if not members:
-        return score_trials(*work)
-    in_models = [system.stored.recordings[row] for row in used_models]
-    with located(members.source.path):
-        cohort = members.cohort(system, in_models, [tests.recordings[row] for row in used_tests], "t" in norm)
-        return score_trials(*work, norm, cohort)
+    """Scores of some trials of the list, which is given as pairs (2, all trials) of a model's row and a test's row."""
+    used, positions = zip(*(np.unique(side, return_inverse=True) for side in rows[:, trials]), strict=True)
+    models, read, pairs = system.models().only(used[0]), system.tests(tests).only(used[1]), np.array(positions)
+    with located(members.source.path) if members else nullcontext():
+        in_trials = [system.stored.recordings[row] for row in used[0]], [tests.recordings[row] for row in used[1]]
+        cohort = members.cohort(system, *in_trials, norm != "z") if members else None
+        if adaptation:
+            return adaptation.scored(system, tests, used, pairs, trials, norm, cohort)
+        return score_trials(system.scorer, models, read, pairs, norm, cohort)

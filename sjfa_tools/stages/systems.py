@@ -6,6 +6,7 @@ numba and libsvm are slow to import, so they are loaded only by the systems that
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +22,16 @@ from sjfa_tools.scoring.linear import linear_vectors
 from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
+if TYPE_CHECKING:
+    from sjfa_tools.scoring.svm import SvmTrainer
+
 Recordings = Features | Shards
+Estimator = Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def require_statistics(source: Recordings, purpose: str) -> None:
+    if isinstance(source, Shards) and source.record.kind != "statistics":
+        raise FileError(source.path, f"holds speakers, and {purpose} needs statistics or features")
 
 
 def open_recordings(path: Path, models: Shards) -> Recordings:
@@ -44,9 +54,15 @@ class LinearSystem:
         return Rows(len(self.stored), lambda rows: self._as_models(self.stored.take("offsets", rows)))
 
     def tests(self, source: Recordings) -> Rows:
-        if isinstance(source, Shards) and source.record.kind != "statistics":
-            raise FileError(source.path, "holds speakers, and linear scoring needs statistics or features")
-        return Rows(len(source), lambda rows: linear_vectors(self.jfa, self._statistics(source, rows)))
+        require_statistics(source, "linear scoring")
+        return Rows(len(source), lambda rows: self.vectors(self.statistics(source, rows)))
+
+    def vectors(self, tests: Statistics) -> np.ndarray:
+        return linear_vectors(self.jfa, tests)
+
+    def estimator(self, rows: np.ndarray) -> Estimator:
+        """A function from sums of evidence, and each one's position among these rows, to weights and biases."""
+        return lambda sums, _: self._as_models(self.jfa.offsets_from(sums))
 
     def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
         """A model from each of the rows. `related` lists the recordings of each one's speaker."""
@@ -58,15 +74,15 @@ class LinearSystem:
         for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort models")
         return Rows(len(rows), lambda chosen: self._as_models(rows_at(offsets, chosen)))
 
-    def _as_models(self, offsets: np.ndarray) -> object:
+    def _as_models(self, offsets: np.ndarray) -> Any:
         return offsets.reshape(len(offsets), -1), np.zeros(len(offsets), np.float32)
 
     def _offsets(self, source: Recordings, rows: np.ndarray) -> np.ndarray:
         if isinstance(source, Shards) and source.record.kind == "speakers":
             return source.take("offsets", rows)
-        return self.jfa.adapt(self._statistics(source, rows), jointly=self.jointly)
+        return self.jfa.adapt(self.statistics(source, rows), jointly=self.jointly)
 
-    def _statistics(self, source: Recordings, rows: np.ndarray) -> Statistics:
+    def statistics(self, source: Recordings, rows: np.ndarray) -> Statistics:
         if isinstance(source, Shards):
             return source.statistics(rows)
         arrays = self._from_features(source, rows)
@@ -94,7 +110,7 @@ class FrameSystem(LinearSystem):
             raise FileError(source.path, "frame-by-frame scoring needs features, for the tests and the cohort")
         return Rows(len(source), lambda rows: [self._frame_scorer.prepared(source.read(row)) for row in rows])
 
-    def _as_models(self, offsets: np.ndarray) -> object:
+    def _as_models(self, offsets: np.ndarray) -> Any:
         return offsets
 
 
@@ -113,11 +129,33 @@ class SvmSystem(LinearSystem):
     def tests(self, source: Recordings) -> Rows:
         return Rows(len(source), lambda rows: self._supervectors(self._offsets(source, rows)))
 
-    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+    def vectors(self, tests: Statistics) -> np.ndarray:
+        return self._supervectors(self.jfa.adapt(tests, jointly=self.jointly))
+
+    def estimator(self, rows: np.ndarray) -> Estimator:
+        from sjfa_tools.scoring.svm import Start
+
+        impostors, trainer = self._training
+        left_out, starts = (
+            impostors.rows_sharing([self.stored.recordings[row] for row in rows]),
+            [Start() for _ in rows],
+        )
+
+        def estimate(sums: Statistics, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            speakers = self._supervectors(self.jfa.offsets_from(sums))
+            return trainer.train(speakers, [left_out[i] for i in positions], [starts[i] for i in positions])
+
+        return estimate
+
+    @cached_property
+    def _training(self) -> tuple[Shards, "SvmTrainer"]:
         from sjfa_tools.stages.svm import impostors_of, trainer_for
 
         impostors = impostors_of(self.stored)
-        trainer = trainer_for(impostors, self._supervectors, self.stored.record.settings["cost"])
+        return impostors, trainer_for(impostors, self._supervectors, self.stored.record.settings["cost"])
+
+    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+        impostors, trainer = self._training
         left_out, vectors = impostors.rows_sharing(related), self.tests(source)
         weights, biases = scratch(len(rows), self.jfa.ubm.means.size), scratch(len(rows))
 

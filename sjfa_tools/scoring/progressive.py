@@ -1,0 +1,176 @@
+"""Continuous progressive adaptation (McLaren et al.): a model scores a trial, and then learns from it.
+
+A trial's weight depends on the initial model alone. So every later state of a model is known in advance, and many
+states are estimated, and meet the cohort, in one matrix product.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import blocks
+from sjfa_tools.scoring.normalisation import Spread, TzNorm
+from sjfa_tools.settings import Settings, setting
+
+_STEPS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgressiveSettings(Settings):
+    progressive: str = setting(
+        "none",
+        "Let each model learn from its trials, weighted by --wmap, by their labels, or by a hard decision.",
+        choices=("none", "unsupervised", "oracle", "threshold"),
+    )
+    threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)
+    least_change: float = setting(
+        0.05, "Estimate a model again once its sums have gained this much weight; 0 is after every trial.", high=1
+    )
+    z_above: float = setting(0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1)
+    shift: float = setting(
+        3.0, "Under tza, subtract this times the tests' share of the model's weight; 0 is the paper's tza.", high=100
+    )
+
+
+class Learners(NamedTuple):
+    """Models as they stand, a row each. A score is `weights` (M, N) times the test's vector, plus `biases` (M,)."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+    initial_weights: np.ndarray
+    initial_biases: np.ndarray
+    n: np.ndarray  # the weighted sums of evidence, equations 5 and 6
+    f: np.ndarray
+    enrolled: np.ndarray  # recordings of the initial model
+    learned: np.ndarray  # the weight of all tests in the sums
+    pending: np.ndarray  # the part of it that came after the last estimate
+    z: np.ndarray  # (M, 2): the mean and deviation in force under tza, or NaN
+
+
+class Outcome(NamedTuple):
+    """For each trial: its score, the weight that it then got, and its TZ score against the initial model, or NaN."""
+
+    scores: np.ndarray
+    weights: np.ndarray
+    initial: np.ndarray
+
+
+class _Step(NamedTuple):
+    """A model learns from some trials, is estimated again, and scores the next ones."""
+
+    model: int
+    learned: np.ndarray
+    scored: np.ndarray
+
+
+@dataclass(frozen=True)
+class ProgressiveScorer:
+    """The tests as `vectors` (T, N) and as `evidence`, and what turns their scores into better models.
+
+    `weigh` gives the weights of some trials from their numbers and initial TZ scores. `estimate` gives weights and
+    biases from rows of sums and the number of each row's model.
+    """
+
+    settings: ProgressiveSettings
+    norm: str
+    tz: TzNorm | None
+    vectors: np.ndarray
+    evidence: Statistics
+    weigh: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    estimate: Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+    def run(self, learners: Learners, models: np.ndarray, pairs: np.ndarray, trials: np.ndarray) -> Outcome:
+        """Score the pairs (2, P) of a learner's row and a test's, each learner's in their order. The learners change.
+
+        `models` and `trials` are the numbers by which the cohort, `weigh` and `estimate` know the rows and the pairs.
+        """
+        owners, tests = pairs
+        initial = np.full(len(trials), np.nan)
+        if self.tz:
+            initial_z = self.tz.z_spread(learners.initial_weights, learners.initial_biases, models)
+            raw = self._products(learners.initial_weights, learners.initial_biases, pairs)
+            initial = initial_z.standardise(self.tz.tests.standardise(raw, tests), owners)
+        weights = self.weigh(trials, initial)
+        runs, shares = self._plan(learners, owners, weights)
+        scores, z = self._follow(learners, models, pairs, weights, runs)
+        if self.tz and self.norm == "tz":
+            scores = initial_z.standardise(self.tz.tests.standardise(scores, tests), owners)
+        elif self.tz and self.norm == "tza":
+            scores = z.standardise(self.tz.tests.standardise(scores, tests)) - self.settings.shift * shares
+        return Outcome(scores, weights, initial)
+
+    def _plan(
+        self, learners: Learners, owners: np.ndarray, weights: np.ndarray
+    ) -> tuple[list[list[np.ndarray]], np.ndarray]:
+        """Each model's trials, cut where it is estimated again; and at each trial, the tests' share of its weight."""
+        runs, shares = [], np.empty(len(owners))
+        for model, enrolled in enumerate(learners.enrolled.tolist()):
+            own, cuts = np.flatnonzero(owners == model), []
+            learned, pending = float(learners.learned[model]), float(learners.pending[model])
+            for position, (trial, weight) in enumerate(zip(own.tolist(), weights[own].tolist(), strict=True), 1):
+                shares[trial] = learned / (enrolled + learned)
+                learned, pending = learned + weight, pending + weight
+                if weight and pending >= self.settings.least_change:
+                    cuts.append(position)
+                    pending = 0
+            learners.learned[model], learners.pending[model] = learned, pending
+            runs.append(np.split(own, cuts))
+        return runs, shares
+
+    def _follow(
+        self,
+        learners: Learners,
+        models: np.ndarray,
+        pairs: np.ndarray,
+        weights: np.ndarray,
+        runs: list[list[np.ndarray]],
+    ) -> tuple[np.ndarray, Spread]:
+        """Take the models through their runs of trials. The result is the raw scores, and the Z statistics at each."""
+        scores, z = np.empty(len(weights)), np.empty((len(weights), 2))
+        tz = self.tz if self.norm == "tza" else None
+
+        def score(model: int, trials: np.ndarray) -> None:
+            scores[trials] = self._products(learners.weights, learners.biases, pairs[:, trials])
+            z[trials] = learners.z[model]
+
+        def learn(model: int, trials: np.ndarray) -> None:
+            for test, weight in zip(pairs[1, trials].tolist(), weights[trials].tolist(), strict=True):
+                if weight:
+                    learners.n[model] += weight * self.evidence.n[test]
+                    learners.f[model] += weight * self.evidence.f[test]
+
+        def renewed_z(rows: tuple[np.ndarray, np.ndarray], numbers: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+            found = np.full((len(wanted), 2), np.nan)
+            if tz and wanted.any():
+                kept = slice(None) if wanted.all() else wanted
+                found[kept] = np.transpose(tz.z_spread(rows[0][kept], rows[1][kept], numbers[kept]))
+            return found
+
+        unknown = np.isnan(learners.z[:, 0])
+        learners.z[unknown] = renewed_z((learners.weights, learners.biases), models, unknown)[unknown]
+        for model, own in enumerate(runs):
+            score(model, own[0])
+        steps = [_Step(model, *pair) for model, own in enumerate(runs) for pair in pairwise(own)]
+        for some in (steps[block] for block in blocks(len(steps), _STEPS_AT_ONCE)):
+            sums = Statistics(*(np.empty((len(some), *part.shape[1:]), np.float32) for part in self.evidence))
+            for row, step in enumerate(some):
+                learn(step.model, step.learned)
+                sums.n[row], sums.f[row] = learners.n[step.model], learners.f[step.model]
+            numbers = models[[step.model for step in some]]
+            estimates = self.estimate(sums, numbers)
+            renewing = weights[[step.learned[-1] for step in some]] > self.settings.z_above
+            for step, *estimate, spread in zip(some, *estimates, renewed_z(estimates, numbers, renewing), strict=True):
+                learners.weights[step.model], learners.biases[step.model] = estimate
+                if not np.isnan(spread[0]):
+                    learners.z[step.model] = spread
+                score(step.model, step.scored)
+        for model, own in enumerate(runs):
+            learn(model, own[-1])
+        return scores, Spread(*z.T)
+
+    def _products(self, weights: np.ndarray, biases: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        return np.array([weights[model] @ self.vectors[test] for model, test in pairs.T.tolist()]) + biases[pairs[0]]
