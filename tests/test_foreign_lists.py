@@ -76,6 +76,8 @@ def test_nist_index(empty, line, trial):
         ("alize/test1.validate.res", {"kind": "scores", "segments": 8, "trials": 4}),
         ("scores/LM3.first200.nist", {"trials": 200, "file_format": "NIST results"}),
         ("scores/dev-1.txt", {"targets": 451, "nontargets": 495, "not_finite": 54}),
+        ("made/plp_tel.conf", {"kind": "text"}),
+        ("alize/FA.cfg", {"kind": "text"}),
         ("scores/impostor_scores", {"kind": "scores", "trials": 10530}),
     ],
 )

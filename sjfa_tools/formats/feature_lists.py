@@ -27,7 +27,7 @@ def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> 
         raise FileError(path, "is empty; expected features, or a list of them")
     sources, places, unnamed = list[Source](), list[int](), list[int]()
     with ExitStack() as stack:
-        reader = _Reader([folder] if folder else [path.parent, Path()], ending, stack)
+        reader = _Reader([folder] if folder else _folders(path), ending, stack)
         for number, line in zip(numbers, lines, strict=True):
             try:
                 for source, named in reader.sources(line):
@@ -50,17 +50,21 @@ def is_feature_list(path: Path) -> bool:
     if not (lines := first_lines(path)) or _KALDI_LINE.fullmatch(lines[0]):
         return bool(lines)
     with ExitStack() as stack:
-        reader = _Reader([path.parent, Path()], "", stack)
+        reader = _Reader(_folders(path), "", stack)
         last = "".join(_WORD.findall(lines[0])[-1])
         file = reader.file_of(lines[0]) or reader.file_of(last)
     return file is not None and format_of(file) in FEATURE_FORMATS and path.suffix.lower() != ".ndx"
+
+
+def _folders(path: Path) -> list[Path]:
+    return list(dict.fromkeys([path.parent, Path()]))
 
 
 class _Reader:
     def __init__(self, folders: list[Path], ending: str, stack: ExitStack) -> None:
         self._folders, self._ending, self._stack = folders, ending, stack
         self._archive: tuple[Path, BinaryIO] | None = None
-        self._find, self._opened = cache(self._search), cache(self._open)
+        self._exact, self._opened = cache(self._search), cache(self._open)
 
     def sources(self, line: str) -> Iterator[tuple[Source, bool]]:
         """The recordings of a line, each with whether the line gives its id."""
@@ -70,14 +74,18 @@ class _Reader:
             yield _part(self._in_archive(match[1], match[2], int(match[3])), match[4]), True
             return
         words = ["".join(groups) for groups in _WORD.findall(line)]
-        if len(words) > 1 and self.file_of(line):
-            words = [line]
-        first = self.file_of(words[0])
-        rest = words[1] if len(words) == 2 else line.split(None, 1)[-1]
-        # 'id file', or HCopy's 'source target'
-        if len(words) > 1 and (not first or first == self.file_of(rest) or format_of(first) not in FEATURE_FORMATS):
+        if len(words) == 1 or self._exact(line):
+            yield from self._named(line if len(words) > 1 else words[0])
+            return
+        rest = words[1] if len(words) == 2 else line.split(None, 1)[1]
+        first = self._exact(words[0]) if self._exact(rest) else self.file_of(words[0])
+        if not first or format_of(first) not in FEATURE_FORMATS:  # 'id file', or HCopy's 'source target'
             for source, named in self._named(rest):
-                yield (source, named) if Path(words[0]).is_file() else (source._replace(name=words[0]), True)
+                yield (
+                    (source, named)
+                    if first or words[0].lower().endswith((".wav", ".sph"))
+                    else (source._replace(name=words[0]), True)
+                )
         else:
             for word in words:
                 yield from self._named(word)
@@ -100,14 +108,18 @@ class _Reader:
 
     def _parts(self, word: str) -> tuple[str | None, str, str | None]:
         match = _NAME.fullmatch(word)
-        return (match[1], match[2], match[3]) if match and not self._find(word) else (None, word, None)
+        return (match[1], match[2], match[3]) if match and not self._exact(word) else (None, word, None)
 
     def file_of(self, word: str) -> Path | None:
         return self._find(self._parts(word)[1])
 
-    def _search(self, name: str) -> Path | None:
+    def _find(self, name: str) -> Path | None:
         endings = [self._ending, ""] if self._ending else ["", *ENDINGS]
-        places = (os.path.join(folder, name + ending) for ending in endings for folder in self._folders)  # noqa: PTH118
+        return next(filter(None, (self._exact(name + ending) for ending in endings)), None)
+
+    def _search(self, name: str) -> Path | None:
+        """On strings, since most names that are tried are not files."""
+        places = [name] if name.startswith("/") else [f"{folder}/{name}" for folder in self._folders]
         return next(map(Path, filter(os.path.isfile, places)), None)
 
     def _open(self, path: Path) -> list[Source]:

@@ -48,7 +48,7 @@ def id_of(file: str, ending: str = "") -> str:
 
 def sources_in(path: Path, name: str, form: str = "") -> list[Source]:
     """The recording of a feature file, or those of an archive. A file of no known format is taken for HTK's."""
-    form = form or format_of(path)
+    form = form or ("HTK features" if path.name.endswith(".htk") else format_of(path))
     if form == "Kaldi archive":
         return [stored_source(key or name, path, stored) for key, stored in archive_entries(path)]
     if form == "SPro features":

@@ -86,17 +86,24 @@ def locate_binary(header: bytes, offset: int, size: int) -> Stored:
 
 
 def read_stored(path: Path, stored: Stored) -> np.ndarray:
-    with path.open("rb", buffering=0) as file:
-        file.seek(stored.start)
-        data = file.read(stored.end - stored.start)
-    return text_array(data[:-1]) if stored.coding == "text" else binary_array(data)
+    from kaldiio.matio import read_matrix_or_vector
+
+    with path.open("rb") as file, np.errstate(all="ignore"):
+        if stored.coding == "text":
+            file.seek(stored.start)
+            return text_array(file.read(stored.end - stored.start - 1))
+        if stored.coding == "CM":
+            file.seek(stored.start + len(b"CM "))
+            return _expanded(file)
+        file.seek(stored.start - len(BINARY))
+        return read_matrix_or_vector(file)
 
 
 def binary_array(data: bytes) -> np.ndarray:
+    """An array inside a model, where it has no mark of its own."""
     from kaldiio.matio import read_matrix_or_vector
 
-    with np.errstate(all="ignore"):
-        return read_matrix_or_vector(io.BytesIO(BINARY + data))
+    return read_matrix_or_vector(io.BytesIO(BINARY + data))
 
 
 def text_array(data: bytes) -> np.ndarray:
@@ -128,6 +135,16 @@ def write_entry(file: BinaryIO, key: str, matrix: np.ndarray, text: bool) -> int
     offset = file.tell()
     file.writelines([b"" if text else BINARY, array_bytes(matrix, text)])
     return offset
+
+
+def _expanded(file: BinaryIO) -> np.ndarray:
+    """Decoding each column's 256 codes once, and looking them up, is several times faster than decoding every value."""
+    from kaldiio.compression_header import GlobalHeader, PerColHeader
+
+    header = GlobalHeader.read(file)
+    table = PerColHeader.read(file, header).char_to_float(np.arange(256))
+    codes = np.frombuffer(file.read(header.rows * header.cols), np.uint8).reshape(header.cols, header.rows)
+    return table.take(np.add(codes.T, 256 * np.arange(header.cols), order="C"), mode="wrap")
 
 
 def _locate_text(file: BinaryIO, start: int) -> Stored:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, some, suggestion
 from sjfa_tools.formats.nist import read_index
-from sjfa_tools.formats.table import Table, first_rows, read_table
+from sjfa_tools.formats.table import Table, content_lines, first_rows, read_table
 from sjfa_tools.progress import log
 
 LABELS = dict.fromkeys(["target", "tgt", "targ", "tar", "true", "t", "yes", "1"], True) | dict.fromkeys(
@@ -45,8 +45,10 @@ def rows_of(table: Table, names: Sequence[str], known: Sequence[str], where: Pat
 def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     """Rows of id and speaker. Where the speaker may be left out, such a recording is a speaker of its own."""
     if is_ndx(path):
-        lines = read_table(path, "id...")
-        numbered = [(line, name) for line, row in zip(lines.lines, lines.rows, strict=True) for name in row]
+        if not (
+            numbered := [(line, name) for line, row in zip(*content_lines(path), strict=True) for name in row.split()]
+        ):
+            raise FileError(path, "is empty; expected a line of ids for each speaker")
         rows = [[name, f"line {line} of {path.name}"] for line, name in numbered]
         table = Table(path, [line for line, _ in numbered], rows, _LINE_A_SPEAKER)
     else:

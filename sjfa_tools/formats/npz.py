@@ -24,7 +24,7 @@ def read_npz(path: Path) -> Arrays:
     try:
         with np.load(path, allow_pickle=False) as archive:
             arrays = {name: np.asarray(array) for name, array in archive.items()}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, OSError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(path, f"cannot be read as an npz file: {error}") from None
     for name, array in arrays.items():
         if name != "ids" and not (array.dtype.kind in "fiu" and array.size and np.isfinite(array).all()):

@@ -36,9 +36,9 @@ def score_layout(path: Path) -> str:
 
 def holds_scores(path: Path) -> bool:
     """Whether a text file begins as scores do. A key whose labels are numbers does not."""
-    last = [row[2].lower() for row in first_rows(path) if len(row) == 3]
-    numbers = [text for text in last if re.fullmatch(_SCORE, text)]
-    return score_layout(path) != PLAIN or (2 * len(numbers) >= len(last) and not LABELS.keys() >= set(numbers))
+    rows = first_rows(path)
+    numbers = [row[2] for row in rows if len(row) == 3 and row[1] != "=" and re.fullmatch(_SCORE, row[2].lower())]
+    return score_layout(path) != PLAIN or (2 * len(numbers) >= len(rows) and not LABELS.keys() >= set(numbers))
 
 
 def toolkit_of(layout: str) -> str:

@@ -8,10 +8,11 @@ from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.lists import read_enrolment, read_selection
+from sjfa_tools.formats.mixtures import open_ubm
 from sjfa_tools.formats.models import read_jfa
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import Arrays, TensorFile
+from sjfa_tools.formats.tensors import Arrays
 from sjfa_tools.progress import log
 
 
@@ -36,7 +37,7 @@ def adapt(
         raise SjfaError("--only cannot go with --enrol, which chooses the recordings itself")
     if per_speaker < 0 or (per_speaker and not only):
         raise SjfaError("--per-speaker needs a positive number, and --only to name the speakers")
-    model_file, statistics = TensorFile(model, "ubm", "model"), Shards(stats, "statistics")
+    model_file, statistics = open_ubm(model, "model"), Shards(stats, "statistics")
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     relevance = model_file.record.settings.get("relevance", settings.relevance)
     if settings.relevance not in (relevance, AdaptSettings.relevance):

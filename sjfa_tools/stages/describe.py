@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError, located, some
+from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.alize_matrix import read_matrix
 from sjfa_tools.formats.audio import audio_summary, list_recordings
 from sjfa_tools.formats.contents import contents_of
@@ -23,8 +23,9 @@ from sjfa_tools.formats.results import Results, toolkit_of
 from sjfa_tools.formats.scores import is_score_file, score_record
 from sjfa_tools.formats.shards import Shards, is_shard_folder
 from sjfa_tools.formats.spro import read_spro_header
-from sjfa_tools.formats.table import first_rows, read_table, read_text
+from sjfa_tools.formats.table import content_lines, first_rows, read_text
 from sjfa_tools.formats.tensors import Arrays, TensorFile, is_tensor_file
+from sjfa_tools.formats.wmap import read_wmap
 from sjfa_tools.gmm.tree import Tree
 
 Facts = dict[str, Any]
@@ -39,15 +40,14 @@ def describe(path: Path) -> Facts:
         return _folder(path)
     if is_tensor_file(path):
         file = TensorFile(path)
-        return _with_record({"kind": file.record.kind} | _model(file.arrays()), file.record)
+        facts = _wmap(file) if file.record.kind == "wmap" else _model(file.arrays())
+        return _with_record({"kind": file.record.kind} | facts, file.record)
     if picture := plot_format(path):
         return {"kind": "plot", "picture_format": picture}
-    with located(path):
-        contents = contents_of(path)
-        if contents not in _FILES:
-            cause = "is of no format that sjfa reads, or its header is damaged" if path.stat().st_size else "is empty"
-            raise SjfaError(cause)
-        return _FILES[contents](path)
+    if (contents := contents_of(path)) not in _FILES:
+        cause = "is of no format that sjfa reads, or its header is damaged" if path.stat().st_size else "is empty"
+        raise FileError(path, cause)
+    return _FILES[contents](path)
 
 
 def _with_record(facts: Facts, record: Record | None) -> Facts:
@@ -66,6 +66,13 @@ def _model(arrays: Arrays) -> Facts:
         tree = Tree(arrays["ancestors"])
         facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
     return facts
+
+
+def _wmap(file: TensorFile) -> Facts:
+    """The weights of scores from the impostors' mean to the targets'."""
+    wmap = read_wmap(file)
+    scores = np.linspace(wmap.impostors.merged()[0][0], wmap.targets.merged()[0][0], 7)
+    return {"prior": wmap.prior, "scores": scores.round(2).tolist(), "weights": wmap(scores.round(2)).round(4).tolist()}
 
 
 def _shards(shards: Shards) -> Facts:
@@ -175,11 +182,11 @@ def _text(path: Path) -> Facts:
         trials = read_trials(path).table
         counts = {"trials": len(trials.rows), "models": len(set(trials.column(0))), "tests": len(set(trials.column(1)))}
         return {"kind": "trials"} | counts | {"file_format": "NIST index"}
-    if any(cell.lower() in LABELS for row in top for cell in row):
+    if 2 * sum(any(cell.lower() in LABELS for cell in row) for row in top) > len(top):
         with suppress(SjfaError):
             labels = read_trials(path).labels()
             return {"kind": "key", "trials": len(labels)} | _label_counts(labels)
-    rows = read_table(path, "id...").rows
+    rows = [line.split() for line in content_lines(path)[1]]
     if is_ndx(path):  # whether a line starts with a test or a model is up to the command that reads it
         return {
             "kind": "list",

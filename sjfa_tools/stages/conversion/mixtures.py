@@ -113,4 +113,4 @@ def _to_matrices(request: Request) -> None:
 
 MIXTURES: Writers = {"npz": _to_npz, "sjfa": _to_ours} | dict.fromkeys(MIXTURE_FILES, _to_mixture)
 MODELS: Writers = MIXTURES | dict.fromkeys(["alize-db", "alize-dt"], _to_matrices)
-TREES: Writers = {"npz": lambda request: request.write_npz(TensorFile(request.source).arrays())}
+ARRAYS: Writers = {"npz": lambda request: request.write_npz(TensorFile(request.source).arrays())}
