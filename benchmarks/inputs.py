@@ -10,8 +10,7 @@ from benchmarks.harness import Bench
 from sjfa_tools.formats.audio import list_recordings
 from sjfa_tools.formats.feature_folder import Features
 from sjfa_tools.formats.htk import write_htk
-from sjfa_tools.formats.tensors import TensorFile
-from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.formats.kaldi_gmm import kaldi_gmm_bytes
 from sjfa_tools.gmm.mixture import Gmm
 
 
@@ -46,7 +45,7 @@ class Inputs:
     def ubm(self) -> str:
         self.bench.sjfa("train-ubm", self.features, "ubm")
         self.bench.sjfa("convert", "ubm", "ubm.npz")
-        self.kaldi_gmm("ubm.dubm", read_gmm(TensorFile(self.work / "ubm")))
+        self.bench.sjfa("convert", "ubm", "ubm.dubm", "--to", "kaldi")
         return "ubm"
 
     @cached_property
@@ -73,10 +72,4 @@ class Inputs:
         return f"{name}.ark"
 
     def kaldi_gmm(self, name: str, gmm: Gmm) -> None:
-        def matrix(values: np.ndarray) -> str:
-            return "[\n" + "\n".join(" ".join(map(str, row)) for row in values.tolist()) + " ]"
-
-        weights = " ".join(map(str, gmm.weights.tolist()))
-        parts = f"<MEANS_INVVARS> {matrix(gmm.means / gmm.variances)} <INV_VARS> {matrix(1 / gmm.variances)}"
-        self.listing("gmm.txt", [f"<DiagGMM> <WEIGHTS> [ {weights} ] {parts} </DiagGMM>"])
-        self.bench.kaldi(f"gmm-global-copy gmm.txt {name}")
+        (self.work / name).write_bytes(kaldi_gmm_bytes(gmm, text=False))
