@@ -3,28 +3,43 @@ from pathlib import Path
 
 import click
 
+from benchmarks import formats, progressive, stages, telephone
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
-from benchmarks.stages import STAGES
 
+STAGES = {
+    stage.__name__.replace("_", "-"): stage
+    for stage in (
+        *(
+            stages.features,
+            telephone.telephone,
+            stages.mixture,
+            stages.subspaces,
+            stages.likelihood_ratios,
+            stages.svms,
+        ),
+        *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
+        *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
+    )
+}
 ROOT = Path(__file__).parents[1]
 FOLDER = click.Path(path_type=Path, file_okay=False, resolve_path=True)
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("stages", nargs=-1, type=click.Choice(list(STAGES)))
+@click.argument("names", nargs=-1, type=click.Choice(list(STAGES)))
 @click.option("--corpus", type=FOLDER, default=ROOT.parent / "shared/libriphone", help="A corpus of 8 kHz audio.")
 @click.option("--work", type=FOLDER, default=ROOT / "work/benchmarks", help="Inputs and outputs: about 20 GB.")
 @click.option("--peers", type=FOLDER, default=ROOT / "work/peers", help="Where the peers are, or are to be installed.")
 @click.option("--repeats", default=3, help="Runs of each of our commands; the median counts.")
-def main(stages: tuple[str, ...], corpus: Path, work: Path, peers: Path, repeats: int) -> None:
+def main(names: tuple[str, ...], corpus: Path, work: Path, peers: Path, repeats: int) -> None:
     """Time the stages named, or all, beside their peers on Linux, and print a Markdown table."""
     subprocess.run([ROOT / "benchmarks/install-peers", peers], check=True)
     work.mkdir(parents=True, exist_ok=True)
     bench = Bench(work, peers, repeats)
     inputs = Inputs(bench, corpus)
     print("| stage | ours | compared with (ratio to ours) |\n| --- | --- | --- |")
-    for name in stages or STAGES:
+    for name in names or STAGES:
         for row in STAGES[name](bench, inputs):
             print(row, flush=True)
 

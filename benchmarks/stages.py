@@ -158,9 +158,3 @@ def start_up(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     commands = (SJFA, "--help"), (sys.executable, "-c", "import click")
     ours, floor = (statistics.median(bench.run(*words).seconds for _ in range(21)) for words in commands)
     yield Row("sjfa --help", ours, {"import click": floor})
-
-
-STAGES = {
-    stage.__name__.replace("_", "-"): stage
-    for stage in (features, mixture, subspaces, likelihood_ratios, svms, structural, cores, memory, start_up)
-}

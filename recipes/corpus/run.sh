@@ -7,19 +7,24 @@
 #
 # Systems (default: all): map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm
 #                         sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm
+#                         progressive-llr progressive-svm oracle-llr oracle-svm
+#
+# The last four are sjfa with progressive adaptation. Their WMAP is trained on dev's labels, and the oracles read eval's.
 #
 # Example: sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm
 
 source "$(dirname "$0")/../steps/common.sh"
 source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
+source "$(dirname "$0")/../steps/progressive.sh"
 
 all_systems="map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm"
+all_systems+=" progressive-llr progressive-svm oracle-llr oracle-svm"
 systems=$all_systems
 parse_arguments systems "$@"
 [ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
 corpus=${operands[0]} work=${operands[1]}
-require_systems "$all_systems"
+require_known system "$systems" "$all_systems"
 
 make_statistics
 
@@ -31,6 +36,14 @@ for model in map isv jfa sjfa sjfa-bo sjfa-sp; do
   fi
 done
 
-stage 5 "error rates"
+for backend in llr svm; do
+  if wanted "progressive-$backend" "oracle-$backend"; then
+    stage 5 "progressive adaptation of sjfa-$backend"
+    train_model sjfa
+    score_progressively sjfa "$backend"
+  fi
+done
+
+stage 6 "error rates"
 report dev
 report eval

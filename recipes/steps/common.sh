@@ -5,6 +5,7 @@ set -euo pipefail
 recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
 options=()                       # -C, -j and --quiet, for every command
+dry_run=""                       # if set, commands are printed and not run
 
 usage() { # Prints the comment at the top of the recipe.
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
@@ -28,7 +29,11 @@ stage() { # NUMBER TITLE
 }
 
 run() { # COMMAND ARGUMENT...
-  sjfa "$@" ${options[@]+"${options[@]}"}
+  if [ -n "$dry_run" ]; then
+    printf '%q ' sjfa "$@" && echo
+  else
+    sjfa "$@" ${options[@]+"${options[@]}"}
+  fi
 }
 
 require_numbers() { # OPTION LIST

@@ -1,5 +1,5 @@
-# shellcheck shell=bash disable=SC2154
-# Stages 1 to 3, from audio to statistics. The recipe sets `corpus` and `work`.
+# shellcheck shell=bash disable=SC2154,SC2034
+# Stages 1 to 3, from audio to statistics, for a corpus of background/, dev/ and eval/. The recipe sets `corpus` and `work`.
 
 make_statistics() {
   local set
@@ -9,12 +9,21 @@ make_statistics() {
   for set in background dev eval; do
     run extract-plp "$corpus/$set/wav.scp" "$work/feats/$set" --exclusive
   done
+  align background dev eval
 
+  # The cohort has up to three background recordings of each speaker, and the SVMs' impostors up to six.
+  llr_cohort=(--cohort "$work/stats/background" --cohort-list "$corpus/background/utt2spk" --cohort-per-speaker 3)
+  svm_cohort=("${llr_cohort[@]}")
+  impostors=(--only "$corpus/background/utt2spk" --per-speaker 6)
+}
+
+align() { # SET...: the UBM is trained on the first
+  local set
   stage 2 "universal background model"
-  run train-ubm "$work/feats/background" "$work/ubm"
+  run train-ubm "$work/feats/$1" "$work/ubm"
 
   stage 3 "statistics"
-  for set in background dev eval; do
+  for set in "$@"; do
     run accumulate-stats "$work/ubm" "$work/feats/$set" "$work/stats/$set"
   done
 }

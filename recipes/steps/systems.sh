@@ -1,12 +1,15 @@
 # shellcheck shell=bash disable=SC2154
-# The steps from statistics to scores. A system is named MODEL-BACKEND. The recipe sets `corpus` and `work`.
+# The steps from statistics to scores. A system is named MODEL-BACKEND. The recipe sets `corpus` and `work`,
+# and the options that choose `impostors`, `llr_cohort` and `svm_cohort`.
 
-require_systems() { # KNOWN
-  local system
+sets="dev eval" training=background trials=trials key=trials
+
+require_known() { # KIND NAMES KNOWN
+  local name
   set -f # names are not patterns
-  [ -n "${systems// /}" ] || refuse "--systems names none; choose from: $1" 2
-  for system in $systems; do
-    case " $1 " in *" $system "*) ;; *) refuse "no such system '$system'; choose from: $1" 2 ;; esac
+  [ -n "${2// /}" ] || refuse "--${1}s names none; choose from: $3" 2
+  for name in $2; do
+    case " $3 " in *" $name "*) ;; *) refuse "no such $1 '$name'; choose from: $3" 2 ;; esac
   done
 }
 
@@ -19,7 +22,7 @@ wanted() { # SYSTEM...: true if any of them was asked for
 }
 
 train_model() { # MODEL: sets `model_file`
-  local variant data=("$work/stats/background" "$corpus/background/utt2spk")
+  local variant data=("$work/stats/$training" "$corpus/$training/utt2spk")
   model_file=$work/$1/model
   case $1 in
     map) model_file=$work/ubm ;;
@@ -38,34 +41,37 @@ train_model() { # MODEL: sets `model_file`
   esac
 }
 
-# Linear scoring, TZ-normalised. The cohort has up to three background recordings of each speaker.
-score_llr() { # MODEL SET
-  run score "$work/$1/speakers/$2" "$work/stats/$2" "$corpus/$2/trials" "$work/scores/$2/$1-llr.txt" \
-    --norm tz --cohort "$work/stats/background" --cohort-list "$corpus/background/utt2spk" --cohort-per-speaker 3
-}
-
-# An SVM for each speaker, against up to six background recordings of each speaker.
-score_svm() { # MODEL SET
-  run svm-train "$work/$1/speakers/$2" "$work/$1/impostors" "$work/$1/svms/$2"
-  run score "$work/$1/svms/$2" "$work/stats/$2" "$corpus/$2/trials" "$work/scores/$2/$1-svm.txt"
-}
-
-score_model() { # MODEL, whose file is `model_file`
+enrol() { # MODEL BACKEND..., with `model_file`: speakers for llr, and for svm also an SVM for each
   local set
-  if wanted "$1-svm"; then
-    run adapt "$model_file" "$work/stats/background" "$work/$1/impostors" \
-      --only "$corpus/background/utt2spk" --per-speaker 6
-  fi
-  for set in dev eval; do
+  for set in $sets; do
     run adapt "$model_file" "$work/stats/$set" "$work/$1/speakers/$set" --enrol "$corpus/$set/enrol"
-    if wanted "$1-llr"; then score_llr "$1" "$set"; fi
-    if wanted "$1-svm"; then score_svm "$1" "$set"; fi
+  done
+  case " ${*:2} " in *" svm "*) ;; *) return 0 ;; esac
+  run adapt "$model_file" "$work/stats/background" "$work/$1/impostors" "${impostors[@]}"
+  for set in $sets; do
+    run svm-train "$work/$1/speakers/$set" "$work/$1/impostors" "$work/$1/svms/$set"
   done
 }
 
-report() { # SET [OPTION...]
+score_as() { # SYSTEM MODEL BACKEND SET [OPTION...]: scores the list `trials` of the set
+  local models=speakers
+  if [ "$3" = svm ]; then models=svms; fi
+  run score "$work/$2/$models/$4" "$work/stats/$4" "$corpus/$4/$trials" "$work/scores/$4/$1.txt" "${@:5}"
+}
+
+# Linear scores are TZ-normalised, and those of SVMs are not normalised.
+score_model() { # MODEL, with `model_file`
+  local set
+  if wanted "$1-svm"; then enrol "$1" svm; else enrol "$1" llr; fi
+  for set in $sets; do
+    if wanted "$1-llr"; then score_as "$1-llr" "$1" llr "$set" --norm tz "${llr_cohort[@]}"; fi
+    if wanted "$1-svm"; then score_as "$1-svm" "$1" svm "$set"; fi
+  done
+}
+
+report() { # SET [OPTION...]: the error rates of `systems` on the list `key`
   local system files=()
   for system in $systems; do files+=("$work/scores/$1/$system.txt"); done
   printf '\n%s (DET plot: %s)\n' "$1" "$work/det-$1.png"
-  run eval "$corpus/$1/trials" "${files[@]}" --det "$work/det-$1.png" "${@:2}"
+  run eval "$corpus/$1/$key" "${files[@]}" --det "$work/det-$1.png" "${@:2}"
 }

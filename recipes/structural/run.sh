@@ -14,6 +14,7 @@
 source "$(dirname "$0")/../steps/common.sh"
 source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
+source "$(dirname "$0")/../steps/structural.sh"
 
 shapes="8/4/4/4 15/15" thresholds="2 5 10" lengths="3 5 10 20"
 parse_arguments "shapes thresholds lengths" "$@"
@@ -24,31 +25,13 @@ require_numbers --thresholds "$thresholds"
 require_numbers --lengths "$lengths"
 require_files "$corpus" {dev,eval}/utt2spk
 
-row() { # MODEL [TREE OPTION...]: trains and scores one row of the table
-  stage 4 "$1"
-  systems+=" $1-svm"
-  model_file=$work/$1/model
-  if [ $# -eq 1 ]; then
-    train_model "$1"
-  else
-    run train-sjfa "$work/ubm" "$2" "$work/stats/background" "$corpus/background/utt2spk" "$model_file" "${@:3}"
-  fi
-  score_model "$1"
-}
-
 make_statistics
 
 systems=""
 row jfa
 for shape in $shapes; do
-  name=${shape//\//x}
-  tree=$work/trees/$name
-  run build-tree "$work/ubm" "$tree" --shape "$shape"
-  row "sp-$name" "$tree" --variant speaker-priors
+  structural_rows "$shape"
   for count in $thresholds; do
-    # As in the paper, the nodes have the ranks of the Gaussians' JFA, as far as their columns allow.
-    row "bo-$name-$count" "$tree" --variant back-off --min-count "$count" --back-off printed \
-      --node-speaker-rank 1000 --node-session-rank 1000
     row "boz-$name-$count" "$tree" --variant back-off --min-count "$count" --back-off residual
   done
   row "tp-$name" "$tree" --variant tree-prior

@@ -5,7 +5,7 @@ import click
 
 from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.formats.results import score_layout
-from sjfa_tools.stages.evaluate import EvalSettings, Result, evaluate, plot_trend
+from sjfa_tools.stages.evaluate import EvalSettings, Result, add_published, evaluate, plot_shift, plot_trend
 
 _COLUMNS = {
     "eer": ("EER", "{:.2%}"),
@@ -13,6 +13,8 @@ _COLUMNS = {
     "min_dcf": ("min DCF", "{:.4f}"),
     "min_dcf_change": ("change", "{:+.1%}"),
     "min_dcf_norm": ("normalised", "{:.3f}"),
+    "published_eer": ("published EER", "{:.2%}"),
+    "published_min_dcf": ("min DCF", "{:.4f}"),
     "targets": ("targets", "{:,}"),
     "nontargets": ("non-targets", "{:,}"),
 }
@@ -25,6 +27,8 @@ _COLUMNS = {
 @click.option("--det", type=PATH, help="Draw the DET curves in this file: .png, .pdf, .svg, .eps or .jpg.")
 @click.option("--trend", type=PATH, help="Draw EER against the number that names each score file's folder.")
 @click.option("--trend-label", default="Condition", help="What that number is.")
+@click.option("--shift", type=PATH, help="Draw how scores move as each model's trials arrive, in the order of KEY.")
+@click.option("--beside", type=PATH, help="Published rates to show too: TOML, 'system = { eer = .., min-dcf = .. }'.")
 @click.option("--utt2spk", type=PATH, help="The tests' speakers, for --bootstrap.  [default: utt2spk beside KEY]")
 def run(
     key: Path,
@@ -33,6 +37,8 @@ def run(
     det: Path | None,
     trend: Path | None,
     trend_label: str,
+    shift: Path | None,
+    beside: Path | None,
     utt2spk: Path | None,
     settings: EvalSettings,
 ) -> None:
@@ -48,10 +54,14 @@ def run(
     results = evaluate(key, scores, settings, det, utt2spk)
     if trend:
         plot_trend(results, trend, trend_label)
+    if shift:
+        plot_shift(key, scores, shift)
+    if beside:
+        add_published(results, beside)
     if as_json:
         click.echo("\n".join(map(json.dumps, results)))
         return
-    shown = [name for name in _COLUMNS if name in results[-1]]
+    shown = [name for name in _COLUMNS if any(name in result for result in results)]
     rows = [["system", *(_COLUMNS[name][0] for name in shown)]]
     rows += [[result["system"], *(_cell(result, name) for name in shown)] for result in results]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

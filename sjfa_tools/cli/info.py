@@ -5,20 +5,24 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
-from sjfa_tools.stages.describe import describe
+from sjfa_tools.stages.describe import describe, history_of
 from sjfa_tools.stages.tree import draw_tree
 
 
 @command("info", example="stats/dev --json")
 @paths("file")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--history", is_flag=True, help="Of speakers or SVMs, print what went into each and with what weight.")
 @click.option("--draw", type=PATH, help="Draw the tree of a tree file or a structural model in this picture.")
 @click.option("--stats", type=PATH, help="Colour the tree by the counts of a recording in these statistics.")
 @click.option("--recording", metavar="ID", help="That recording.  [default: the first]")
-def run(file: Path, as_json: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
+def run(file: Path, as_json: bool, history: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
     """FILE is any file or folder that a command reads or writes, ours or another toolkit's."""
     if (stats or recording) and not draw:
         raise click.UsageError("--stats and --recording need --draw")
+    if history:
+        click.echo(history_of(file), nl=False)
+        return
     facts = describe(file)
     if draw:
         draw_tree(file, draw, stats, recording)

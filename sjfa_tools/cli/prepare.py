@@ -1,6 +1,7 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -124,12 +125,14 @@ def combine(sources: Paths, out: Path, without_speakers_of: Paths, settings: Set
 @command("prepare subset", SubsetSettings, example="data/sre04 data/cohort --gender male --count 200")
 @paths("data_dir", "out")
 @_without_speakers
-def subset(data_dir: Path, out: Path, without_speakers_of: Paths, settings: SubsetSettings) -> None:
+@click.option("--extracted", type=PATH, metavar="FEATS", help="Keep only the recordings that have features here.")
+@click.option("--allow-missing", is_flag=True, help="With --extracted, also drop trials that lack features.")
+def subset(data_dir: Path, out: Path, settings: SubsetSettings, **choice: Any) -> None:
     """Choose some recordings of a data folder.
 
     The choice is the same on every run. Models and trials are kept if their recordings are.
     """
-    _show(prepare_subset(data_dir, out, settings, without_speakers_of))
+    _show(prepare_subset(data_dir, out, settings, **choice))
 
 
 @command("prepare synthetic", SyntheticSettings, example="corpus --speakers 60")

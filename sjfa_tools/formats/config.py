@@ -9,12 +9,17 @@ from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.table import read_text
 
 
-def read_config(path: Path, command: str, commands: Collection[str]) -> dict[str, Any]:
-    """One command's table, under the names of its settings' fields."""
+def read_toml(path: Path) -> dict[str, Any]:
+    """The tables of a file, under their names in lower case."""
     try:
-        tables = {name.lower(): table for name, table in tomllib.loads(read_text(path)).items()}
+        return {name.lower(): table for name, table in tomllib.loads(read_text(path)).items()}
     except tomllib.TOMLDecodeError as error:
         raise FileError(path, f"is not valid TOML: {error}") from None
+
+
+def read_config(path: Path, command: str, commands: Collection[str]) -> dict[str, Any]:
+    """One command's table, under the names of its settings' fields."""
+    tables = read_toml(path)
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise FileError(path, f"'{name}' stands outside any table; put it under a command, such as [{command}]")

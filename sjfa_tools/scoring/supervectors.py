@@ -1,11 +1,14 @@
 """The space in which the GMM supervector kernel, a bound on the KL divergence, is a dot product."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from sjfa_tools.factors.jfa import Jfa
 
 _ROUNDING = 1e-4  # a smaller share of the energy outside V's span is rounding error
 
@@ -27,7 +30,7 @@ class Supervectors:
     The impostors usually were, and targets not, so that part is given a fixed length.
     """
 
-    def __init__(self, model: Jfa, settings: KernelSettings) -> None:
+    def __init__(self, model: "Jfa", settings: KernelSettings) -> None:
         self._model, self._settings, self.size = model, settings, model.ubm.means.size
         self._scale = np.sqrt(model.ubm.weights).astype(np.float32)[:, None]
         self._basis = np.zeros((0, self.size), np.float32)

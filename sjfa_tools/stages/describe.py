@@ -11,6 +11,7 @@ from sjfa_tools.formats.alize_matrix import read_matrix
 from sjfa_tools.formats.audio import audio_summary, list_recordings
 from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.feature_folder import Features
+from sjfa_tools.formats.history import history_lines, is_history
 from sjfa_tools.formats.htk import read_header
 from sjfa_tools.formats.libsvm_text import libsvm_shape
 from sjfa_tools.formats.lists import LABELS, is_ndx, is_nist_index, read_trials
@@ -42,12 +43,20 @@ def describe(path: Path) -> Facts:
         file = TensorFile(path)
         facts = _wmap(file) if file.record.kind == "wmap" else _model(file.arrays())
         return _with_record({"kind": file.record.kind} | facts, file.record)
+    if is_history(path):
+        return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
     if picture := plot_format(path):
         return {"kind": "plot", "picture_format": picture}
     if (contents := contents_of(path)) not in _FILES:
         cause = "is of no format that sjfa reads, or its header is damaged" if path.stat().st_size else "is empty"
         raise FileError(path, cause)
     return _FILES[contents](path)
+
+
+def history_of(path: Path) -> str:
+    models = Shards(path, "speakers", "svms")
+    models.verify()
+    return "".join(history_lines(models.ids, models.recordings, models.histories))
 
 
 def _with_record(facts: Facts, record: Record | None) -> Facts:
@@ -72,7 +81,19 @@ def _wmap(file: TensorFile) -> Facts:
     """The weights of scores from the impostors' mean to the targets'."""
     wmap = read_wmap(file)
     scores = np.linspace(wmap.impostors.merged()[0][0], wmap.targets.merged()[0][0], 7)
-    return {"prior": wmap.prior, "scores": scores.round(2).tolist(), "weights": wmap(scores.round(2)).round(4).tolist()}
+    classes = {
+        name: {
+            "weights": gmm.weights.tolist(),
+            "means": gmm.means[:, 0].tolist(),
+            "deviations": gmm.deviations[:, 0].tolist(),
+        }
+        for name, gmm in [("target_mixture", wmap.targets), ("impostor_mixture", wmap.impostors)]
+    }
+    return classes | {
+        "prior": wmap.prior,
+        "scores": scores.round(2).tolist(),
+        "weights": wmap(scores.round(2)).round(4).tolist(),
+    }
 
 
 def _shards(shards: Shards) -> Facts:
@@ -82,6 +103,9 @@ def _shards(shards: Shards) -> Facts:
         rows = np.arange(len(shards))
         frames = round(shards.take("n", rows).sum(dtype=np.float64))
         facts |= {"frames": frames, "log_likelihood": shards.take("log_likelihood", rows).sum() / frames}
+    if shards.histories:
+        weights = [weight for tests in shards.histories for _, weight, *_ in tests]
+        facts |= {"tests_met": len(weights), "their_weight": sum(weights)}
     return _with_record(facts, shards.record)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
 from sjfa_tools.evaluation.rates import Costs, Ranking
+from sjfa_tools.formats.config import read_toml
 from sjfa_tools.formats.lists import Trials, read_trials, read_utt2spk, rows_of
 from sjfa_tools.formats.plots import prepare_plot, write_plot
 from sjfa_tools.formats.results import Results, score_layout, toolkit_of
@@ -33,7 +34,7 @@ def evaluate(
     trials = read_trials(key) if "model" in score_layout(key) else None
     if trials:
         labels = trials.labels()
-        systems: Iterable[np.ndarray] = (_in_key_order(trials, Results(path)) for path in scores)
+        systems: Iterable[np.ndarray] = (in_key_order(trials, Results(path)) for path in scores)
     elif settings.bootstrap:
         raise FileError(key, "names no trials, and a bootstrap needs their speakers")
     else:
@@ -60,6 +61,32 @@ def evaluate(
         prepare_plot(det)
         write_plot(det, det_figure(curves, settings))
     return results
+
+
+def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:
+    """Plot each file's scores against the number of trials that came before in the key, for the same model."""
+    from sjfa_tools.evaluation.shift import shift_figure
+
+    trials = read_trials(key)
+    systems = {
+        name: in_key_order(trials, Results(path)) for name, path in zip(_system_names(scores), scores, strict=True)
+    }
+    prepare_plot(plot)
+    write_plot(plot, shift_figure(systems, trials.labels(), trials.table.column(0)))
+
+
+def add_published(results: Sequence[Result], published: Path) -> None:
+    """Give each result the rates that a TOML file has for its system, as in 'jfa = { eer = 0.04, min-dcf = 0.02 }'."""
+    systems = read_toml(published)
+    for result in results:
+        rates = systems.get(result["system"].lower(), {})
+        if not isinstance(rates, dict) or not all(
+            name in ("eer", "min-dcf") and isinstance(rate, float) and 0 <= rate <= 1 for name, rate in rates.items()
+        ):
+            raise FileError(
+                published, f"expected fractions, as in '{result['system']} = {{ eer = 0.04, min-dcf = 0.02 }}'"
+            )
+        result.update({f"published_{name.replace('-', '_')}": rate for name, rate in rates.items()})
 
 
 def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
@@ -123,7 +150,7 @@ def _without_trials(key: Path, scores: Sequence[Path]) -> tuple[np.ndarray, np.n
     return np.repeat([True, False], [len(targets), len(nontargets)]), np.concatenate([targets, nontargets])
 
 
-def _in_key_order(key: Trials, results: Results) -> np.ndarray:
+def in_key_order(key: Trials, results: Results) -> np.ndarray:
     scored = results.trials()
     if "start" in results.fields:
         log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)

@@ -7,6 +7,7 @@ from typing import Any
 from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.data_folder import DataFolder, read_data_folder, write_data_folder
+from sjfa_tools.formats.feature_folder import FAILURES_NAME, Features
 from sjfa_tools.formats.lists import read_utt2spk
 from sjfa_tools.progress import log, up_to_date
 
@@ -19,9 +20,22 @@ def prepare_combined(sources: Sequence[Path], out: Path, without_speakers_of: Se
 
 
 def prepare_subset(
-    source: Path, out: Path, settings: SubsetSettings, without_speakers_of: Sequence[Path] = ()
+    source: Path,
+    out: Path,
+    settings: SubsetSettings,
+    without_speakers_of: Sequence[Path] = (),
+    extracted: Path | None = None,
+    allow_missing: bool = False,
 ) -> list[str]:
     folder, notes = _without_speakers(read_data_folder(source), without_speakers_of)
+    if extracted:
+        whole, folder = folder, folder.keeping(set(Features(extracted).ids))
+        notes.append(f"left out: {len(whole.speakers) - len(folder.speakers):,} recordings without features")
+        if lost := len(whole.trials.get("trials", [])) - len(folder.trials.get("trials", [])):
+            cause = f"has no features for {lost:,} trials of {source / 'trials'}"
+            if not allow_missing:
+                raise FileError(extracted, f"{cause}; mend what {FAILURES_NAME} there lists, or use --allow-missing")
+            log.warning("%s: %s, which are left out", extracted, cause)
     if settings.gender != "all":
         (source / "spk2gender").stat()
     folder = subset(folder, settings)

@@ -1,7 +1,7 @@
 """The LDC's releases to data folders. Each function returns its counts, as lines for people."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from sjfa_tools.corpora.sre_lists import Evaluation, SreLists, SreSettings
 from sjfa_tools.corpora.sre_training import list_training
 from sjfa_tools.corpora.sre_trials import list_trials
 from sjfa_tools.corpora.switchboard import list_switchboard
-from sjfa_tools.errors import some
+from sjfa_tools.errors import SjfaError, some
 from sjfa_tools.formats.data_folder import DataFolder, write_data_folder
+from sjfa_tools.formats.sphere import sphere_header
 from sjfa_tools.formats.writing import head
 from sjfa_tools.progress import log, up_to_date
 
@@ -94,6 +95,7 @@ def _hours(listing: Listing, paths: dict[str, str]) -> float:
     """Of all sides, by the headers of their files."""
     seconds = {}
     for file, path in paths.items():
-        header = dict(re.findall(rb"sample_(count|rate) -i ([1-9]\d*)", head(Path(path), 1024)))
-        seconds[file] = int(header.get(b"count", 0)) / int(header.get(b"rate", 8000))
+        with suppress(SjfaError):  # extraction names a damaged file
+            header = sphere_header(head(Path(path), 4096))
+            seconds[file] = max(header.length, 0) / header.rate
     return sum(seconds.get(side.file, 0) for side in listing.sides.values()) / 3600

@@ -37,6 +37,8 @@ def require_statistics(source: Recordings, purpose: str) -> None:
 def open_recordings(path: Path, models: Shards) -> Recordings:
     """Features, statistics or speakers that belong with the models."""
     recordings = Shards(path, "features", "statistics", "speakers") if is_shard_folder(path) else Features(path)
+    if isinstance(recordings, Features):
+        recordings.require_fit(models.model_file())
     require_together(models.path, models.lineage, path, recordings.lineage)
     return recordings
 
@@ -119,7 +121,7 @@ class SvmSystem(LinearSystem):
 
     def __init__(self, models: Shards) -> None:
         super().__init__(models)
-        self._supervectors = Supervectors(self.jfa, KernelSettings.from_table(models.record.settings))
+        self.supervectors = Supervectors(self.jfa, KernelSettings.from_table(models.record.settings))
 
     def models(self) -> Rows:
         return Rows(
@@ -127,35 +129,35 @@ class SvmSystem(LinearSystem):
         )
 
     def tests(self, source: Recordings) -> Rows:
-        return Rows(len(source), lambda rows: self._supervectors(self._offsets(source, rows)))
+        return Rows(len(source), lambda rows: self.supervectors(self._offsets(source, rows)))
 
     def vectors(self, tests: Statistics) -> np.ndarray:
-        return self._supervectors(self.jfa.adapt(tests, jointly=self.jointly))
+        return self.supervectors(self.jfa.adapt(tests, jointly=self.jointly))
 
     def estimator(self, rows: np.ndarray) -> Estimator:
         from sjfa_tools.scoring.svm import Start
 
-        impostors, trainer = self._training
+        impostors, trainer = self.training
         left_out, starts = (
             impostors.rows_sharing([self.stored.recordings[row] for row in rows]),
             [Start() for _ in rows],
         )
 
         def estimate(sums: Statistics, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            speakers = self._supervectors(self.jfa.offsets_from(sums))
+            speakers = self.supervectors(self.jfa.offsets_from(sums))
             return trainer.train(speakers, [left_out[i] for i in positions], [starts[i] for i in positions])
 
         return estimate
 
     @cached_property
-    def _training(self) -> tuple[Shards, "SvmTrainer"]:
+    def training(self) -> tuple[Shards, "SvmTrainer"]:
         from sjfa_tools.stages.svm import impostors_of, trainer_for
 
         impostors = impostors_of(self.stored)
-        return impostors, trainer_for(impostors, self._supervectors, self.stored.record.settings["cost"])
+        return impostors, trainer_for(impostors, self.supervectors, self.stored.record.settings["cost"])
 
     def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
-        impostors, trainer = self._training
+        impostors, trainer = self.training
         left_out, vectors = impostors.rows_sharing(related), self.tests(source)
         weights, biases = scratch(len(rows), self.jfa.ubm.means.size), scratch(len(rows))
 

@@ -16,7 +16,7 @@ from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
-from sjfa_tools.stages.evaluate import _in_key_order
+from sjfa_tools.stages.evaluate import in_key_order
 
 _SCORES_A_GAUSSIAN = 20
 _LEAST_SCORES = 5
@@ -32,7 +32,7 @@ class WmapSettings(Settings):
 def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> None:
     """Fit a mixture to the target scores and one to the others. The file remembers the system that made them."""
     trials = read_trials(key)
-    labels, values, made = trials.labels(), _in_key_order(trials, Results(scores)), score_record(scores)
+    labels, values, made = trials.labels(), in_key_order(trials, Results(scores)), score_record(scores)
     if made and (made.settings["norm"] != "tz" or made.settings.get("progressive", "none") != "none"):
         raise FileError(scores, "WMAP needs the scores of the initial models; score with --norm tz, not --progressive")
     counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Usage: run.sh CORPUS WORK [--models isv,sjfa] [-C FILE] [-j N] [--quiet]
+#
+# The progressive adaptation paper's table on any corpus's eval set, for linear (llr) and SVM scores: no adaptation
+# (base), unsupervised (adapt) and with the labels (oracle), each raw, with TZ and with TZa. Two more rows are a hard
+# decision (threshold) and TZa with our correction (shift). WMAP is trained on dev.
+# WORK/shift-<model>.png shows how target and impostor scores move as trials arrive.
+#
+# CORPUS is as for the corpus recipe, and WORK may be that recipe's. Models: map isv jfa sjfa sjfa-bo sjfa-sp.
+# The paper's is isv.
+#
+# Example: sjfa recipe progressive my-corpus work --models isv
+
+source "$(dirname "$0")/../steps/common.sh"
+source "$(dirname "$0")/../steps/statistics.sh"
+source "$(dirname "$0")/../steps/systems.sh"
+source "$(dirname "$0")/../steps/progressive.sh"
+
+models="isv sjfa"
+parse_arguments models "$@"
+[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
+corpus=${operands[0]} work=${operands[1]}
+require_known model "$models" "map isv jfa sjfa sjfa-bo sjfa-sp"
+
+make_statistics
+
+systems=""
+for model in $models; do
+  stage 4 "$model: training and enrolment"
+  train_model "$model"
+  enrol "$model" llr svm
+  for backend in llr svm; do
+    stage 5 "$model-$backend: scores"
+    progressive_rows "$model" "$backend"
+  done
+done
+
+stage 6 "error rates"
+for model in $models; do plot_shift "$model"; done
+report eval

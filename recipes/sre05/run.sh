@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Usage: run.sh --fisher DIR --sre04 DIR --sre06 DIR --sre05 DIR WORK
+#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet]
+#
+# The progressive adaptation paper's table and DET plot, on the male trials of SRE05's core condition. Repeat a corpus's
+# option for each of its folders: releases, keys and error lists. Settings are configs/progressive-adaptation-paper.toml;
+# a -C beats them. Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
+# WORK/nist gets the scores in NIST's format.
+#
+# --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
+# absent or unusable recordings. This recipe has not been run on NIST's audio.
+#
+# Example: sjfa recipe sre05 --fisher LDC2004S13 --fisher LDC2004T19 --sre04 SRE04 --sre06 SRE06 --sre05 SRE05 work
+
+source "$(dirname "$0")/../steps/common.sh"
+source "$(dirname "$0")/../steps/nist.sh"
+source "$(dirname "$0")/../steps/statistics.sh"
+source "$(dirname "$0")/../steps/systems.sh"
+source "$(dirname "$0")/../steps/progressive.sh"
+
+options=(-C "$recipes/../configs/progressive-adaptation-paper.toml")
+parse_nist_arguments "fisher sre04 sre06 sre05" "$@"
+training=sessions trials=index lists=$work/lists
+
+stage 0 "lists"
+list_corpus fisher "LDC2004S13 and LDC2004T19" fisher --gender male
+list_corpus sre04 "LDC2006S44 and its key" sre04 --gender male
+list_corpus sre06 "LDC2011S09, LDC2011S10, LDC2012S01 and their keys" dev --gender male --require-key --no-whole-index
+list_corpus sre05 "LDC2011S01, LDC2011S04 and their key" eval --gender male --require-key
+require_complete
+run prepare subset "$lists/fisher" "$lists/background" --count 1464 >&2
+# The paper does not say what U was trained on. SRE04 has many sessions of each speaker.
+run prepare subset "$lists/sre04" "$lists/sessions" --without-speakers-of "$lists/eval" >&2
+
+extract extract-lfcc background sessions dev eval
+run prepare subset "$corpus/background" "$corpus/impostors" --count 180 >&2
+run prepare subset "$corpus/sessions" "$corpus/cohort" --count 200 >&2
+impostors=(--only "$corpus/impostors/utt2spk")
+llr_cohort=(--cohort "$work/stats/sessions" --cohort-list "$corpus/cohort/utt2spk")
+svm_cohort=(--cohort "$work/stats/background" --cohort-list "$corpus/impostors/utt2spk")
+align background sessions dev eval
+
+stage 4 "session subspace and enrolment"
+train_model isv
+enrol isv llr svm
+
+systems=""
+for backend in llr svm; do
+  stage 5 "$backend: scores"
+  progressive_rows isv "$backend"
+  submit "isv-$backend-base-tz"
+  submit "isv-$backend-adapt-tza" --adaptation u
+done
+
+stage 6 "error rates"
+plot_shift isv
+report eval --beside "$recipes/sre05/published.toml"
+estimate "700" "0.5" "45"

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Usage: run.sh --sre04 DIR --sre05 DIR --switchboard DIR --sre06 DIR WORK
+#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet]
+#
+# The Structural JFA paper's table and DET plot, on the English trials of SRE06's core condition. Repeat a corpus's
+# option for each of its folders: releases, keys and error lists. Settings are configs/structural-jfa-paper.toml; a -C
+# beats them. WORK/nist gets the scores in NIST's format.
+#
+# --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
+# absent or unusable recordings. This recipe has not been run on NIST's audio.
+#
+# Example: sjfa recipe sre06 --sre04 LDC2006S44 --sre04 keys --sre05 SRE05 --switchboard LDC98S75 --sre06 SRE06 work
+
+source "$(dirname "$0")/../steps/common.sh"
+source "$(dirname "$0")/../steps/nist.sh"
+source "$(dirname "$0")/../steps/statistics.sh"
+source "$(dirname "$0")/../steps/systems.sh"
+source "$(dirname "$0")/../steps/structural.sh"
+
+options=(-C "$recipes/../configs/structural-jfa-paper.toml")
+parse_nist_arguments "sre04 sre05 switchboard sre06" "$@"
+sets=eval key=trials-english thresholds="2 5 10" lists=$work/lists
+
+stage 0 "lists"
+list_corpus sre04 "LDC2006S44 and its key" sre04
+list_corpus sre04 "the same" sre04-train --part train
+list_corpus sre05 "LDC2011S01, LDC2011S04 and their key" sre05 --purpose training
+list_corpus switchboard "LDC98S75" switchboard
+list_corpus sre06 "LDC2011S09, LDC2011S10, LDC2012S01 and their keys" eval --require-key --no-whole-index
+require_complete
+run prepare combine "$lists"/{sre04,sre05,switchboard} "$lists/background" --without-speakers-of "$lists/eval" >&2
+
+extract extract-plp background eval
+run prepare subset "$lists/sre04-train" "$corpus/impostors" --extracted "$work/feats/background" >&2
+impostors=(--only "$corpus/impostors/utt2spk")
+align background eval
+
+systems=""
+row jfa
+structural_rows 8/4/4/4
+structural_rows 15/15
+
+stage 5 "error rates"
+for system in $systems; do submit "$system"; done
+report eval --beside "$recipes/sre06/published.toml"
+estimate "1,400" "1.5" "130"

@@ -1,0 +1,71 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# From the LDC's releases to features. Lists go to WORK/lists, and those of the usable recordings to WORK/data.
+
+sources=() # pairs of a corpus and one of its folders
+lenient=() # --allow-missing, if it was given
+incomplete=""
+
+parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
+  local corpora=$1 others=()
+  shift
+  while [ $# -gt 0 ]; do
+    case $1 in
+      --dry-run) dry_run=yes ;;
+      --allow-missing) lenient=("$1") ;;
+      --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
+      *)
+        if [[ $1 != *\ * && " --${corpora// / --} " == *" $1 "* ]]; then
+          [ $# -gt 1 ] || refuse "$1 needs a folder" 2
+          sources+=("${1#--}" "$2")
+          shift
+        else
+          others+=("$1")
+        fi
+        ;;
+    esac
+    shift
+  done
+  parse_arguments "" ${others[@]+"${others[@]}"}
+  [ ${#operands[@]} -eq 1 ] || refuse "expected one WORK folder; see $0 --help" 2
+  work=${operands[0]} corpus=${operands[0]}/data
+}
+
+# A failure does not stop the other corpora from being checked; `require_complete` stops the recipe afterwards.
+list_corpus() { # CORPUS NEEDS LISTS [OPTION...]
+  local folders=() pairs=(${sources[@]+"${sources[@]}"})
+  while [ ${#pairs[@]} -gt 0 ]; do
+    if [ "${pairs[0]}" = "$1" ]; then folders+=("${pairs[1]}"); fi
+    pairs=(${pairs[2]+"${pairs[@]:2}"})
+  done
+  printf '\n%s, from %s\n' "$3" "$2" >&2
+  if [ ${#folders[@]} -eq 0 ]; then
+    printf 'missing: all of it; name its folders with --%s\n' "$1" >&2
+    incomplete+=" $3"
+  else
+    sjfa prepare "$1" "${folders[@]}" "$work/lists/$3" "${@:4}" "${options[@]}" ${lenient[@]+"${lenient[@]}"} \
+      ${dry_run:+--dry-run} >&2 || incomplete+=" $3"
+  fi
+}
+
+require_complete() {
+  [ -z "$incomplete" ] || [ -n "$dry_run" ] || refuse "nothing was computed, since data is missing for:$incomplete"
+}
+
+# Real releases have silent and corrupt sides. They are listed and left out, unless a trial of the key needs them.
+extract() { # COMMAND SET...
+  local set
+  stage 1 "features"
+  for set in "${@:2}"; do
+    run "$1" "$work/lists/$set/wav.scp" "$work/feats/$set" --exclusive --skip-failed
+    run prepare subset "$work/lists/$set" "$corpus/$set" --extracted "$work/feats/$set" ${lenient[@]+"${lenient[@]}"} >&2
+  done
+}
+
+submit() { # SYSTEM [OPTION...]: eval's scores in NIST's format
+  run convert "$work/scores/eval/$1.txt" "$work/nist/$1.txt" --to nist --data "$corpus/eval" "${@:2}"
+}
+
+estimate() { # HOURS_OF_AUDIO HOURS GIGABYTES
+  [ -z "$dry_run" ] ||
+    printf '\nEstimate for the whole releases: %s hours of audio, %s hours on two cores, %s GB in WORK.\n' "$@"
+}

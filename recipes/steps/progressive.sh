@@ -1,0 +1,57 @@
+# shellcheck shell=bash disable=SC2154
+# Progressive adaptation of a system that is named MODEL-BACKEND.
+
+choose_cohort() { # BACKEND: sets `cohort`
+  if [ "$1" = svm ]; then cohort=("${svm_cohort[@]}"); else cohort=("${llr_cohort[@]}"); fi
+}
+
+train_wmap() { # MODEL BACKEND WMAP [OPTION...]: from the TZ scores of dev
+  score_as "$1-$2-base-tz" "$1" "$2" dev --norm tz "${cohort[@]}"
+  run train-wmap "$corpus/dev/$key" "$work/scores/dev/$1-$2-base-tz.txt" "${@:3}"
+}
+
+score_progressively() { # MODEL BACKEND, with `model_file`: the systems progressive-BACKEND and oracle-BACKEND
+  local set cohort wmap=$work/$1/wmap-$2 tuned=(-C "$recipes/../configs/progressive-$2.toml")
+  choose_cohort "$2"
+  enrol "$1" "$2"
+  if wanted "progressive-$2"; then train_wmap "$1" "$2" "$wmap" "${tuned[@]}"; fi
+  for set in $sets; do
+    if wanted "progressive-$2"; then
+      score_as "progressive-$2" "$1" "$2" "$set" --progressive unsupervised --wmap "$wmap" \
+        --norm tza "${cohort[@]}" "${tuned[@]}"
+    fi
+    if wanted "oracle-$2"; then
+      score_as "oracle-$2" "$1" "$2" "$set" --progressive oracle --norm tza "${cohort[@]}" "${tuned[@]}"
+    fi
+  done
+}
+
+# The paper's table on eval, then the hard decision that it argues against, and our default tza. Adds to `systems`.
+progressive_rows() { # MODEL BACKEND
+  local cohort model=$1 backend=$2 wmap=$work/$1/paper-wmap-$2 tza=(--norm tza --shift 0)
+  local unsupervised=(--progressive unsupervised --wmap "$wmap")
+  if [ "$backend" = llr ]; then tza+=(--z-above 0.1); fi # the paper's GMM saves time in this way
+  choose_cohort "$backend"
+  train_wmap "$model" "$backend" "$wmap"
+
+  progressive_row base
+  progressive_row base-tz --norm tz "${cohort[@]}"
+  progressive_row adapt "${unsupervised[@]}" "${cohort[@]}"
+  progressive_row adapt-tz "${unsupervised[@]}" --norm tz "${cohort[@]}"
+  progressive_row adapt-tza "${unsupervised[@]}" "${tza[@]}" "${cohort[@]}"
+  trials=$key progressive_row oracle --progressive oracle
+  trials=$key progressive_row oracle-tz --progressive oracle --norm tz "${cohort[@]}"
+  trials=$key progressive_row oracle-tza --progressive oracle "${tza[@]}" "${cohort[@]}"
+  progressive_row threshold-tza --progressive threshold "${tza[@]}" "${cohort[@]}"
+  progressive_row adapt-tza-shift "${unsupervised[@]}" --norm tza "${cohort[@]}"
+}
+
+progressive_row() { # ROW [OPTION...], for `model` and `backend`
+  systems+=" $model-$backend-$1"
+  score_as "$model-$backend-$1" "$model" "$backend" eval "${@:2}"
+}
+
+plot_shift() { # MODEL: how eval's scores move as trials arrive
+  printf '\n%s, as trials arrive (plot: %s)\n' "$1" "$work/shift-$1.png"
+  run eval "$corpus/eval/$key" "$work/scores/eval/$1"-{llr,svm}-adapt-{tz,tza,tza-shift}.txt --shift "$work/shift-$1.png"
+}
