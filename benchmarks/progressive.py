@@ -110,7 +110,7 @@ def target_shares(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     cohort += "--cohort-list", inputs.corpus / "background/utt2spk"
     for backend, models in ("llr", "speakers"), ("svm", "svms"):
         adapting = "--progressive", "unsupervised", "--wmap", f"recipe/sjfa/wmap-{backend}", "--norm", "tza"
-        adapting += "-C", CONFIGS / f"progressive-{backend}.toml"
+        adapting += "-C", CONFIGS / "progressive.toml"
         names = f"sjfa-{backend}-base-tz", f"progressive-{backend}"
         thresholds = [
             _eer_threshold(inputs.corpus / "dev/trials", bench.work / f"recipe/scores/dev/{n}.txt") for n in names

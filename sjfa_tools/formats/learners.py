@@ -8,7 +8,7 @@ from sjfa_tools.scoring.progressive import Learners
 
 
 def read_learners(models: Shards, rows: np.ndarray, cohort: str) -> Learners:
-    """Copies of some rows. Their Z statistics are kept if they were made with the cohort of this fingerprint."""
+    """Copies of some rows. What tza found is kept if it was made with the cohort of this fingerprint."""
 
     def linear(prefix: str) -> list[np.ndarray]:
         if models.record.kind == "svms":
@@ -19,7 +19,8 @@ def read_learners(models: Shards, rows: np.ndarray, cohort: str) -> Learners:
     learned, pending = (models.take(name, rows) if saved else np.zeros(len(rows)) for name in ("learned", "pending"))
     z_holds = cohort and models.record.details.get("cohort") == cohort
     z = models.take("z", rows) if z_holds else np.full((len(rows), 2), np.nan)
-    parts = *linear(""), *linear("initial_" * saved), *models.statistics(rows), enrolled, learned, pending, z
+    ceilings = models.take("ceilings", rows) if z_holds else np.full(len(rows), np.nan)
+    parts = *linear(""), *linear("initial_" * saved), *models.statistics(rows), enrolled, learned, pending, z, ceilings
     return Learners(*map(np.array, parts))
 
 

@@ -6,13 +6,12 @@ gets from the cohort's models. In ZT and TZ, the second step's cohort scores hav
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.parallel import rows_at, scratch
+from sjfa_tools.parallel import blocks, for_each, ordered_map, scratch
 from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
 
 NORMS = ("none", "z", "t", "zt", "tz")
@@ -75,24 +74,32 @@ class TzNorm:
     @classmethod
     def of(cls, cohort: Cohort, tests: np.ndarray) -> "TzNorm":
         """For tests that are vectors (T, N)."""
-        scorer, vectors = ProductScorer(), scratch(cohort.tests.count, tests.shape[1])
+        vectors = scratch(cohort.tests.count, tests.shape[1])
 
-        def t_spread(rows: Rows, speakers: Sequence[Sequence[int]], kept: np.ndarray | None = None) -> Spread:
-            def spread(block: slice, read: np.ndarray) -> Spread:
-                if kept is not None:
-                    kept[block] = read
-                assert cohort.models
-                return Spread.of(all_scores(scorer, cohort.models, read, len(read)).T, cohort.is_other(speakers[block]))
+        def fill(block: slice) -> None:
+            vectors[block] = cohort.tests.read(np.arange(block.start, block.stop))
 
-            return Spread(*np.hstack(list(over_tests(scorer, rows, spread, "cohort"))))
+        for_each(fill, blocks(len(vectors), ProductScorer.test_block))
+        members = _t_spread(cohort, vectors, cohort.speakers[:, None].tolist())
+        return cls(cohort, vectors, members, _t_spread(cohort, tests, cohort.in_tests))
 
-        members = t_spread(cohort.tests, cohort.speakers[:, None].tolist(), vectors)
-        return cls(cohort, vectors, members, t_spread(Rows(len(tests), partial(rows_at, tests)), cohort.in_tests))
+    def t_spread(self, vectors: np.ndarray, models: np.ndarray) -> Spread:
+        """Of further tests (B, N), each made from the recordings of the trials' model with that number."""
+        return _t_spread(self.cohort, vectors, [self.cohort.in_models[model] for model in models])
 
     def z_spread(self, weights: np.ndarray, biases: np.ndarray, models: np.ndarray) -> Spread:
         """Of weights (B, N) and biases (B,), each a state of the trials' model with that number."""
         scores = self.members.standardise(weights @ self.vectors.T + biases[:, None])
         return Spread.of(scores, self.cohort.is_other([self.cohort.in_models[model] for model in models]))
+
+
+def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[int]]) -> Spread:
+    def spread(block: slice) -> Spread:
+        assert cohort.models
+        scores = all_scores(ProductScorer(), cohort.models, vectors[block], block.stop - block.start)
+        return Spread.of(scores.T, cohort.is_other(speakers[block]))
+
+    return Spread(*np.hstack(list(ordered_map(spread, blocks(len(vectors), ProductScorer.test_block), "cohort"))))
 
 
 def score_trials(

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks
+from sjfa_tools.parallel import blocks, rows_at
 from sjfa_tools.scoring.normalisation import Spread, TzNorm
 from sjfa_tools.settings import Settings, setting
 
 _STEPS_AT_ONCE = 256
+_SHIFT_A_CEILING = 1 / 16  # the scores of a model with a low ceiling have little room to rise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class ProgressiveSettings(Settings):
     )
     z_above: float = setting(0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1)
     shift: float = setting(
-        3.0, "Under tza, subtract this times the tests' share of the model's weight; 0 is the paper's tza.", high=100
+        3.0, "Under tza, the most by which scores are lowered as a model learns; 0 is the paper's tza.", high=100
     )
 
 
@@ -49,6 +50,7 @@ class Learners(NamedTuple):
     learned: np.ndarray  # the weight of all tests in the sums
     pending: np.ndarray  # the part of it that came after the last estimate
     z: np.ndarray  # (M, 2): the mean and deviation in force under tza, or NaN
+    ceilings: np.ndarray  # the TZ score that each gave its own recordings when tza began, or NaN
 
 
 class Outcome(NamedTuple):
@@ -72,7 +74,7 @@ class ProgressiveScorer:
     """The tests as `vectors` (T, N) and as `evidence`, and what turns their scores into better models.
 
     `weigh` gives the weights of some trials from their numbers and initial TZ scores. `estimate` gives weights and
-    biases from rows of sums and the number of each row's model.
+    biases from rows of sums and the number of each row's model. `as_tests` gives vectors from sums.
     """
 
     settings: ProgressiveSettings
@@ -82,6 +84,7 @@ class ProgressiveScorer:
     evidence: Statistics
     weigh: Callable[[np.ndarray, np.ndarray], np.ndarray]
     estimate: Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
+    as_tests: Callable[[Statistics], np.ndarray]
 
     def run(self, learners: Learners, models: np.ndarray, pairs: np.ndarray, trials: np.ndarray) -> Outcome:
         """Score the pairs (2, P) of a learner's row and a test's, each learner's in their order. The learners change.
@@ -95,13 +98,27 @@ class ProgressiveScorer:
             raw = self._products(learners.initial_weights, learners.initial_biases, pairs)
             initial = initial_z.standardise(self.tz.tests.standardise(raw, tests), owners)
         weights = self.weigh(trials, initial)
+        if self.tz and self.norm == "tza":
+            self._begin_tza(self.tz, learners, models)
         runs, shares = self._plan(learners, owners, weights)
         scores, z = self._follow(learners, models, pairs, weights, runs)
         if self.tz and self.norm == "tz":
             scores = initial_z.standardise(self.tz.tests.standardise(scores, tests), owners)
         elif self.tz and self.norm == "tza":
-            scores = z.standardise(self.tz.tests.standardise(scores, tests)) - self.settings.shift * shares
+            shifts = np.clip(_SHIFT_A_CEILING * learners.ceilings, 0, self.settings.shift)[owners] * shares
+            scores = z.standardise(self.tz.tests.standardise(scores, tests)) - shifts
         return Outcome(scores, weights, initial)
+
+    def _begin_tza(self, tz: TzNorm, learners: Learners, models: np.ndarray) -> None:
+        if len(new := np.flatnonzero(np.isnan(learners.ceilings))):
+            weights, biases = learners.weights[new], learners.biases[new]
+            z, own = (
+                tz.z_spread(weights, biases, models[new]),
+                self.as_tests(Statistics(learners.n[new], learners.f[new])),
+            )
+            learners.z[new] = np.transpose(z)
+            raw = np.vecdot(weights, own) + biases
+            learners.ceilings[new] = z.standardise(tz.t_spread(own, models[new]).standardise(raw))
 
     def _plan(
         self, learners: Learners, owners: np.ndarray, weights: np.ndarray
@@ -143,15 +160,6 @@ class ProgressiveScorer:
                     learners.n[model] += weight * self.evidence.n[test]
                     learners.f[model] += weight * self.evidence.f[test]
 
-        def renewed_z(rows: tuple[np.ndarray, np.ndarray], numbers: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-            found = np.full((len(wanted), 2), np.nan)
-            if tz and wanted.any():
-                kept = slice(None) if wanted.all() else wanted
-                found[kept] = np.transpose(tz.z_spread(rows[0][kept], rows[1][kept], numbers[kept]))
-            return found
-
-        unknown = np.isnan(learners.z[:, 0])
-        learners.z[unknown] = renewed_z((learners.weights, learners.biases), models, unknown)[unknown]
         for model, own in enumerate(runs):
             score(model, own[0])
         steps = [_Step(model, *pair) for model, own in enumerate(runs) for pair in pairwise(own)]
@@ -162,11 +170,13 @@ class ProgressiveScorer:
                 sums.n[row], sums.f[row] = learners.n[step.model], learners.f[step.model]
             numbers = models[[step.model for step in some]]
             estimates = self.estimate(sums, numbers)
-            renewing = weights[[step.learned[-1] for step in some]] > self.settings.z_above
-            for step, *estimate, spread in zip(some, *estimates, renewed_z(estimates, numbers, renewing), strict=True):
-                learners.weights[step.model], learners.biases[step.model] = estimate
-                if not np.isnan(spread[0]):
-                    learners.z[step.model] = spread
+            renewed = {}
+            if tz and len(rows := np.flatnonzero(weights[[step.learned[-1] for step in some]] > self.settings.z_above)):
+                spread = tz.z_spread(rows_at(estimates[0], rows), estimates[1][rows], numbers[rows])
+                renewed = dict(zip(rows.tolist(), np.transpose(spread), strict=True))
+            for row, step in enumerate(some):
+                learners.weights[step.model], learners.biases[step.model] = estimates[0][row], estimates[1][row]
+                learners.z[step.model] = renewed.get(row, learners.z[step.model])
                 score(step.model, step.scored)
         for model, own in enumerate(runs):
             learn(model, own[-1])

@@ -98,7 +98,12 @@ class Adaptation:
         """Scores of some trials of the list, as pairs (2, P) of positions among the `used` rows of models and tests."""
         vectors, evidence = self._prepared(system, tests, used[1])
         tz = TzNorm.of(cohort, vectors) if cohort else None
-        scorer = ProgressiveScorer(self.settings, norm, tz, vectors, evidence, self._weigh, system.estimator(used[0]))
+        gaussians, estimate = slice(system.jfa.ubm.shape[0]), system.estimator(used[0])
+
+        def as_tests(sums: Statistics) -> np.ndarray:
+            return system.vectors(Statistics(sums.n[:, gaussians], sums.f[:, gaussians]))
+
+        scorer = ProgressiveScorer(self.settings, norm, tz, vectors, evidence, self._weigh, estimate, as_tests)
         by_model, sizes = np.argsort(pairs[0], kind="stable"), np.bincount(pairs[0])
         starts = np.concatenate([[0], np.cumsum(sizes)])
         if self.files.save and not self._adapted:
