@@ -1,3 +1,3 @@
 """Speaker verification with joint factor analysis."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from sjfa_tools.cli import COMMANDS
 from sjfa_tools.errors import SjfaError, located, suggestion
 from sjfa_tools.formats.config import read_config
 from sjfa_tools.formats.htk_config import read_htk_config
+from sjfa_tools.jobs import MOST_JOBS, Job
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, checked, public_name
@@ -42,6 +44,20 @@ def extraction_arguments(function: Function) -> Function:
     function = click.option("--run-pipes", is_flag=True, help=pipes_help)(function)
     function = click.option("--labels", type=PATH, metavar="FILE|FOLDER", help=labels_help)(function)
     return paths("audio", "feats")(function)
+
+
+def _parsed_job(context: click.Context, option: click.Parameter, text: str | None) -> Job | None:
+    if text is None:
+        return None
+    numbers = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]) <= MOST_JOBS:
+        raise click.BadParameter(f"expected K/N, with K from 1 to N and N at most {MOST_JOBS:,}, not {text!r}")
+    return Job(int(numbers[1]), int(numbers[2]))
+
+
+job_option = click.option(
+    "--job", metavar="K/N", callback=_parsed_job, help="Do share K of N. All N jobs write to the same output."
+)
 
 
 def command(
