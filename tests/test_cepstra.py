@@ -10,7 +10,7 @@ import soundfile
 from conftest import REPOSITORY, refused, sjfa
 from scipy.fft import dct
 
-from sjfa_tools.formats.feature_folder import read_record
+from sjfa_tools.formats.feature_ledger import read_record
 from sjfa_tools.formats.htk import read_header, read_htk
 from sjfa_tools.formats.spro import read_spro
 from sjfa_tools.frontend.features import extract_features

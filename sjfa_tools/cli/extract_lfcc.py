@@ -1,13 +1,17 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, extraction_arguments
+from sjfa_tools.cli.common import command, extraction_arguments, job_option
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.stages.extract import LfccExtraction, extract
 
 
 @command("extract-lfcc", LfccExtraction, example="data/dev/wav.scp feats/dev --mask 0-18,20-50")
 @extraction_arguments
-def run(audio: Path, feats: Path, settings: LfccExtraction, labels: Path | None, run_pipes: bool) -> None:
+@job_option
+def run(
+    audio: Path, feats: Path, settings: LfccExtraction, labels: Path | None, run_pipes: bool, job: Job | None
+) -> None:
     """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. Before voice detection and normalisation, the features are those of SPro's sfbcep.
     """
-    extract(audio, feats, settings, labels, run_pipes)
+    extract(audio, feats, settings, labels, run_pipes, job or ALONE)

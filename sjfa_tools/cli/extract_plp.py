@@ -1,13 +1,17 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, extraction_arguments
+from sjfa_tools.cli.common import command, extraction_arguments, job_option
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.stages.extract import PlpExtraction, extract
 
 
 @command("extract-plp", PlpExtraction, example="data/dev/wav.scp feats/dev", htk_kind="PLP")
 @extraction_arguments
-def run(audio: Path, feats: Path, settings: PlpExtraction, labels: Path | None, run_pipes: bool) -> None:
+@job_option
+def run(
+    audio: Path, feats: Path, settings: PlpExtraction, labels: Path | None, run_pipes: bool, job: Job | None
+) -> None:
     """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. With an HTK configuration as -C, they are those that HCopy would write.
     """
-    extract(audio, feats, settings, labels, run_pipes)
+    extract(audio, feats, settings, labels, run_pipes, job or ALONE)

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, some
+from sjfa_tools.formats.feature_ledger import Ledger, list_runs
 from sjfa_tools.formats.feature_lists import listed_sources
 from sjfa_tools.formats.feature_sources import ENDINGS, Source, id_of, sources_in
 from sjfa_tools.formats.recognition import FEATURE_FORMATS, MIXTURE_FORMATS, format_of
-from sjfa_tools.formats.record import KINDS, Lineage, Record, digest, require_together, wrong_kind
+from sjfa_tools.formats.record import KINDS, Lineage, digest, require_together, wrong_kind
 from sjfa_tools.formats.shards import is_shard_folder
 from sjfa_tools.formats.tensors import TensorFile, is_tensor_file
 from sjfa_tools.progress import log
-
-RECORD_NAME, FAILURES_NAME = "features.json", "failures.txt"
 
 
 def file_name(name: str, ending: str = ".htk") -> str:
@@ -30,11 +29,6 @@ def file_state(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def read_record(folder: Path) -> Record | None:
-    path = folder / RECORD_NAME
-    return Record.parse(path.read_bytes(), path, "features") if path.is_file() else None
-
-
 class Features:
     """A folder, a file, an archive or a list. `lengths` has the frames of each recording.
 
@@ -46,10 +40,13 @@ class Features:
         if form in ("sjfa", *MIXTURE_FORMATS) or is_shard_folder(path):
             found = "a folder of shards" if path.is_dir() else "a mixture"
             raise wrong_kind(path, KINDS[TensorFile(path).record.kind] if is_tensor_file(path) else found, "features")
-        self.record = read_record(path if path.is_dir() else path.parent) if form in ("", "HTK features") else None
+        home = path if path.is_dir() else path.parent
+        ledger = Ledger(home, list_runs(home)) if form in ("", "HTK features") else None
+        self.record = ledger.whole_record() if ledger else None
         self._states: dict[Path, list[int]] = {}
         if path.is_dir() and (self.record or not (path / "feats.scp").is_file()):
-            self._require_finished()
+            if ledger:
+                ledger.require_finished()
             sources = self._in_folder(ending)
         elif path.is_dir() or form == "text":
             sources = listed_sources(path / "feats.scp" if path.is_dir() else path, folder, ending)
@@ -93,13 +90,6 @@ class Features:
 
     def _state(self, path: Path) -> list[int]:
         return self._states.get(path) or self._states.setdefault(path, file_state(path))
-
-    def _require_finished(self) -> None:
-        entries = self.record.details["recordings"] if self.record else {}
-        if unfinished := [name for name, entry in entries.items() if "stamp" not in entry]:
-            failed = (self.path / FAILURES_NAME).exists()
-            remedy = f"see {FAILURES_NAME} there, or extract with --skip-failed" if failed else "extract them again"
-            raise FileError(self.path, f"has no features for {some(unfinished)}; {remedy}")
 
     def _in_folder(self, ending: str) -> list[Source]:
         """A file that is as the record left it is not opened."""

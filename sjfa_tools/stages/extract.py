@@ -1,7 +1,9 @@
 """Audio to a folder of features."""
 
+import os
 from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,8 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio import OVERSHOOT, Sound, decode, list_recordings, read_rate
-from sjfa_tools.formats.feature_folder import FAILURES_NAME
-from sjfa_tools.formats.feature_writer import FeatureWriter
+from sjfa_tools.formats.feature_ledger import FAILURES_NAME
+from sjfa_tools.formats.feature_writer import FeatureWriter, Share
 from sjfa_tools.formats.htk import kind_name
 from sjfa_tools.formats.labels import LabelSource
 from sjfa_tools.formats.record import Record
@@ -20,6 +22,7 @@ from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
 from sjfa_tools.frontend.plp import PlpSettings
 from sjfa_tools.frontend.voice import Regions
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, public_name, setting
@@ -58,19 +61,26 @@ Outcome = dict[str, Any] | str  # what the entry of a recording gains, or why it
 
 
 def extract(
-    audio: Path, feats: Path, settings: Extraction, labels: Path | None = None, run_pipes: bool = False
+    audio: Path,
+    feats: Path,
+    settings: Extraction,
+    labels: Path | None = None,
+    run_pipes: bool = False,
+    job: Job = ALONE,
 ) -> None:
     """Bring a folder of features up to date with the audio. A recording that fails does not stop the others."""
     channel = settings.channel.removeprefix("auto")
-    recordings = {
+    listed = {
         name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds)
         for name, given in list_recordings(audio, run_pipes).items()
     }
-    regions, failures = _read_regions(labels, list(recordings), settings) if labels else ({}, {})
-    own_rate = 0 if settings.sample_rate else _common_rate(recordings)
+    share = Share(feats, audio, listed, job)
+    recordings = share.recordings
+    regions, failures = _read_regions(labels, list(recordings), len(listed), settings) if labels else ({}, {})
+    own_rate = 0 if settings.sample_rate else _common_rate(listed, recordings)
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
-    record = _record(settings, own_rate)
-    writer = FeatureWriter(feats, record, audio, recordings, {**regions, **failures}, settings.exclusive, **storage)
+    record, options = _record(settings, own_rate), labels and [os.path.relpath(labels, feats), settings.label]
+    writer = FeatureWriter(feats, record, share, {**regions, **failures}, options, settings.exclusive, **storage)
     by_source: dict[Recording, list[str]] = defaultdict(list)
     for name in writer.missing:
         if name not in failures:
@@ -99,19 +109,15 @@ def extract(
     writer.begin()
     sources = list(by_source)
     batches = [sources[cut] for cut in blocks(len(sources), min(1 + len(sources) // 100, 16))]
-    try:
-        for batch in process_map(extract_all, batches, "features"):
-            for name, outcome in batch.items():
-                if isinstance(outcome, str):
-                    failures[name] = outcome
-                else:
-                    writer.entries[name] |= outcome
-    except BaseException:
-        writer.save()  # what is finished need not be done again
-        raise
+    for batch in process_map(extract_all, batches, "features"):
+        for name, outcome in batch.items():
+            if isinstance(outcome, str):
+                failures[name] = outcome
+            else:
+                writer.entries[name] |= outcome
 
     first_cause = next(iter(failures.values()), "")
-    if len(failures) == len(recordings):
+    if job == ALONE and len(failures) == len(recordings):
         writer.undo()
         raise SjfaError(first_cause + (f"; all {len(failures):,} recordings failed" if len(failures) > 1 else ""))
     writer.finish(failures, settings.skip_failed)
@@ -126,9 +132,11 @@ def extract(
     log.info("%s: %s; %s frames of %d columns", feats, done, f"{frames:,}", settings.columns)
 
 
-def _read_regions(path: Path, names: list[str], settings: Extraction) -> tuple[dict[str, Regions], dict[str, str]]:
+def _read_regions(
+    path: Path, names: list[str], listed: int, settings: Extraction
+) -> tuple[dict[str, Regions], dict[str, str]]:
     """The labelled regions of each recording that has some, and why each of the others has none."""
-    source = LabelSource(path, len(names), settings.shift_ms / 1000)
+    source = LabelSource(path, listed, settings.shift_ms / 1000)
     regions: dict[str, Regions] = {}
     failures = {}
     for name in names:
@@ -151,12 +159,13 @@ def _features(
     return extract_features(samples, rate, settings, regions)
 
 
-def _common_rate(recordings: dict[str, Recording]) -> int:
-    """The one rate of the recordings that can be read. Features of different rates cannot be compared."""
-    examples: dict[int, str] = {}
-    for source in dict.fromkeys(recording.source for recording in recordings.values()):
+def _common_rate(listed: dict[str, Recording], share: dict[str, Recording]) -> int:
+    """The one rate of a job's recordings, and of the list's first that can be read. Rates cannot be mixed."""
+    rates = ((read_rate(recording.source), recording.place) for recording in listed.values())
+    examples = dict(islice((pair for pair in rates if pair[0]), 1))
+    for source in dict.fromkeys(recording.source for recording in share.values()):
         # Commands are slow, so their rates are checked when they are run for their features.
-        if not (source.command and examples) and (rate := read_rate(source)):
+        if not source.command and (rate := read_rate(source)):
             examples.setdefault(rate, source.place)
     if len(examples) > 1:
         sides = "".join(f"\n  {place}: {rate} Hz" for rate, place in sorted(examples.items()))

@@ -7,7 +7,8 @@ from typing import Any
 from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.data_folder import DataFolder, read_data_folder, write_data_folder
-from sjfa_tools.formats.feature_folder import FAILURES_NAME, Features
+from sjfa_tools.formats.feature_folder import Features
+from sjfa_tools.formats.feature_ledger import FAILURES_NAME
 from sjfa_tools.formats.lists import read_utt2spk
 from sjfa_tools.progress import log, up_to_date
 
