@@ -16,6 +16,10 @@ def up_to_date(output: object) -> None:
     log.info("%s: up to date", output)
 
 
+def done(output: object, what: str, job: object = None) -> None:
+    log.info("%s: %s%s", output, f"job {job} has done its share of " if job else "", what)
+
+
 @contextmanager
 def silenced() -> Iterator[None]:
     """Log only warnings inside the `with` block."""

@@ -46,7 +46,7 @@ def extraction_arguments(function: Function) -> Function:
     return paths("audio", "feats")(function)
 
 
-def _parsed_job(context: click.Context, option: click.Parameter, text: str | None) -> Job | None:
+def parsed_job(context: click.Context, option: click.Parameter, text: str | None) -> Job | None:
     if text is None:
         return None
     numbers = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
@@ -56,7 +56,7 @@ def _parsed_job(context: click.Context, option: click.Parameter, text: str | Non
 
 
 job_option = click.option(
-    "--job", metavar="K/N", callback=_parsed_job, help="Do share K of N. All N jobs write to the same output."
+    "--job", metavar="K/N", callback=parsed_job, help="Do share K of N. All N jobs write to the same output."
 )
 
 
@@ -147,7 +147,11 @@ def _plain_errors() -> Iterator[None]:
     except SjfaError as error:
         raise click.ClickException(str(error)) from None
     except FileNotFoundError as error:
-        raise click.ClickException(f"{error.filename}: no such file or folder; check the path") from None
+        from sjfa_tools.formats.parts import Parts, unfinished
+
+        missing = Parts(Path(str(error.filename))).jobs()[1]
+        cause = unfinished(missing) if missing else "no such file or folder; check the path"
+        raise click.ClickException(f"{error.filename}: {cause}") from None
     except BrokenPipeError:
         raise  # click ends quietly
     except OSError as error:

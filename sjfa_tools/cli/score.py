@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.cli.common import PATH, command, job_option, paths
 from sjfa_tools.stages.progressive import ProgressiveFiles
 from sjfa_tools.stages.score import ScoreSettings, score
 
@@ -29,6 +29,7 @@ from sjfa_tools.stages.score import ScoreSettings, score
 @click.option("--trust-wmap", is_flag=True, help="Use a WMAP whose scores had no record of their system.")
 @click.option("--save", type=PATH, help="Write the adapted models to this folder; a later run can go on from it.")
 @click.option("--history", type=PATH, help="Write what went into each model, and with what weight, to this file.")
+@job_option
 def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSettings, **options: Any) -> None:
     """MODELS are speakers or SVMs. TESTS are statistics or features; for SVMs, speakers will do too. TRIALS has lines
     of 'model id', whose labels only --progressive oracle uses. SCORES gets lines of 'model id score' in that order;

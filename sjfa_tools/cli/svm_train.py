@@ -1,14 +1,16 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.common import command, job_option, paths
+from sjfa_tools.jobs import Job
 from sjfa_tools.scoring.svm import SvmSettings
 from sjfa_tools.stages.svm import svm_train
 
 
 @command("svm-train", SvmSettings, example="speakers/dev speakers/background svms/dev")
 @paths("speakers", "impostors", "svms")
-def run(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings) -> None:
+@job_option
+def run(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings, job: Job | None) -> None:
     """SPEAKERS and IMPOSTORS both come from adapt, with the same model. The kernel is the GMM supervector kernel. An
     impostor that shares a recording with the speaker is left out.
     """
-    svm_train(speakers, impostors, svms, settings)
+    svm_train(speakers, impostors, svms, settings, job)

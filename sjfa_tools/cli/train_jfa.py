@@ -1,14 +1,17 @@
 from pathlib import Path
 
 from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.training import in_turns
 from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.stages.jfa import train_jfa
+from sjfa_tools.stages.training import Turn
 
 
 @command("train-jfa", JfaSettings, example="ubm stats/background data/background/utt2spk jfa --speaker-rank 100")
 @paths("ubm", "stats", "utt2spk", "model")
-def run(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings) -> None:
+@in_turns
+def run(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings, turn: Turn) -> bool:
     """Trains the speaker matrices V and D and the session matrix U on the recordings in UTT2SPK, which has lines of
     'id speaker'. MODEL contains the UBM.
     """
-    train_jfa(ubm, stats, utt2spk, model, settings)
+    return train_jfa(ubm, stats, utt2spk, model, settings, turn)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.factors.em import Block
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import blocks, for_each, rows_at, scratch
@@ -69,10 +70,14 @@ class Corpus:
         kept = np.flatnonzero(speakers[self.speaker_of])
         return Corpus(self.sizes[speakers], lambda rows: self.read(kept[rows]), self.log_likelihood * speakers.mean())
 
-    def by_speaker(self) -> "Corpus":
+    def by_speaker(self, checkpoints: Checkpoints = NO_CHECKPOINTS, name: str = "") -> "Corpus":
         """One row for each speaker, summed once and kept."""
         if len(self) == len(self.sizes):
             return self
+        pooled = Statistics(**checkpoints.kept(name, lambda: self._pooled()._asdict()))
+        return Corpus.of(pooled, np.ones_like(self.sizes), self.log_likelihood)
+
+    def _pooled(self) -> Statistics:
         pooled = Statistics(scratch(len(self.sizes), self.shape[0]), scratch(len(self.sizes), *self.shape))
 
         def pool(run: tuple[slice, np.ndarray]) -> None:
@@ -80,7 +85,7 @@ class Corpus:
             pooled.n[speakers], pooled.f[speakers] = self.read(rows).pooled(self.sizes[speakers])
 
         for_each(pool, whole_groups(self.sizes, BLOCK_ROWS // 2), "summing speakers")
-        return Corpus.of(pooled, np.ones_like(self.sizes), self.log_likelihood)
+        return pooled
 
     def offsets(self, estimate: Callable[[Statistics], np.ndarray]) -> np.ndarray:
         """An estimate (G, D) from every row, kept."""

@@ -1,13 +1,14 @@
 """The EM loop that every term of equation 1 is trained by."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Protocol, Self, TypeVar
+from dataclasses import Field, dataclass, fields, replace
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import ordered_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
 
@@ -21,8 +22,7 @@ class EmSettings(Settings):
     minimum_divergence: bool = setting(True, "Rescale each matrix so that its factors fit their prior.")
 
 
-@dataclass
-class Sums:
+class Sums(NamedTuple):
     """What an E step collects over a block."""
 
     rows: int
@@ -31,16 +31,11 @@ class Sums:
     weighted_moments: np.ndarray  # counts times the factors' second moments: its second bracket
     moments: np.ndarray  # the factors' second moments, for minimum divergence
 
-    def __iadd__(self, other: "Sums") -> Self:
-        for part in fields(self):
-            total = getattr(self, part.name)
-            total += getattr(other, part.name)
-            setattr(self, part.name, total)
-        return self
-
 
 class Term(Protocol):
-    """A term of equation 1: a prior on offsets of the Gaussians' means."""
+    """A term of equation 1: a prior on offsets of the Gaussians' means. It is a dataclass, and learns its arrays."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
     def expect(self, statistics: Statistics) -> Sums: ...
 
@@ -63,23 +58,33 @@ class Residual(Term, Protocol):
 T = TypeVar("T", bound=Term)
 
 
-def fit(term: T, blocks: Sequence[Block], settings: EmSettings, log_likelihood: float = 0, name: str = "") -> T:
+def fit(
+    term: T,
+    blocks: Sequence[Block],
+    settings: EmSettings,
+    log_likelihood: float = 0,
+    name: str = "",
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+) -> T:
     """Train a term by EM. `log_likelihood` is that of the data without it, which the stopping rule is relative to."""
-    previous = -np.inf
-    for iteration in range(1, settings.iterations + 1):
-        sums = _expect(term, blocks, name and f"{name}, iteration {iteration}")
+    learned = [part.name for part in fields(term) if isinstance(getattr(term, part.name), np.ndarray)]
+    iteration, previous, converged = 0, -np.inf, False
+    if state := checkpoints.load(name):
+        term = replace(term, **{part: np.array(state[part]) for part in learned})
+        iteration, previous, converged = state["progress"].tolist()
+    while iteration < settings.iterations and not converged:
+        iteration = int(iteration) + 1
+        label = name and f"{name}, iteration {iteration}"
+        sums = Sums(*checkpoints.summed(label, partial(_expect, term), blocks))
         term = term.maximised(sums, settings.minimum_divergence)
+        gain, previous = sums.objective - previous, sums.objective
+        converged = bool(settings.tolerance) and gain < settings.tolerance * abs(log_likelihood + sums.objective)
+        progress = np.array([iteration, previous, converged], float)
+        checkpoints.save(name, {part: getattr(term, part) for part in learned} | {"progress": progress})
         if name:
-            log.info("%s, iteration %d: log-likelihood gain %.4f a row", name, iteration, sums.objective / sums.rows)
-        if settings.tolerance and sums.objective - previous < settings.tolerance * abs(log_likelihood + sums.objective):
-            break
-        previous = sums.objective
+            log.info("%s: log-likelihood gain %.4f a row", label, sums.objective / sums.rows)
     return term
 
 
-def _expect(term: Term, blocks: Sequence[Block], label: str) -> Sums:
-    parts = ordered_map(lambda block: term.expect(block()), blocks, label)
-    sums = next(parts)
-    for part in parts:
-        sums += part
-    return sums
+def _expect(term: Term, block: Block) -> Sums:
+    return term.expect(block())

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Arrays, Checkpoints
 from sjfa_tools.factors.corpus import BLOCK_ROWS, Corpus
 from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
@@ -56,8 +57,18 @@ class Nodes:
         return hierarchy.at_gaussians(means.swapaxes(0, 1), hierarchy.lowest)
 
 
-def train_nodes(hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings) -> tuple[Nodes, np.ndarray]:
-    """The nodes, and the training speakers' means (nodes, speakers, D). The nodes of a level train in parallel."""
+def train_nodes(
+    hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings, checkpoints: Checkpoints = NO_CHECKPOINTS
+) -> tuple[Nodes, np.ndarray]:
+    """The nodes, and the training speakers' means (nodes, speakers, D)."""
+    if not (state := checkpoints.load("nodes")):
+        state = _trained(hierarchy, corpus, settings)
+        checkpoints.save("nodes", state)
+    return Nodes(hierarchy, Subspace(state["V"]), Diagonal(state["D"]), Subspace(state["U"])), state["means"]
+
+
+def _trained(hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings) -> Arrays:
+    """The nodes of a level train in parallel."""
     columns, sizes = hierarchy.ubm.shape[1], corpus.sizes
     n, f = scratch(len(hierarchy), len(corpus)), scratch(len(hierarchy), len(corpus), columns)
     means = scratch(len(hierarchy), len(sizes), columns)
@@ -84,13 +95,13 @@ def train_nodes(hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings) -> 
         models += ordered_map(train, level, f"level {depth}", ahead=4)
         log.info("level %d: trained %d nodes", depth, len(level))
 
-    def stacked(terms: list[Subspace]) -> Subspace:
+    def stacked(terms: list[Subspace]) -> np.ndarray:
         rank = max(term.rank for term in terms)
-        return Subspace(np.concatenate([term.with_rank(rank).loadings for term in terms]))
+        return np.concatenate([term.with_rank(rank).loadings for term in terms])
 
     variances = np.concatenate([np.broadcast_to(model.residual.variances, (1, columns)) for model in models])
     speaker, session = stacked([model.speaker for model in models]), stacked([model.session for model in models])
-    return Nodes(hierarchy, speaker, Diagonal(variances), session), means
+    return {"V": speaker, "D": variances, "U": session, "means": means}
 
 
 def _gaussian(hierarchy: Hierarchy, node: int) -> Gmm:

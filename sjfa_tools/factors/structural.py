@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.factors.back_off import BackOff, PrintedBackOff
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.em import fit
@@ -35,13 +36,15 @@ class SjfaSettings(JfaSettings):
     node_session_rank: int = setting(5, "Columns of U at inner nodes, for the paper's variants.", high=1000)
 
 
-def train_sjfa(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings) -> Jfa:
+def train_sjfa(
+    ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings, checkpoints: Checkpoints = NO_CHECKPOINTS
+) -> Jfa:
     settings = within_reach(settings, corpus)
     if settings.variant == "tree-prior":
-        return _with_tree_prior(ubm, tree, corpus, settings)
+        return _with_tree_prior(ubm, tree, corpus, settings, checkpoints)
 
     hierarchy = Hierarchy(ubm, tree)
-    nodes, means = train_nodes(hierarchy, corpus, _node_settings(settings, corpus))
+    nodes, means = train_nodes(hierarchy, corpus, _node_settings(settings, corpus), checkpoints)
     if settings.variant == "speaker-priors":
 
         def centred(rows: np.ndarray) -> Statistics:
@@ -49,8 +52,8 @@ def train_sjfa(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings) -> 
             priors = hierarchy.at_gaussians(means[:, speakers].swapaxes(0, 1), hierarchy.lowest)
             return corpus.read(rows).without(priors[position], overwrite=True)
 
-        return with_nodes(train_jfa(ubm, replace(corpus, read=centred), settings), nodes, settings)
-    return with_nodes(train_jfa(ubm, corpus, settings), nodes, settings)
+        return with_nodes(train_jfa(ubm, replace(corpus, read=centred), settings, checkpoints), nodes, settings)
+    return with_nodes(train_jfa(ubm, corpus, settings, checkpoints), nodes, settings)
 
 
 def with_nodes(leaves: Jfa, nodes: Nodes, settings: SjfaSettings) -> Jfa:
@@ -63,17 +66,17 @@ def with_nodes(leaves: Jfa, nodes: Nodes, settings: SjfaSettings) -> Jfa:
     return BackOff(**parts, nodes=nodes, min_count=settings.min_count, node_weight=settings.back_off_weight)
 
 
-def _with_tree_prior(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings) -> Jfa:
+def _with_tree_prior(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings, checkpoints: Checkpoints) -> Jfa:
     """V and U are JFA's. The tree learns how each speaker's Gaussians move together once sessions are removed.
 
     V stays in those statistics: it fits its own training speakers so well that nothing would be left to learn from.
     """
     from sjfa_tools.factors.tree_prior import TreePrior  # loads numba
 
-    model = train_jfa(ubm, corpus, replace(settings, diagonal="relevance"))
-    speakers = corpus.mapped(model.compensated).by_speaker()
+    model = train_jfa(ubm, corpus, replace(settings, diagonal="relevance"), checkpoints)
+    speakers = corpus.mapped(model.compensated).by_speaker(checkpoints, "speakers for the tree")
     start = TreePrior(tree, np.full((tree.depth + 1, ubm.shape[1]), _INITIAL_VARIANCE, np.float32))
-    variances = fit(start, speakers.blocks(), settings, corpus.log_likelihood, "tree").variances
+    variances = fit(start, speakers.blocks(), settings, corpus.log_likelihood, "tree", checkpoints).variances
     if settings.diagonal == "relevance":
         variances = np.minimum(variances / variances[-1], _LARGEST_RATIO) / settings.relevance
     variances[:-1] *= settings.node_weight

@@ -1,10 +1,12 @@
 """JFA training: V, D and U, one after another, each on what the earlier ones leave."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import BLOCK_ROWS, Corpus, whole_groups
 from sjfa_tools.factors.em import EmSettings, T, fit
@@ -31,14 +33,19 @@ class JfaSettings(EmSettings, RelevanceSettings):
 S = TypeVar("S", bound=JfaSettings)
 
 
-def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings, quiet: bool = False) -> Jfa:
+def train_jfa(
+    ubm: Gmm, corpus: Corpus, settings: JfaSettings, checkpoints: Checkpoints = NO_CHECKPOINTS, quiet: bool = False
+) -> Jfa:
     settings = within_reach(settings, corpus)
     random = np.random.default_rng(settings.seed)
     model = Jfa.relevance_map(ubm, settings.relevance)
-    speakers = corpus.by_speaker()
+    speakers = corpus.by_speaker(checkpoints, "speakers")
 
     def trained(term: T, data: Corpus, name: str) -> T:
-        return fit(term, data.blocks(), settings, data.log_likelihood, "" if quiet else name)
+        return fit(term, data.blocks(), settings, data.log_likelihood, "" if quiet else name, checkpoints)
+
+    def kept(name: str, compute: Callable[..., Any], *arguments: Any) -> np.ndarray:
+        return checkpoints.kept(name, lambda: {"values": np.atleast_1d(compute(*arguments))})["values"]
 
     for step, matrix in enumerate(settings.order, 1):
         if matrix == "v" and settings.speaker_rank:
@@ -47,18 +54,18 @@ def train_jfa(ubm: Gmm, corpus: Corpus, settings: JfaSettings, quiet: bool = Fal
             held_out[np.flatnonzero(corpus.sizes > 1)[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]] = True
             if not weight and held_out.any():
                 speaker = trained(speaker, speakers.only(~held_out), "V without held-out speakers")
-                weight = _best_weight(replace(model, speaker=speaker), corpus.only(held_out))
+                weight = kept("weight", _best_weight, replace(model, speaker=speaker), corpus.only(held_out)).item()
                 log.info("weight of Vy, from %d held-out speakers: %.3f", held_out.sum(), weight)
             model = replace(model, speaker=trained(speaker, speakers, "V"), speaker_weight=weight or 1.0)
         elif matrix == "d" and settings.diagonal == "em":
-            left = speakers.without(speakers.offsets(model.low_rank_offsets))
+            left = speakers.without(kept("Vy", speakers.offsets, model.low_rank_offsets))
             model = replace(model, residual=trained(model.residual, left, "D"))
         elif matrix == "u" and settings.session_rank:
-            left = corpus.without(speakers.offsets(model.speaker_offsets))
+            left = corpus.without(kept("Vy + Dz", speakers.offsets, model.speaker_offsets))
             session = trained(Subspace.random(ubm.shape, settings.session_rank, random), left, "U")
             model = replace(model, session=session.scaled(_session_share_left(model, speakers, corpus.sizes) ** -0.5))
             if step < len(settings.order) and (settings.speaker_rank or settings.diagonal == "em"):
-                speakers = corpus.mapped(model.compensated).by_speaker()
+                speakers = corpus.mapped(model.compensated).by_speaker(checkpoints, "speakers without Ux")
     return model
 
 

@@ -23,6 +23,7 @@ KINDS = {
     "svms": "SVMs from svm-train",
     "scores": "scores from score",
     "wmap": "a WMAP function from train-wmap",
+    "part": "unfinished work",
     "corpus": "a corpus from prepare",
 }
 

@@ -1,5 +1,6 @@
 """Score files. They are plain text, so their record is kept in a hidden file beside them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.lists import Trials
+from sjfa_tools.formats.parts import Parts
 from sjfa_tools.formats.record import Record, file_digest
 from sjfa_tools.formats.results import read_scores
 from sjfa_tools.formats.writing import write_text
+from sjfa_tools.jobs import Job
 
 
 def quoted(name: str) -> str:
@@ -24,6 +27,34 @@ def score_lines(trials: Trials, scores: np.ndarray) -> str:
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:
     write_text(path, score_lines(trials, scores))
     write_text(_record_path(path), replace(record, checksum=file_digest(path)).text())
+    Parts(path).remove()
+
+
+def scores_are_current(path: Path, record: Record) -> bool:
+    return (earlier := score_record(path)) is not None and earlier.stamp == record.stamp
+
+
+def gathered_scores(path: Path, record: Record, job: Job, compute: Callable[[], np.ndarray]) -> np.ndarray | None:
+    """Leave a job's scores, of which those of other jobs are NaN. If that completes them, return them all."""
+    parts = Parts(path, record.stamp)
+    if not parts.has(job):
+        path.unlink(missing_ok=True)  # an earlier result must not be taken for this one
+        values = compute()
+        own = np.flatnonzero(~np.isnan(values))
+        parts.write(job, {"trials": own, "scores": values[own], "count": np.array([len(values)])})
+    finished, missing = parts.jobs()
+    try:
+        shares = [] if missing else [parts.read(each) for each in finished]
+    except (SjfaError, OSError):
+        if not scores_are_current(path, record):  # or else another job has gathered them meanwhile
+            raise
+        return None
+    if not shares:
+        return None
+    values = np.full(shares[0]["count"][0], np.nan)
+    for share in shares:
+        values[share["trials"]] = share["scores"]
+    return values
 
 
 def score_record(path: Path) -> Record | None:

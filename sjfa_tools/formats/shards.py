@@ -2,6 +2,7 @@
 
 Each shard says which of how many it is, so a folder needs no index. Shards are made in a hidden folder inside the
 output and moved up when all are there: an earlier result stays whole until then, and an interrupted run goes on.
+Jobs write theirs straight into the output, and a reader refuses it until all are there.
 """
 
 import shutil
@@ -17,11 +18,13 @@ from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.record import KINDS, Lineage, Record, digest, wrong_kind
 from sjfa_tools.formats.tensors import Arrays, TensorFile, holds_kind, intact, write_tensors
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, ordered_map
 from sjfa_tools.progress import up_to_date
 
 SHARD_ROWS = 256
 _SHARDS, _MODEL, _UNFINISHED = "shard-*.safetensors", "model.safetensors", ".unfinished-"
+_RUN_AGAIN = "run the command that makes it again, or its job: K/N writes shards K, K + N and so on"
 
 
 def _shard_name(number: int) -> str:
@@ -46,16 +49,17 @@ class Shards:
         self._files = [TensorFile(shard) for shard in sorted(path.glob(_SHARDS))]
         if not self._files:
             raise FileError(path, "is unfinished; run the command that makes it again")
-        self.record = self._files[0].record
+        self.record = max(self._files, key=lambda file: file.path.stat().st_mtime_ns).record
         if kinds and self.record.kind not in kinds:
             raise wrong_kind(path, KINDS.get(self.record.kind, self.record.kind), *kinds)
         found = {file.record.details["shard"]: file for file in self._files if file.record.stamp == self.record.stamp}
         numbers = range(1, self.record.details["shards"] + 1)
         if missing := [_shard_name(number) for number in numbers if number not in found]:
-            raise FileError(path, f"lacks {some(missing)}; run the command that makes it again")
+            raise FileError(path, f"lacks {some(missing)}; {_RUN_AGAIN}")
         if len(self._files) != len(numbers):
-            raise FileError(path, "holds shards from different runs; run the command that makes it again")
+            raise FileError(path, f"holds shards from different runs; {_RUN_AGAIN}")
         self._files = [found[number] for number in numbers]
+        self.record = self._files[0].record
 
         details = [file.record.details for file in self._files]
         self.ids: list[str] = [name for shard in details for name in shard["ids"]]
@@ -78,9 +82,9 @@ class Shards:
             raise FileError(file.path, "is not the model of the shards beside it; make the folder again")
         return file
 
-    def verify(self) -> None:
-        """Check every checksum now, and not when the rows are first read."""
-        for file in self.model_file(), *self._files:
+    def verify(self, job: Job = ALONE) -> None:
+        """Check the checksums of a job's shards now, and not when the rows are first read."""
+        for file in self.model_file(), *job.share(self._files):
             file.arrays()
 
     def rows_sharing(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
@@ -114,12 +118,11 @@ class Shards:
         return Statistics(self.take("n", rows), self.take("f", rows))
 
 
-def shards_are_current(path: Path, record: Record, model: TensorFile) -> bool:
+def shards_are_current(path: Path, record: Record, model: TensorFile, job: Job | None = None) -> bool:
     """Whether the folder already holds this work. Raises if it holds something that must not be replaced."""
     if path.exists() and not path.is_dir():
         raise FileError(path, f"is a file, and {KINDS[record.kind]} need a folder; choose another name")
-    shards = list(path.glob(_SHARDS))
-    foreign = any(shard.stat().st_size and not holds_kind(shard, record.kind) for shard in shards)
+    foreign = any(_is_foreign(shard, record.kind) for shard in path.glob(_SHARDS))
     if (path / _MODEL).exists() and not is_shard_folder(path):
         foreign = not intact(path / _MODEL, model.record)
     if foreign or any(path.glob("*.htk")):
@@ -127,11 +130,18 @@ def shards_are_current(path: Path, record: Record, model: TensorFile) -> bool:
     try:
         if (earlier := Shards(path)).record.stamp != record.stamp:
             return False
-        earlier.verify()
+        earlier.verify(job or ALONE)
     except (SjfaError, OSError):
         return False
     up_to_date(path)
     return True
+
+
+def _is_foreign(shard: Path, kind: str) -> bool:
+    try:
+        return bool(shard.stat().st_size) and not holds_kind(shard, kind) and shard.exists()
+    except FileNotFoundError:  # another job has removed it
+        return False
 
 
 def write_shards(
@@ -143,32 +153,37 @@ def write_shards(
     shard_rows: int = SHARD_ROWS,
     spread: Callable[..., Iterator[None]] = ordered_map,
     histories: Sequence[Sequence[Any]] = (),
+    job: Job | None = None,
 ) -> None:
     """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it."""
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
-    existed, unfinished = path.exists(), path / (_UNFINISHED + record.stamp)
-    unfinished.mkdir(parents=True, exist_ok=True)
+    existed, folder = path.exists(), path if job else path / (_UNFINISHED + record.stamp)
+    folder.mkdir(parents=True, exist_ok=True)
 
     def write(number: int) -> None:
-        shard, cut = unfinished / _shard_name(number), cuts[number - 1]
+        shard, cut = folder / _shard_name(number), cuts[number - 1]
         if not intact(shard, record):
             details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
             details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
             details |= {"histories": histories[cut]} if histories else {}
             write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 
+    numbers = range(1, len(cuts) + 1)
     try:
-        list(spread(write, range(1, len(cuts) + 1), record.kind))
-        write_tensors(unfinished / _MODEL, model.record, model.arrays())
+        list(spread(write, (job or ALONE).share(numbers), record.kind))
+        if job and job.number > 1:  # the first job does the rest
+            return
+        write_tensors(folder / _MODEL, model.record, model.arrays())
     except SjfaError:
-        shutil.rmtree(unfinished)
-        if not existed:
-            with suppress(OSError):
-                path.rmdir()
+        if not job:
+            shutil.rmtree(folder)
+            if not existed:
+                with suppress(OSError):
+                    path.rmdir()
         raise
-    for earlier in path.glob(_SHARDS):
-        earlier.unlink()
-    for finished in sorted(unfinished.glob("*.safetensors")):
+    for earlier in set(path.glob(_SHARDS)) - {path / _shard_name(number) for number in numbers if job}:
+        earlier.unlink(missing_ok=True)
+    for finished in [] if job else sorted(folder.glob("*.safetensors")):
         finished.replace(path / finished.name)
-    for folder in path.glob(_UNFINISHED + "*"):
-        shutil.rmtree(folder)
+    for staged in path.glob(_UNFINISHED + "*"):
+        shutil.rmtree(staged, ignore_errors=True)

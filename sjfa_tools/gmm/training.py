@@ -1,14 +1,15 @@
 """UBM training: grow a mixture by splitting on a sample of the frames, then run EM over all of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, astuple, dataclass, fields
 
 import numpy as np
 
+from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings, Moments
+from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.parallel import blocks, ordered_map, process_map
+from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import setting
 
@@ -63,7 +64,9 @@ class Frames:
         return np.concatenate(list(parts))[random.permutation(size)]
 
 
-def train_ubm(frames: Frames, settings: UbmSettings, initial: Gmm | None = None) -> Gmm:
+def train_ubm(
+    frames: Frames, settings: UbmSettings, initial: Gmm | None = None, checkpoints: Checkpoints = NO_CHECKPOINTS
+) -> Gmm:
     """Train a mixture from nothing, or go on from an initial one."""
     gaussians, count = len(initial.weights) if initial else settings.gaussians, sum(frames.lengths)
     if count < 2 * _EMPTY * gaussians:
@@ -71,18 +74,40 @@ def train_ubm(frames: Frames, settings: UbmSettings, initial: Gmm | None = None)
             f"{gaussians} Gaussians need at least {2 * _EMPTY * gaussians:,.0f} frames, and there are {count:,}; "
             "add recordings or lower --gaussians"
         )
-    random = np.random.default_rng(settings.seed)
-    gmm = initial or _grown(frames.sample(_SAMPLE_FRAMES_PER_GAUSSIAN * gaussians, random), settings, random)
-    floor = _variance_floor(gmm.merged()[1], settings)
-    for iteration in range(1, settings.iterations + 1):
-        label = f"iteration {iteration} of {settings.iterations}"
-        gmm, log_likelihood = em_step(gmm, frames, settings.beam, floor, random, label)
+
+    def first(_: int) -> tuple[np.ndarray, ...]:
+        random = np.random.default_rng(settings.seed)
+        return astuple(_grown(frames.sample(_SAMPLE_FRAMES_PER_GAUSSIAN * gaussians, random), settings, random))
+
+    def save(gmm: Gmm, iteration: int) -> None:
+        checkpoints.save("UBM", asdict(gmm) | {"floor": floor, "iteration": np.array([iteration])})
+
+    if state := checkpoints.load("UBM"):
+        gmm = Gmm(*(np.array(state[part.name]) for part in fields(Gmm)))
+        floor, done = np.array(state["floor"]), int(state["iteration"][0])
+    else:
+        gmm = initial or Gmm(*checkpoints.summed("the first mixture", first, [0]))  # one job's work
+        floor, done = _variance_floor(gmm.merged()[1], settings), 0
+        save(gmm, done)
+    for iteration in range(done + 1, settings.iterations + 1):
+        label, random = (
+            f"iteration {iteration} of {settings.iterations}",
+            np.random.default_rng([settings.seed, iteration]),
+        )
+        gmm, log_likelihood = em_step(gmm, frames, settings.beam, floor, random, label, checkpoints)
+        save(gmm, iteration)
         log.info("%s: log-likelihood %.5f a frame", label, log_likelihood)
     return gmm
 
 
 def em_step(
-    gmm: Gmm, frames: Frames, beam: float, floor: np.ndarray, random: np.random.Generator, label: str = ""
+    gmm: Gmm,
+    frames: Frames,
+    beam: float,
+    floor: np.ndarray,
+    random: np.random.Generator,
+    label: str = "",
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> tuple[Gmm, float]:
     """The next mixture, and the mean log-likelihood of a frame under the given one.
 
@@ -90,22 +115,17 @@ def em_step(
     """
     aligner = Aligner(gmm, beam)
 
-    def expect(piece: np.ndarray) -> Moments:
+    def expect(piece: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         # Reading first leaves one long stretch without the interpreter lock, in which another thread can read.
-        return aligner.moments([frames.read(index) for index in piece], order=2)
+        part = aligner.moments([frames.read(index) for index in piece], order=2)
+        return part.counts.astype(np.float64), part.sums.astype(np.float64), part.log_likelihood
 
-    gaussians, columns = gmm.shape
-    counts, sums, log_likelihood = np.zeros(gaussians), np.zeros((gaussians, 2 * columns)), 0.0
-    for part in ordered_map(expect, frames.pieces(), label, ahead=2):
-        counts += part.counts
-        sums += part.sums
-        log_likelihood += part.log_likelihood
-
+    counts, sums, log_likelihood = checkpoints.summed(label, expect, frames.pieces(), ahead=2)
     live = counts >= _EMPTY
     means, squares = np.hsplit(sums[live] / counts[live, None], 2)
     variances = np.maximum((squares - means**2) / aligner.scale.astype(np.float64) ** 2, floor)
     updated = Gmm(counts[live] / counts[live].sum(), means / aligner.scale + aligner.centre, variances)
-    return _split(updated, gaussians, random), log_likelihood / sum(frames.lengths)
+    return _split(updated, len(gmm.weights), random), log_likelihood / sum(frames.lengths)
 
 
 def _grown(sample: np.ndarray, settings: UbmSettings, random: np.random.Generator) -> Gmm:

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sjfa_tools.checkpoints import total
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, for_each, ordered_map, scratch
-from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
+from sjfa_tools.scoring.scorers import MODEL_BLOCK, ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
 
 NORMS = ("none", "z", "t", "zt", "tz")
 
@@ -31,12 +33,12 @@ class Cohort:
     in_models: Sequence[Sequence[int]]
     in_tests: Sequence[Sequence[int]]
 
-    def is_other(self, speakers: Sequence[Sequence[int]]) -> np.ndarray:
-        """(len(speakers), cohort): false where a cohort row belongs to one of the speakers listed."""
-        other = np.ones((len(speakers), len(self.speakers)), bool)
+    def is_other(self, speakers: Sequence[Sequence[int]], rows: slice = np.s_[:]) -> np.ndarray:
+        """(len(speakers), rows of the cohort): false where such a row belongs to one of the speakers listed."""
+        other = np.ones((len(speakers), len(self.speakers[rows])), bool)
         for row, own in zip(other, speakers, strict=True):
             for speaker in own:
-                row &= self.speakers != speaker
+                row &= self.speakers[rows] != speaker
         return other
 
 
@@ -49,10 +51,14 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, scores: np.ndarray, other: np.ndarray) -> "Spread":
         """Of each row's scores against the cohort."""
-        if other.sum(axis=1).min() < 2:
+        return cls.of_moments(_moments(scores, other))
+
+    @classmethod
+    def of_moments(cls, moments: np.ndarray) -> "Spread":
+        if moments[0].min() < 2:
             raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
-        mean = scores.mean(axis=1, where=other, dtype=np.float64)
-        deviation = scores.std(axis=1, where=other, dtype=np.float64)
+        mean, square = moments[1:] / moments[0]
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
         if not (deviation > 1e-6 * np.abs(mean)).all():
             raise SjfaError("the cohort's scores are all alike; use a cohort of different recordings")
         return cls(mean, deviation)
@@ -103,15 +109,25 @@ def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[i
 
 
 def score_trials(
-    scorer: Scorer, models: Rows, tests: Rows, pairs: np.ndarray, norm: str = "none", cohort: Cohort | None = None
+    scorer: Scorer,
+    models: Rows,
+    tests: Rows,
+    pairs: np.ndarray,
+    norm: str = "none",
+    cohort: Cohort | None = None,
+    job: Job = ALONE,
 ) -> np.ndarray:
-    """The score of each pair (2, P) of a model's row and a test's row. Every norm but 'none' needs a cohort."""
+    """The score of each pair (2, P) of a model's row and a test's row. Every norm but 'none' needs a cohort.
+
+    Pairs whose tests are the share of another job get NaN.
+    """
     by_test = np.argsort(pairs[1], kind="stable")
     starts = np.searchsorted(pairs[1, by_test], np.arange(tests.count + 1))
     z, cohort_z = _z_spreads(scorer, models, cohort, norm) if cohort and "z" in norm else (None, None)
 
-    def score(block: slice, read: Any) -> np.ndarray:
-        count, local = block.stop - block.start, pairs[:, by_test[starts[block.start] : starts[block.stop]]]
+    def score(block: slice, read: Any) -> tuple[np.ndarray, np.ndarray]:
+        trials = by_test[starts[block.start] : starts[block.stop]]
+        count, local = block.stop - block.start, pairs[:, trials]
         local[1] -= block.start
         scores = pair_scores(scorer, models, read, count, local)
         if z and norm != "tz":
@@ -120,25 +136,37 @@ def score_trials(
             impostor = all_scores(scorer, cohort.models, read, count).T
             impostor = cohort_z.standardise(impostor) if cohort_z else impostor
             scores = Spread.of(impostor, cohort.is_other(cohort.in_tests[block])).standardise(scores, local[1])
-        return z.standardise(scores, local[0]) if z and norm == "tz" else scores
+        return trials, z.standardise(scores, local[0]) if z and norm == "tz" else scores
 
-    scores = np.empty(pairs.shape[1])
-    scores[by_test] = np.concatenate(list(over_tests(scorer, tests, score, "scoring")))
+    scores = np.full(pairs.shape[1], np.nan)
+    for trials, values in over_tests(scorer, tests, score, "scoring", job):
+        scores[trials] = values
     return scores
 
 
 def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple[Spread, Spread | None]:
     """The models' Z statistics and, for ZT, those of the cohort's models."""
-    strangers = cohort.speakers[:, None] != cohort.speakers
+    members = cohort.speakers[:, None].tolist()
 
-    def score(block: slice, read: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        count = block.stop - block.start
-        scores = all_scores(scorer, models, read, count)
-        among_cohort = all_scores(scorer, cohort.models, read, count) if cohort.models and norm != "z" else None
-        if among_cohort is not None and norm == "tz":
-            return Spread.of(among_cohort.T, strangers[block]).standardise(scores).astype(np.float32), None
-        return scores, among_cohort
+    def moments(block: slice, read: Any) -> list[np.ndarray]:
+        count, t = block.stop - block.start, None
+        if cohort.models and norm == "tz":
+            t = Spread.of(all_scores(scorer, cohort.models, read, count).T, cohort.is_other(members[block]))
 
-    scores, among_cohort = zip(*over_tests(scorer, cohort.tests, score, "cohort"), strict=True)
-    z = Spread.of(np.hstack(scores), cohort.is_other(cohort.in_models))
-    return z, Spread.of(np.hstack(among_cohort), strangers) if norm == "zt" else None
+        def of(rows: Rows, speakers: Sequence[Sequence[int]]) -> np.ndarray:
+            parts = []
+            for cut in blocks(rows.count, MODEL_BLOCK):
+                scores = all_scores(scorer, rows.only(np.arange(cut.start, cut.stop)), read, count)
+                parts.append(_moments(t.standardise(scores) if t else scores, cohort.is_other(speakers[cut], block)))
+            return np.hstack(parts)
+
+        return [of(models, cohort.in_models), *([of(cohort.models, members)] if cohort.models and norm == "zt" else [])]
+
+    z, *cohort_z = map(Spread.of_moments, total(over_tests(scorer, cohort.tests, moments, "cohort")))
+    return z, cohort_z[0] if cohort_z else None
+
+
+def _moments(scores: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The count, sum and sum of squares (3, rows) of each row's scores against other speakers."""
+    kept = np.multiply(scores, other, dtype=np.float64)
+    return np.array([other.sum(axis=1), kept.sum(axis=1), np.vecdot(kept, kept)])

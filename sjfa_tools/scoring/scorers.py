@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, ordered_map
 
-_MODEL_BLOCK = 256
+MODEL_BLOCK = 256
 _DENSE = 0.03  # from this share of the pairs on, one matrix product beats a dot product for each
 
 
@@ -48,7 +49,7 @@ def pair_scores(scorer: Scorer, models: Rows, tests: Any, count: int, pairs: np.
     """Scores of pairs (2, P) of a model's row and a position among `count` tests that have been read."""
     used, position = np.unique(pairs[0], return_inverse=True)
     scores = np.empty(pairs.shape[1])
-    for block in blocks(len(used), _MODEL_BLOCK):
+    for block in blocks(len(used), MODEL_BLOCK):
         inside = (block.start <= position) & (position < block.stop)
         cells = position[inside] - block.start, pairs[1, inside]
         wanted = np.zeros((block.stop - block.start, count), bool)
@@ -59,14 +60,16 @@ def pair_scores(scorer: Scorer, models: Rows, tests: Any, count: int, pairs: np.
 
 def all_scores(scorer: Scorer, models: Rows, tests: Any, count: int) -> np.ndarray:
     """Scores (models, count) of every model on tests that have been read."""
-    cuts = [np.arange(block.start, block.stop) for block in blocks(models.count, _MODEL_BLOCK)]
+    cuts = [np.arange(block.start, block.stop) for block in blocks(models.count, MODEL_BLOCK)]
     return np.vstack([scorer(models.read(rows), tests, np.ones((len(rows), count), bool)) for rows in cuts])
 
 
-def over_tests(scorer: Scorer, tests: Rows, work: Callable[[slice, Any], Any], label: str) -> Iterator[Any]:
-    """Call work(rows, those tests) on each block of the tests, in parallel."""
+def over_tests(
+    scorer: Scorer, tests: Rows, work: Callable[[slice, Any], Any], label: str, job: Job = ALONE
+) -> Iterator[Any]:
+    """Call work(rows, those tests) on each of the job's blocks of the tests, in parallel."""
 
     def run(block: slice) -> Any:
         return work(block, tests.read(np.arange(block.start, block.stop)))
 
-    return ordered_map(run, blocks(tests.count, scorer.test_block), label, ahead=4)
+    return ordered_map(run, job.share(blocks(tests.count, scorer.test_block)), label, ahead=4)

@@ -13,7 +13,8 @@ from sjfa_tools.formats.models import read_jfa
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
 from sjfa_tools.formats.tensors import Arrays
-from sjfa_tools.progress import log
+from sjfa_tools.jobs import Job
+from sjfa_tools.progress import done
 
 
 def adapt(
@@ -25,6 +26,7 @@ def adapt(
     only: Path | None = None,
     per_speaker: int = 0,
     sums: bool = False,
+    job: Job | None = None,
 ) -> None:
     """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists.
 
@@ -52,7 +54,7 @@ def adapt(
     lineage = statistics.lineage | {"adaptation": {"model": model_file.record.checksum} | used}
     sums = not jointly and (sums or bool(enrol))
     record = Record.of("speakers", used, lineage, statistics.fingerprint, list(enrolment.items()), sums=sums)
-    if shards_are_current(speakers, record, model_file):
+    if shards_are_current(speakers, record, model_file, job):
         return
     jfa, groups = read_jfa(model_file, relevance), list(enrolment.values())
 
@@ -68,5 +70,5 @@ def adapt(
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} if parts[1:] else parts[0]
 
     recordings = {name: [statistics.ids[row] for row in rows] for name, rows in enrolment.items()}
-    write_shards(speakers, record, model_file, recordings, compute)
-    log.info("%s: %s speakers from %s recordings", speakers, f"{len(groups):,}", f"{sum(map(len, groups)):,}")
+    write_shards(speakers, record, model_file, recordings, compute, job=job)
+    done(speakers, f"{len(groups):,} speakers from {sum(map(len, groups)):,} recordings", job)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.errors import located
 from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
@@ -19,10 +20,16 @@ from sjfa_tools.formats.tensors import Arrays, checksum, tensors_are_current, wr
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log
+from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
 
 
-def train_jfa(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings) -> None:
-    train_model(ubm, stats, utt2spk, model, settings, lambda gmm, corpus: training.train_jfa(gmm, corpus, settings), {})
+def train_jfa(
+    ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings, turn: Turn = ALL_TURNS
+) -> bool:
+    def train(gmm: Gmm, corpus: Corpus, checkpoints: Checkpoints) -> Jfa:
+        return training.train_jfa(gmm, corpus, settings, checkpoints)
+
+    return train_model(ubm, stats, utt2spk, model, settings, train, {}, turn)
 
 
 def train_model(
@@ -31,25 +38,30 @@ def train_model(
     utt2spk: Path,
     model: Path,
     settings: JfaSettings,
-    train: Callable[[Gmm, Corpus], Jfa],
+    train: Callable[[Gmm, Corpus, Checkpoints], Jfa],
     given: Arrays,
-) -> None:
-    """Train on the listed recordings, unless that is already done. `given` arrays, such as a tree, join the model."""
+    turn: Turn,
+) -> bool:
+    """Train on the listed recordings, and say whether that is over. `given` arrays, such as a tree, join the model."""
     ubm_file, statistics = open_ubm(ubm), Shards(stats, "statistics")
     require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
     speakers = _speaker_rows(utt2spk, statistics)
     record = Record.of("model", settings.table(), statistics.lineage, statistics.fingerprint, speakers, checksum(given))
     if tensors_are_current(model, record):
-        return
+        return True
     order, sizes = np.concatenate(speakers), np.array([len(rows) for rows in speakers])
     corpus = Corpus(
         sizes, lambda rows: statistics.statistics(order[rows]), statistics.take("log_likelihood", order).sum()
     )
-    with located(stats):
-        trained = train(read_gmm(ubm_file), corpus)
-    write_tensors(model, record, jfa_arrays(trained) | given)
-    ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
-    log.info("%s: %s, from %s recordings of %s speakers", model, ranks, f"{len(corpus):,}", f"{len(speakers):,}")
+
+    def train_and_write(checkpoints: Checkpoints) -> None:
+        with located(stats):
+            trained = train(read_gmm(ubm_file), corpus, checkpoints)
+        write_tensors(model, record, jfa_arrays(trained) | given)
+        ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
+        log.info("%s: %s, from %s recordings of %s speakers", model, ranks, f"{len(corpus):,}", f"{len(speakers):,}")
+
+    return take_turn(model, record, turn, train_and_write)
 
 
 def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:

@@ -16,8 +16,8 @@ from sjfa_tools.formats.tensors import TensorFile
 from sjfa_tools.formats.wmap import read_wmap
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each, scratch
-from sjfa_tools.progress import log
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
 from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings
 from sjfa_tools.stages.systems import LinearSystem, Recordings
@@ -47,7 +47,7 @@ class Adaptation:
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
         self._labels = _labels(trials) if settings.progressive == "oracle" else np.zeros(0)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._labels.tolist()
-        self._outcome = Outcome(*np.empty((3, len(trials.names))))
+        self._outcome = Outcome(*np.full((3, len(trials.names)), np.nan))
         self._adapted: Learners | None = None
 
     def require_system(self, lineage: Lineage) -> None:
@@ -94,6 +94,7 @@ class Adaptation:
         trials: np.ndarray,
         norm: str,
         cohort: Cohort | None,
+        job: Job,
     ) -> np.ndarray:
         """Scores of some trials of the list, as pairs (2, P) of positions among the `used` rows of models and tests."""
         vectors, evidence = self._prepared(system, tests, used[1])
@@ -117,12 +118,13 @@ class Adaptation:
             if self._adapted:
                 _fill(self._adapted, used[0][group], learners)
 
-        for_each(run, [group for group, _ in whole_groups(sizes + _TRIALS_FOR_A_MODEL, _TRIALS_AT_ONCE)], "adapting")
+        groups = [group for group, _ in whole_groups(sizes + _TRIALS_FOR_A_MODEL, _TRIALS_AT_ONCE)]
+        for_each(run, job.share(groups), "adapting")
         return self._outcome.scores[trials]
 
     def write(self) -> None:
         """Save the models and their histories, if that was asked for."""
-        models, adapted, weights = self.models, self._adapted, self._outcome.weights
+        models, adapted = self.models, self._adapted
         histories = self._histories() if self.files.save or self.files.history else []
         if self.files.save and adapted:
             write_shards(
@@ -136,9 +138,6 @@ class Adaptation:
             )
         if self.files.history:
             write_text(self.files.history, "".join(history_lines(models.ids, models.recordings, histories)))
-        log.info(
-            "the tests weighed %.1f in all, and %s of them over a half", weights.sum(), f"{np.sum(weights > 0.5):,}"
-        )
 
     def _weigh(self, trials: np.ndarray, initial: np.ndarray) -> np.ndarray:
         if self._wmap:

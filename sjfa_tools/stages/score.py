@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,11 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.lists import read_genders, read_trials, rows_of
 from sjfa_tools.formats.record import Record, digest
-from sjfa_tools.formats.scores import is_score_file, score_lines, score_record, write_scores
+from sjfa_tools.formats.scores import gathered_scores, is_score_file, score_lines, scores_are_current, write_scores
 from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.writing import prepare_output
-from sjfa_tools.progress import log, up_to_date
+from sjfa_tools.jobs import ALONE, Job
+from sjfa_tools.progress import done, up_to_date
 from sjfa_tools.scoring.normalisation import NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
@@ -53,13 +54,16 @@ def score(
     cohort_list: Path | None = None,
     by_gender: Sequence[Path] = (),
     progressive: ProgressiveFiles = ProgressiveFiles(),  # noqa: B008
+    job: Job | None = None,
 ) -> None:
-    """Score every trial, in the list's order. The output '-' is standard output."""
+    """Score every trial, in the list's order. The output '-' is standard output. The last job to finish writes it."""
+    if job and (scores == Path("-") or progressive.save or progressive.history):
+        raise SjfaError("--job cannot go with --save, --history or scores on standard output; use a single job")
     _check_options(settings, progressive, bool(cohort), bool(cohort_list or by_gender))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
     model_rows = rows_of(listed.table, listed.table.column(0), stored.ids, models)
-    test_rows = rows_of(listed.table, listed.table.column(1), recordings.ids, tests)
+    rows = np.array([model_rows, rows_of(listed.table, listed.table.column(1), recordings.ids, tests)])
     members = (
         Members.listed(open_recordings(cohort, stored), cohort_list, settings.cohort_per_speaker) if cohort else None
     )
@@ -77,20 +81,27 @@ def score(
         adaptation.require_system(lineage)
     table = settings.table() | {"method": method}
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
-    current = False
     if scores != Path("-"):
-        prepare_output(scores, "a score file", is_score_file, [trials])
-        current = (earlier := score_record(scores)) is not None and earlier.stamp == record.stamp
+        with suppress(FileNotFoundError):  # another job has removed an earlier result
+            prepare_output(scores, "a score file", is_score_file, [trials])
     sources = [path for path in (models, tests, trials, cohort) if path]
-    if (not adaptation or adaptation.outputs_are_current(record, sources, scores)) and current:
+    if (not adaptation or adaptation.outputs_are_current(record, sources, scores)) and scores_are_current(
+        scores, record
+    ):
         up_to_date(scores)
         return
 
-    system = FrameSystem(stored, settings.top) if method == "frames" else _PRODUCT_SYSTEMS[method](stored)
-    values = np.empty(len(model_rows))
-    for chosen, group in _groups(stored, model_rows, members, genders if by_gender else None):
-        rows = np.array([model_rows, test_rows])
-        values[chosen] = _scored(system, recordings, rows, np.flatnonzero(chosen), settings.norm, group, adaptation)
+    def compute() -> np.ndarray:
+        system = FrameSystem(stored, settings.top) if method == "frames" else _PRODUCT_SYSTEMS[method](stored)
+        values = np.empty(rows.shape[1])
+        for chosen, group in _groups(stored, rows[0], members, genders if by_gender else None):
+            values[chosen] = _scored(system, recordings, rows, chosen, settings.norm, group, adaptation, job or ALONE)
+        return values
+
+    values = gathered_scores(scores, record, job, compute) if job else compute()
+    if values is None:
+        done(scores, f"{rows.shape[1]:,} trials", job)
+        return
     if not np.isfinite(values).all():
         raise listed.table.error(int(np.argmin(np.isfinite(values))), "the score is not finite; check the features")
     if adaptation:
@@ -99,7 +110,7 @@ def score(
         sys.stdout.write(score_lines(listed, values))
     else:
         write_scores(scores, record, listed, values)
-    log.info("%s: %s trials, %s scoring, normalisation %s", scores, f"{len(values):,}", method, settings.norm)
+    done(scores, f"{len(values):,} trials, {method} scoring, normalisation {settings.norm}")
 
 
 _PRODUCT_SYSTEMS = {"linear": LinearSystem, "svm": SvmSystem}
@@ -148,12 +159,12 @@ def _method(settings: ScoreSettings, models: Shards, tests: Recordings) -> str:
 def _groups(
     models: Shards, model_rows: np.ndarray, members: Members | None, genders: dict[str, str] | None
 ) -> list[tuple[np.ndarray, Members | None]]:
-    """The trials that share a cohort, as a mask, each with that cohort."""
+    """The trials that share a cohort, by their numbers, each with that cohort."""
     if members is None or genders is None:
-        return [(np.ones(len(model_rows), bool), members)]
+        return [(np.arange(len(model_rows)), members)]
     used, position = np.unique(model_rows, return_inverse=True)
     of_trial = np.array([gender_of(models, row, genders) for row in used])[position]
-    return [(of_trial == gender, members.of_gender(gender, genders)) for gender in np.unique(of_trial)]
+    return [(np.flatnonzero(of_trial == gender), members.of_gender(gender, genders)) for gender in np.unique(of_trial)]
 
 
 def _scored(
@@ -164,6 +175,7 @@ def _scored(
     norm: str,
     members: Members | None,
     adaptation: Adaptation | None,
+    job: Job,
 ) -> np.ndarray:
     """Scores of some trials of the list, which is given as pairs (2, all trials) of a model's row and a test's row."""
     used, positions = zip(*(np.unique(side, return_inverse=True) for side in rows[:, trials]), strict=True)
@@ -172,5 +184,5 @@ def _scored(
         in_trials = [system.stored.recordings[row] for row in used[0]], [tests.recordings[row] for row in used[1]]
         cohort = members.cohort(system, *in_trials, norm != "z") if members else None
         if adaptation:
-            return adaptation.scored(system, tests, used, pairs, trials, norm, cohort)
-        return score_trials(system.scorer, models, read, pairs, norm, cohort)
+            return adaptation.scored(system, tests, used, pairs, trials, norm, cohort, job)
+        return score_trials(system.scorer, models, read, pairs, norm, cohort, job)

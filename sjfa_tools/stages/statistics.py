@@ -13,27 +13,28 @@ from sjfa_tools.formats.shards import SHARD_ROWS, shards_are_current, write_shar
 from sjfa_tools.formats.tensors import Arrays
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
+from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
-from sjfa_tools.progress import log
+from sjfa_tools.progress import done
 
 _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
 
-def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings) -> None:
+def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings, job: Job | None = None) -> None:
     ubm_file, features = open_ubm(ubm), Features(feats)
     features.require_fit(ubm_file)
     # Another toolkit's mixture says little about its front end, and the features may say more.
     lineage = ubm_file.record.lineage
     lineage = lineage | {"front end": features.lineage["front end"] | lineage["front end"]}
     record = Record.of("statistics", settings.table(), lineage, features.fingerprint)
-    if shards_are_current(stats, record, ubm_file):
+    if shards_are_current(stats, record, ubm_file, job):
         return
     aligner = Aligner(read_gmm(ubm_file), settings.beam)
     recordings = {name: [name] for name in features.ids}
     shard_rows = min(4 + len(features) // _LEAST_SHARDS, SHARD_ROWS)
     compute = partial(statistics_of, aligner, features)
-    write_shards(stats, record, ubm_file, recordings, compute, shard_rows, process_map)
-    log.info("%s: statistics of %s recordings, %s frames", stats, f"{len(features):,}", f"{sum(features.lengths):,}")
+    write_shards(stats, record, ubm_file, recordings, compute, shard_rows, process_map, job=job)
+    done(stats, f"statistics of {len(features):,} recordings, {sum(features.lengths):,} frames", job)
 
 
 def statistics_of(aligner: Aligner, features: Features, rows: np.ndarray) -> Arrays:

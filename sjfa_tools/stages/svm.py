@@ -10,22 +10,23 @@ from sjfa_tools.formats.models import model_of
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
 from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each
-from sjfa_tools.progress import log
+from sjfa_tools.progress import done
 from sjfa_tools.scoring.supervectors import Supervectors
 from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
 
 _CONVERTED_ROWS = 64
 
 
-def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings) -> None:
+def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings, job: Job | None = None) -> None:
     """One SVM for each speaker. An impostor that shares a recording with the speaker is left out."""
     targets, others = Shards(speakers, "speakers"), Shards(impostors, "speakers")
     require_together(speakers, targets.lineage, impostors, others.lineage)
     source = reference_to(others, svms)
     sums = bool(targets.record.details.get("sums")) and not targets.histories
     record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source, sums=sums)
-    if shards_are_current(svms, record, targets.model_file()):
+    if shards_are_current(svms, record, targets.model_file(), job):
         return
     supervectors = Supervectors(model_of(targets), settings)
     trainer = trainer_for(others, supervectors, settings.cost)
@@ -38,8 +39,8 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
         return {"weights": weights, "biases": biases} | (targets.statistics(rows)._asdict() if sums else {})
 
     recordings = dict(zip(targets.ids, targets.recordings, strict=True))
-    write_shards(svms, record, targets.model_file(), recordings, compute, histories=targets.histories)
-    log.info("%s: %s SVMs against %s impostors", svms, f"{len(targets):,}", f"{len(others):,}")
+    write_shards(svms, record, targets.model_file(), recordings, compute, histories=targets.histories, job=job)
+    done(svms, f"{len(targets):,} SVMs against {len(others):,} impostors", job)
 
 
 def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> SvmTrainer:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.errors import located
 from sjfa_tools.formats.feature_folder import Features
 from sjfa_tools.formats.mixtures import open_ubm
@@ -12,9 +13,13 @@ from sjfa_tools.formats.ubm import gmm_arrays, gmm_lineage, read_gmm
 from sjfa_tools.gmm import training
 from sjfa_tools.gmm.training import Frames, UbmSettings
 from sjfa_tools.progress import log
+from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
 
 
-def train_ubm(feats: Path, ubm: Path, settings: UbmSettings, initial: Path | None = None) -> None:
+def train_ubm(
+    feats: Path, ubm: Path, settings: UbmSettings, initial: Path | None = None, turn: Turn = ALL_TURNS
+) -> bool:
+    """Returns whether the training is finished."""
     features = Features(feats)
     start = open_ubm(initial) if initial else None
     if start:
@@ -22,10 +27,15 @@ def train_ubm(feats: Path, ubm: Path, settings: UbmSettings, initial: Path | Non
     inputs = features.fingerprint, start and start.record.checksum
     record = Record.of("ubm", settings.table(), features.lineage, inputs, frames=sum(features.lengths))
     if tensors_are_current(ubm, record, [initial] if initial else []):
-        return
-    with located(feats):
-        gmm = training.train_ubm(Frames(features.lengths, features.read), settings, read_gmm(start) if start else None)
-    # ALIZE stores inverse variances. These come back from it bit for bit, and so does the fingerprint.
-    gmm = replace(gmm, variances=1 / (1 / gmm.variances))
-    write_tensors(ubm, record.with_lineage(gmm_lineage(gmm)), gmm_arrays(gmm))
-    log.info("%s: %d Gaussians of %d columns, from %s frames", ubm, *gmm.shape, f"{sum(features.lengths):,}")
+        return True
+
+    def train(checkpoints: Checkpoints) -> None:
+        with located(feats):
+            frames = Frames(features.lengths, features.read)
+            gmm = training.train_ubm(frames, settings, read_gmm(start) if start else None, checkpoints)
+        # ALIZE stores inverse variances. These come back from it bit for bit, and so does the fingerprint.
+        gmm = replace(gmm, variances=1 / (1 / gmm.variances))
+        write_tensors(ubm, record.with_lineage(gmm_lineage(gmm)), gmm_arrays(gmm))
+        log.info("%s: %d Gaussians of %d columns, from %s frames", ubm, *gmm.shape, f"{sum(features.lengths):,}")
+
+    return take_turn(ubm, record, turn, train)
