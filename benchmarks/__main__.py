@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import formats, progressive, stages, telephone
+from benchmarks import commands, formats, progressive, scale, stages, telephone
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
 
@@ -20,6 +20,7 @@ STAGES = {
         ),
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
+        *(scale.paper_scale, scale.recipe, commands.commands),
     )
 }
 ROOT = Path(__file__).parents[1]
@@ -29,7 +30,7 @@ FOLDER = click.Path(path_type=Path, file_okay=False, resolve_path=True)
 @click.command(context_settings={"show_default": True})
 @click.argument("names", nargs=-1, type=click.Choice(list(STAGES)))
 @click.option("--corpus", type=FOLDER, default=ROOT.parent / "shared/libriphone", help="A corpus of 8 kHz audio.")
-@click.option("--work", type=FOLDER, default=ROOT / "work/benchmarks", help="Inputs and outputs: about 20 GB.")
+@click.option("--work", type=FOLDER, default=ROOT / "work/benchmarks", help="Inputs and outputs: about 60 GB.")
 @click.option("--peers", type=FOLDER, default=ROOT / "work/peers", help="Where the peers are, or are to be installed.")
 @click.option("--repeats", default=3, help="Runs of each of our commands; the median counts.")
 def main(names: tuple[str, ...], corpus: Path, work: Path, peers: Path, repeats: int) -> None:

@@ -1,12 +1,16 @@
 """Running and timing commands, and the rows of the table."""
 
 import os
+import re
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
+import threading
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SJFA = Path(sys.executable).with_name("sjfa")
@@ -37,6 +41,8 @@ class Row:
 class Cost:
     seconds: float
     output: str
+    cpu: float = 0
+    megabytes: float = 0
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ class Bench:
     def run(self, *words: Word, core: bool = False) -> Cost:
         """Run a command in the work folder; with `core`, all its processes on one core."""
         first_core = {min(os.sched_getaffinity(0))}
-        environment = ENVIRONMENT | {"PATH": f"{self.peers}/kaldi/bin{os.pathsep}{os.environ['PATH']}"}
+        environment = ENVIRONMENT | {
+            "PATH": os.pathsep.join([str(SJFA.parent), f"{self.peers}/kaldi/bin", os.environ["PATH"]])
+        }
         with (self.work / "log").open("w") as log:
             start = time.perf_counter()
             process = subprocess.Popen(
@@ -66,6 +74,22 @@ class Bench:
             sys.exit(f"failed: {words}\n{(self.work / 'log').read_text()[-2000:]}")
         return Cost(seconds, output)
 
+    def watched(self, *words: Word) -> Cost:
+        """Run a command, and also give its CPU time and the peak memory of its processes, mapped files aside."""
+        finished, peak, before = threading.Event(), [0.0], resource.getrusage(resource.RUSAGE_CHILDREN)
+
+        def watch() -> None:
+            while not finished.wait(0.05):
+                peak[0] = max(peak[0], sum(map(_anonymous_megabytes, _children(os.getpid()))))
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            cost = self.run(*words)
+        finally:
+            finished.set()
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return replace(cost, cpu=after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, megabytes=peak[0])
+
     def sjfa(self, *words: Word) -> None:
         """Make an input, untimed."""
         self.run(SJFA, *words)
@@ -76,7 +100,7 @@ class Bench:
 
     def memory(self, *words: Word, output: str) -> float:
         """Peak resident megabytes of a command."""
-        self._remove(output)
+        self.remove(output)
         report = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
         report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
         return float(self.run(sys.executable, "-c", report, SJFA, *words, "-j", 1).output)
@@ -91,13 +115,31 @@ class Bench:
         return list(map(float, self.run(python, PEER_SCRIPTS / script, *words, core=True).output.split()))
 
     def _fresh(self, words: tuple[Word, ...], output: str, jobs: int) -> Cost:
-        self._remove(output)
+        self.remove(output)
         os.sync()
         return self.run(SJFA, *words, "-j", jobs, core=jobs == 1)
 
-    def _remove(self, output: str) -> None:
+    def remove(self, output: str) -> None:
         path = self.work / output
         if path.is_dir():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+def _children(process: int) -> list[int]:
+    with suppress(OSError):
+        own = [
+            int(child)
+            for path in Path(f"/proc/{process}/task").glob("*/children")
+            for child in path.read_text().split()
+        ]
+        return own + [descendant for child in own for descendant in _children(child)]
+    return []
+
+
+def _anonymous_megabytes(process: int) -> float:
+    """Pages that forked workers share count once for each."""
+    with suppress(OSError):
+        return sum(map(int, re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{process}/status").read_text()))) / 1024
+    return 0

@@ -37,7 +37,7 @@ def require_statistics(source: Recordings, purpose: str) -> None:
 def open_recordings(path: Path, models: Shards) -> Recordings:
     """Features, statistics or speakers that belong with the models."""
     recordings = Shards(path, "features", "statistics", "speakers") if is_shard_folder(path) else Features(path)
-    if isinstance(recordings, Features):
+    if isinstance(recordings, Features) and not recordings.record:
         recordings.require_fit(models.model_file())
     require_together(models.path, models.lineage, path, recordings.lineage)
     return recordings
