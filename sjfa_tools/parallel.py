@@ -12,8 +12,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 _REUSED_BYTES = 31 << 20
 _LARGEST_IN_MEMORY = 1 << 28
+_PROCESS = Path("/proc/self")
+_THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 
 # Threads start with the default, so work inside a worker never spreads further.
 _cores: ContextVar[int] = ContextVar("cores", default=1)
@@ -33,21 +36,64 @@ _worker_function: ContextVar[Callable[[Any], Any]] = ContextVar("worker_function
 
 
 def available_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use: the least of its affinity, its cgroups' quotas and Slurm's allocation."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    allocation = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    if allocation.isdecimal():
+        limits.append(int(allocation))
+    for folder, files in _cpu_cgroups():
+        with suppress(OSError, ValueError):  # no quota: no file, 'max' or -1
+            quota, period = (int(word) for name in files for word in (folder / name).read_text().split())
+            if quota > 0:
+                limits.append(quota // period)
+    return max(1, min(limits))
+
+
+def _cpu_cgroups() -> Iterator[tuple[Path, list[str]]]:
+    """The folders of this process's cgroup and of those above it, each with the files that hold quota and period."""
+    with suppress(OSError, ValueError):
+        groups, mounts = (os.fsdecode((_PROCESS / name).read_bytes()).splitlines() for name in ("cgroup", "mountinfo"))
+        members = (line.split(":", 2) for line in groups)
+        paths = {controller: Path(path) for _, controllers, path in members for controller in controllers.split(",")}
+        for mount in mounts:
+            _, _, _, root, point, *_, kind, _, options = mount.split(" ")
+            if kind == "cgroup2":
+                path, files = paths.get(""), ["cpu.max"]
+            elif kind == "cgroup" and "cpu" in options.split(","):
+                path, files = paths.get("cpu"), ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+            else:
+                continue
+            if path and path.is_relative_to(root):  # a container mounts only its own part of the tree
+                inside = path.relative_to(root)
+                yield from ((point / folder, files) for folder in (inside, *inside.parents))
 
 
 @contextmanager
 def use_cores(count: int | None = None) -> Iterator[None]:
     """Spread the work inside the `with` block over `count` cores; by default, all that are available."""
-    token = _cores.set(min(count or available_cores(), available_cores()))
+    available = available_cores()
+    token = _cores.set(min(count or available, available))
     # After freeing a block this large, glibc reuses smaller ones instead of paging in fresh memory for each.
     np.empty(_REUSED_BYTES, np.uint8)
+    try:
+        with _one_library_thread():
+            yield
+    finally:
+        _cores.reset(token)
+
+
+@contextmanager
+def _one_library_thread() -> Iterator[None]:
+    """threadpoolctl limits the libraries that are loaded. Those that load later, such as libsvm, read the variables."""
+    before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     try:
         with threadpool_limits(1):
             yield
     finally:
-        _cores.reset(token)
+        for name in _THREAD_VARIABLES:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -4,8 +4,10 @@ LLVM maps the vector onto the registers that the processor has. Inside a `@kerne
 with the usual operators. `load` and `store` check no bounds: take their arrays from `padded_zeros`.
 """
 
+import hashlib
 import math
 import operator
+import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,8 +17,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
+from numba.core import cgutils, sigutils, types
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -28,8 +30,36 @@ _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)
 
 
+class _CacheFiles(IndexDataCacheFile):
+    """A file for each key, named by its hash, and no index.
+
+    numba numbers its files through an index that it rewrites without a lock. Jobs that compile at once can take the
+    same number, and later ones then run code that was made for other arguments or another processor.
+    """
+
+    def _name(self, key: tuple[Any, ...]) -> str:
+        digest = hashlib.sha256(repr((self._version, self._source_stamp, key)).encode()).hexdigest()
+        return self._data_name(int(digest[:16], 16))
+
+    def load(self, key: tuple[Any, ...]) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return self._load_data(self._name(key))
+        return None
+
+    def save(self, key: tuple[Any, ...], data: Any) -> None:
+        self._save_data(self._name(key), data)
+
+
 class _QuickCache(FunctionCache):
     """Loading cached code needs numba's runtime, but not its compiler's tables, which take longer than a small job."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next job time, not this one its work
+            super().save_overload(signature, compiled)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -40,7 +70,8 @@ class _QuickCache(FunctionCache):
         """numba notices changes only in a kernel's own file, so add the files of the compiled code that it may call."""
         helpers = (value for value in self._py_func.__globals__.values() if isinstance(value, Dispatcher))
         files = sorted({__file__, *(helper.py_func.__code__.co_filename for helper in helpers)})
-        return (*super()._index_key(signature, codegen), *(zlib.crc32(Path(file).read_bytes()) for file in files))
+        names = tuple(map(str, sigutils.normalize_signature(signature)[0]))
+        return (*super()._index_key(names, codegen), *(zlib.crc32(Path(file).read_bytes()) for file in files))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
