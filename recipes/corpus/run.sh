@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--systems a,b,...] [-C FILE] [-j N] [--quiet]
+# Usage: run.sh CORPUS WORK [--systems a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # From audio to error rates. CORPUS holds the data folders background/ (wav.scp, utt2spk), and dev/ and eval/
 # (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, and DET plots to WORK/det-<set>.png.

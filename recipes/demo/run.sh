@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh [WORK] [--systems a,b,...] [-C FILE] [-j N] [--quiet]
+# Usage: run.sh [WORK] [--systems a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models.
 # The voices are not speech, so the error rates show only that everything works.
@@ -17,4 +17,5 @@ work=${operands[0]:-work/demo}
 stage 0 "a synthetic corpus"
 run prepare synthetic "$work/corpus"
 
-exec bash "$recipes/corpus/run.sh" "$work/corpus" "$work" "${options[@]}" ${systems:+--systems "$systems"}
+exec bash "$recipes/corpus/run.sh" "$work/corpus" "$work" "${options[@]}" ${systems:+--systems "$systems"} \
+  ${cluster[@]+"${cluster[@]}"}

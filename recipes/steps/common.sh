@@ -5,10 +5,16 @@ set -euo pipefail
 recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
 options=()                       # -C, -j and --quiet, for every command
+cluster=()                       # --slurm and its options, as they were given
 dry_run=""                       # if set, commands are printed and not run
 
 usage() { # Prints the comment at the top of the recipe.
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+  cat <<'END'
+
+On a cluster: --slurm [--array N] [--partition NAME] [--memory 4G] [--time 4:00:00] sends the heavy stages out as jobs
+of -j cores, with logs in WORK/logs. A [submit] table in -C sets the rest; 'sjfa submit --help' has the defaults.
+END
 }
 
 refuse() { # CAUSE [STATUS]
@@ -28,7 +34,16 @@ stage() { # NUMBER TITLE
   case " ${options[*]-} " in *" --quiet "*) ;; *) printf '\n== Stage %s: %s\n' "$1" "$2" >&2 ;; esac
 }
 
-run() { # COMMAND ARGUMENT...
+# shellcheck disable=SC2154
+run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with their logs in `work`
+  if [ ${#cluster[@]} -gt 0 ]; then
+    case $1 in
+      extract-* | train-ubm | accumulate-stats | train-jfa | train-sjfa | adapt | svm-train | score)
+        set -- "${cluster[@]}" ${options[@]+"${options[@]}"} "$@"
+        set -- submit --logs "$work/logs" "${@:2}"
+        ;;
+    esac
+  fi
   if [ -n "$dry_run" ]; then
     printf '%q ' sjfa "$@" && echo
   else
@@ -40,24 +55,26 @@ require_numbers() { # OPTION LIST
   [[ $2 =~ ^[0-9][0-9.\ ]*$ ]] || refuse "$1 takes numbers with commas between them; see $0 --help" 2
 }
 
-# Sets `options`, `operands`, and the variable of each of the recipe's own LISTS that is given as --name a,b,...
+# Sets `options`, `cluster`, `operands`, and the variable of each of the recipe's own LISTS that is given as --name a,b,...
 # shellcheck disable=SC2034
 parse_arguments() { # LISTS ARGUMENT...
-  local lists=$1
+  local lists=$1 known="-C --config -j --jobs --array --partition --memory --time" slurm="" requests=()
   shift
   operands=()
   while [ $# -gt 0 ]; do
     case $1 in
       -h | --help) usage && exit ;;
       -q | --quiet) options+=(--quiet) ;;
+      --slurm) slurm=yes ;;
       --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
       -j?*) options+=("$1") ;;
       -*)
-        [[ $1 != *\ * && " -C --config -j --jobs --${lists// / --} " == *" $1 "* ]] ||
+        [[ $1 != *\ * && " $known --${lists// / --} " == *" $1 "* ]] ||
           refuse "no such option $1; see $0 --help" 2
         [ $# -gt 1 ] || refuse "$1 needs a value" 2
         case $1 in
           -C | --config | -j | --jobs) options+=("$1" "$2") ;;
+          --array | --partition | --memory | --time) requests+=("$1" "$2") ;;
           *) printf -v "${1#--}" %s "${2//,/ }" ;;
         esac
         shift
@@ -66,4 +83,9 @@ parse_arguments() { # LISTS ARGUMENT...
     esac
     shift
   done
+  if [ -n "$slurm" ]; then
+    cluster=(--slurm ${requests[@]+"${requests[@]}"})
+  elif [ ${#requests[@]} -gt 0 ]; then
+    refuse "${requests[0]} needs --slurm" 2
+  fi
 }

@@ -27,6 +27,7 @@ COMMANDS = {
     "eval": "Measure error rates and draw DET curves.",
     "info": "Say what a file holds and what made it.",
     "convert": "Write a file in another format.",
+    "submit": "Run a command as jobs on a Slurm cluster.",
     "recipe": "Run a shell recipe that ships with the package.",
 }
 
@@ -62,7 +63,8 @@ def program() -> None:
 
 def main() -> None:
     # Commands spread their own work over the cores; BLAS reads these when it is loaded.
-    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"))
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
+        os.environ[name] = "1"
     sys.argv[0] = "sjfa"
     # Imports make many objects and no garbage; collecting among them would cost more than a small job does.
     gc.set_threshold(200_000)

@@ -1,0 +1,58 @@
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from sjfa_tools.cli import COMMANDS, program
+from sjfa_tools.cli.common import command
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.formats.config import read_config
+from sjfa_tools.stages.cluster_settings import SubmitSettings
+
+
+@command("submit", SubmitSettings, example="--array 20 --partition short accumulate-stats ubm feats stats")
+@click.argument("name", metavar="COMMAND")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARGS]...")
+def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None:
+    """A command that has --job becomes a job array, and any other one job. It waits for the jobs, sends failed ones
+    again, and cancels all on Ctrl-C. Its own options come before COMMAND.
+    """
+    context = click.get_current_context()
+    sent = program.get_command(context, name)
+    assert sent
+    given = sent.make_context(name, list(arguments), context.parent).params  # bad usage need not wait in the queue
+    if name == "submit" or given.get("job") or given.get("update"):
+        context.fail("submit shares out the work itself; give it the plain command, without --job or --update")
+    if not find_spec("submitit"):
+        raise SjfaError("submit needs the package submitit; install it with: pip install submitit")
+    from sjfa_tools.stages.submit import BadUsage, Command, submit
+
+    options = {flag for parameter in sent.params for flag in parameter.opts}
+    settings = replace(_with_case(settings, context), cores=context.params["jobs"] or settings.cores)
+    if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
+        settings = replace(settings, array=1)  # jobs cannot share these outputs
+    try:
+        click.echo(submit(Command(name, list(arguments), options), settings), nl=False)
+    except BadUsage as error:
+        context.fail(str(error))
+
+
+def _with_case(settings: SubmitSettings, context: click.Context) -> SubmitSettings:
+    """Settings from files arrive in lower case, which names and paths cannot bear."""
+    written = {
+        name: value
+        for path in context.params["config"]
+        for name, value in read_config(path, "submit", COMMANDS).items()
+        if context.get_parameter_source(name) == ParameterSource.DEFAULT
+    }
+    return replace(settings, **written)
+
+
+run.allow_interspersed_args = False
+for _option in run.params:
+    if isinstance(_option, click.Option) and _option.name == "jobs":
+        _option.help = "The same as --cores."
+    if _option.default == "":
+        _option.default = None  # so that the help shows none
