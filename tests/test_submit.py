@@ -156,6 +156,13 @@ def test_a_signal_cancels_the_jobs(empty, mock, number):
     assert f"--job-name={name}\n" in (mock / "scripts").read_text()
 
 
+def test_a_signal_ends_local_jobs_without_a_traceback(empty):
+    os.mkfifo("endless.toml")
+    process = started(f"--executor local --array 1 {STATS} -C endless.toml")
+    process.terminate()
+    assert process.communicate(timeout=20)[1] == "Error: accumulate-stats: stopped by SIGTERM; its jobs are cancelled\n"
+
+
 def test_rounds_on_the_local_executor_train_the_same_ubm(work):
     make("ubm", "--initial ubm", to="alone")
     result = sjfa("submit --executor local --array 2 train-ubm feats-bg new --gaussians 8 --iterations 2 --initial ubm")

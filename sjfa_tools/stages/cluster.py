@@ -42,7 +42,15 @@ class Local:
         self.tasks: list[Task] = []
 
     def start(self, commands: list[list[str]]) -> list[Task]:
-        self.tasks = self.executor.map_array(partial(_run_command, Path.cwd()), commands)
+        # submitit's controllers inherit standard error, and print a traceback when they are cancelled.
+        ours = os.dup(2)
+        try:
+            with (self.executor.folder / "controllers.err").open("ab") as theirs:
+                os.dup2(theirs.fileno(), 2)
+            self.tasks = self.executor.map_array(partial(_run_command, Path.cwd()), commands)
+        finally:
+            os.dup2(ours, 2)
+            os.close(ours)
         return self.tasks
 
     def may_have_result(self, task: Task) -> bool:
