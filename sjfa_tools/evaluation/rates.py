@@ -30,7 +30,7 @@ class Roc:
 
     @classmethod
     def of(cls, targets: np.ndarray, nontargets: np.ndarray) -> "Roc":
-        return Ranking(targets, nontargets).roc(np.ones(len(targets)), np.ones(len(nontargets)))
+        return Ranking(targets, nontargets).plain_roc()
 
     @cached_property
     def hull(self) -> "Roc":
@@ -61,15 +61,23 @@ class Ranking:
             raise SjfaError(f"error rates need both classes: {len(targets)} targets, {len(nontargets)} non-targets")
         if np.isnan(targets).any() or np.isnan(nontargets).any():
             raise SjfaError("a score is NaN")
-        thresholds, self._classes = np.unique(targets), []
-        for scores in targets, nontargets:
-            order = np.argsort(scores)
-            at, above = scores[order].searchsorted(thresholds), scores[order].searchsorted(thresholds, "right")
-            self._classes.append((order, np.concatenate([[0], np.column_stack([at, above]).ravel(), [len(scores)]])))
+        thresholds, self._scores, self._rejected = np.unique(targets), (targets, nontargets), []
+        for scores in map(np.sort, self._scores):
+            at, above = scores.searchsorted(thresholds), scores.searchsorted(thresholds, "right")
+            self._rejected.append(np.concatenate([[0], np.column_stack([at, above]).ravel(), [len(scores)]]))
+
+    def plain_roc(self) -> Roc:
+        """With all trials weighted alike."""
+        return _roc(*self._rejected)
 
     def roc(self, target_weights: np.ndarray, nontarget_weights: np.ndarray) -> Roc:
-        misses, rejections = (
-            np.concatenate([[0], np.cumsum(weights[order])])[rejected]
-            for (order, rejected), weights in zip(self._classes, [target_weights, nontarget_weights], strict=True)
-        )
-        return Roc(misses / misses[-1], 1 - rejections / rejections[-1])
+        classes = zip(self._orders, self._rejected, [target_weights, nontarget_weights], strict=True)
+        return _roc(*(np.concatenate([[0], np.cumsum(weights[order])])[at] for order, at, weights in classes))
+
+    @cached_property
+    def _orders(self) -> list[np.ndarray]:
+        return [np.argsort(scores) for scores in self._scores]
+
+
+def _roc(misses: np.ndarray, rejections: np.ndarray) -> Roc:
+    return Roc(misses / misses[-1], 1 - rejections / rejections[-1])

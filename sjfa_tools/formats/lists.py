@@ -3,14 +3,18 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from sjfa_tools.errors import FileError, some, suggestion
+from sjfa_tools.formats.cells import Cells, Coded
 from sjfa_tools.formats.nist import read_index
+from sjfa_tools.formats.record import digest
 from sjfa_tools.formats.table import Table, content_lines, first_rows, read_table
 from sjfa_tools.progress import log
 
@@ -30,16 +34,20 @@ def is_ndx(path: Path) -> bool:
     return path.suffix.lower() == ".ndx"
 
 
-def rows_of(table: Table, names: Sequence[str], known: Sequence[str], where: Path) -> np.ndarray:
+def rows_of(table: Table, names: Coded | Sequence[str], known: Sequence[str], where: Path) -> np.ndarray:
     """The position in `known` of the name on each row of a table."""
-    positions = {name: position for position, name in enumerate(known)}
-    try:
-        return np.array([positions[name] for name in names], np.intp)
-    except KeyError as error:
-        name, others = error.args[0], len(set(names) - positions.keys()) - 1
+    coded = names if isinstance(names, Coded) else Coded.of(names)
+    if len(absent := np.flatnonzero((positions := coded.positions_in(known)) < 0)):
+        name, others = coded[absent[0]], len(np.unique(coded.codes[absent])) - 1
         cause = f"'{name}' is not in {where}{suggestion(name, known[:20000])}"
         cause += f", nor are {others:,} other names of this list" if others else ""
-        raise table.error(names.index(name), f"{cause}; correct the list or add what it names") from None
+        raise table.error(absent[0], f"{cause}; correct the list or add what it names")
+    return positions
+
+
+def labels_in(column: Coded) -> np.ndarray:
+    """1 for a target, 0 for a non-target, and -1 for what is no label."""
+    return column.mapped(lambda text: LABELS.get(text.lower(), -1))
 
 
 def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
@@ -59,7 +67,7 @@ def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
 
 def speakers_by_position(utt2spk: Table, known: Sequence[str], where: Path) -> dict[int, str]:
     """The speaker at each listed position of `known`, in that order, so that the list's own order changes nothing."""
-    positions = rows_of(utt2spk, utt2spk.column(0), known, where).tolist()
+    positions = rows_of(utt2spk, utt2spk.coded(0), known, where).tolist()
     return dict(sorted(zip(positions, utt2spk.column(-1), strict=True)))
 
 
@@ -103,22 +111,57 @@ class Trials:
     """Pairs of a model and a test, in the order of their file, each with a label or a score in its third column."""
 
     table: Table
-    names: list[str]  # 'model test'
+    models: Coded
+    tests: Coded
 
     @classmethod
     def of(cls, table: Table) -> "Trials":
-        names = [f"{row[0]} {row[1]}" for row in table.rows]
-        table.require_unique(names, "trial")
-        return cls(table, names)
+        trials = cls(table, table.coded(0), table.coded(1))
+        pairs = np.sort(trials._pairs(trials.models.codes, trials.tests.codes))
+        if (pairs[1:] == pairs[:-1]).any():
+            table.require_unique(trials.names, "trial")
+        return trials
+
+    def __len__(self) -> int:
+        return len(self.models.codes)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """'model test' for each trial."""
+        return list(map(" ".join, zip(self.models.texts(), self.tests.texts(), strict=True)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the trials and their order, but not their labels or scores."""
+        return digest([(side.names, xxhash.xxh3_64_hexdigest(side.codes.data)) for side in (self.models, self.tests)])
+
+    def renamed(self, model: Callable[[str], str], test: Callable[[str], str]) -> "Trials":
+        return Trials(self.table, self.models.renamed(model), self.tests.renamed(test))
+
+    def rows_in(self, other: "Trials") -> np.ndarray:
+        """The row of each trial in another list, or -1."""
+        models, tests = self.models.positions_in(other.models.names), self.tests.positions_in(other.tests.names)
+        wanted = np.where((models < 0) | (tests < 0), -1, other._pairs(models, tests))
+        held = other._pairs(other.models.codes, other.tests.codes)
+        if np.array_equal(wanted, held):
+            return np.arange(len(self))
+        # Both are sorted, because a search in order is many times as fast.
+        ours, theirs, rows = np.argsort(wanted), np.argsort(held), np.empty(len(self), np.intp)
+        wanted, held = wanted[ours], held[theirs]
+        places = held.searchsorted(wanted).clip(max=len(held) - 1)
+        rows[ours] = np.where(held[places] == wanted, theirs[places], -1)
+        return rows
+
+    def _pairs(self, models: np.ndarray, tests: np.ndarray) -> np.ndarray:
+        return models.astype(np.int64) * len(self.tests.names) + tests
 
     def labels(self) -> np.ndarray:
         """True for each target trial."""
-        labels = [LABELS.get(row[2].lower()) if len(row) > 2 else None for row in self.table.rows]
-        if None in labels:
-            row = labels.index(None)
-            found = f"'{self.table.rows[row][2]}'" if len(self.table.rows[row]) > 2 else "nothing"
+        labels = labels_in(column := self.table.coded(2))
+        if labels[row := int(labels.argmin())] < 0:
+            found = f"'{column[row]}'" if column[row] else "nothing"
             raise self.table.error(row, f"a key needs 'target' or 'nontarget' after the ids, and this has {found}")
-        return np.array(labels)
+        return labels > 0
 
     def scores(self) -> np.ndarray:
         return finite_column(self.table, 2, "score")
@@ -135,9 +178,10 @@ def read_trials(path: Path) -> Trials:
     if top and min(map(len, top)) > 3 and not any(cell.lower() in LABELS for row in top for cell in row):
         raise FileError(path, f"has {len(top[0])} columns, where 'model id [label]' was expected. {_MODEL_FIRST}")
     table = read_table(path, "model id [label]")
-    if _holds_labels(table.rows, 0) and not _holds_labels(table.rows, 2):
-        table = Table(path, table.lines, [[model, test, label] for label, model, test in table.rows])
-    elif (third := [row[2] for row in table.rows[:100] if len(row) > 2]) and not any(
+    rows = table.grid.take(slice(100)).rows()
+    if _holds_labels(rows, 0) and _all_labelled(table, 0) and not _all_labelled(table, 2):
+        table = table.reordered([1, 2, 0])
+    elif (third := [row[2] for row in rows if len(row) > 2]) and not any(
         text.lower() in LABELS or _NO_LABEL.fullmatch(text) for text in third
     ):
         log.warning("%s: its third column, such as '%s', holds no labels. %s", path, third[0], _MODEL_FIRST)
@@ -155,6 +199,10 @@ def _holds_labels(rows: list[list[str]], column: int) -> bool:
     return all(len(row) == 3 and row[column].lower() in LABELS for row in rows)
 
 
+def _all_labelled(table: Table, column: int) -> bool:
+    return bool((table.grid.widths == 3).all() and (labels_in(table.coded(column)) >= 0).all())
+
+
 def _alize_trials(path: Path) -> Trials:
     table = read_table(path, "id model...")
     lines = [line for line, row in zip(table.lines, table.rows, strict=True) for _ in row[1:]]
@@ -164,11 +212,8 @@ def _alize_trials(path: Path) -> Trials:
 
 
 def finite_column(table: Table, index: int, what: str) -> np.ndarray:
-    texts = table.column(index)
-    try:
-        values = np.array(list(map(float, texts)))
-    except ValueError:
-        values = np.array(list(map(number, texts)))
+    texts = table.grid.column(index)
+    values = numbers(texts)
     if faulty := np.flatnonzero(~np.isfinite(values)).tolist():
         others = f", nor is that on line {some([str(table.lines[row]) for row in faulty[1:]])}" if faulty[1:] else ""
         cause = f"the {what} '{texts[faulty[0]]}' is not a finite number{others}"
@@ -176,7 +221,15 @@ def finite_column(table: Table, index: int, what: str) -> np.ndarray:
     return values
 
 
-def number(text: str) -> float:
+def numbers(cells: Cells) -> np.ndarray:
+    """NaN for a cell that is no number."""
+    try:
+        return cells.floats()
+    except ValueError:
+        return np.array(list(map(_number, cells.texts())))
+
+
+def _number(text: str) -> float:
     """Scores have no thousands separators, so a comma is a decimal mark."""
     try:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))

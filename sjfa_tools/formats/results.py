@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.formats.lists import LABELS, Trials, finite_column, number
+from sjfa_tools.formats.lists import LABELS, Trials, finite_column, labels_in, numbers
 from sjfa_tools.formats.table import Table, first_rows, read_table
 
 _SCORE = r"(?:[-+\N{MINUS SIGN}]?[\d.,]+(?:e[-+]?\d+)?|[-+]?(?:nan|inf))"
@@ -88,13 +88,13 @@ class Results:
 
     def labels(self) -> np.ndarray:
         """True for each target, in a file that gives labels in place of trials."""
-        labels = [LABELS.get(label.lower()) for label in self.column("label")]
-        if None in labels:
-            raise self.table.error(labels.index(None), "the label must be 'target' or 'nontarget', or 1 or -1")
-        return np.array(labels)
+        labels = labels_in(self.table.coded(self.fields.index("label")))
+        if labels[row := int(labels.argmin())] < 0:
+            raise self.table.error(row, "the label must be 'target' or 'nontarget', or 1 or -1")
+        return labels > 0
 
     def unchecked_scores(self) -> np.ndarray:
-        return np.array([number(text) for text in self.column("score")])
+        return numbers(self.table.grid.column(self.fields.index("score")))
 
 
 def read_scores(path: Path) -> Trials:

@@ -2,10 +2,15 @@
 
 import csv
 import re
-from dataclasses import dataclass
+from codecs import BOM_UTF8
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.formats.cells import Coded, Grid
 
 _HEADINGS = {
     "id": {"", "utt", "utterance", "recording", "rec", "segment", "seg", "test", "testsegment", "file", "name"},
@@ -24,6 +29,7 @@ _HEADINGS = {
     "condition": {"condition", "testcondition"},
 }
 _SEPARATORS = ";,|"
+_FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
 _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
 _PEEKED = 1 << 14
@@ -32,31 +38,36 @@ _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > _MOST_BYTES:
-        raise FileError(path, "is over 2 GiB, the limit for a text file; split it")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise FileError(path, "is not UTF-8 text; check the order of the arguments, or save the file as UTF-8")
-    return text
+    return _read_utf8(path).decode()
 
 
-@dataclass(frozen=True)
 class Table:
-    path: Path
-    lines: list[int]
-    rows: list[list[str]]
-    reading: str = ""  # how the list was understood, where that may explain an error
+    """Rows of cells, and the line of the file that each is on."""
+
+    def __init__(self, path: Path, lines: list[int], rows: list[list[str]], reading: str = "") -> None:
+        self.path, self.lines, self.rows = path, lines, rows
+        self.reading = reading  # how the list was understood, where that may explain an error
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.rows)
+
+    @cached_property
+    def _coded(self) -> dict[int, Coded]:
+        return {}
 
     def error(self, row: int, cause: str) -> SjfaError:
         return SjfaError(
             f"{self.path}, line {self.lines[row]}: {cause}" + (f". {self.reading}" if self.reading else "")
         )
 
+    def coded(self, index: int) -> Coded:
+        if index not in self._coded:
+            self._coded[index] = self.grid.column(index).coded()
+        return self._coded[index]
+
     def column(self, index: int) -> list[str]:
-        return [row[index] for row in self.rows]
+        return self.coded(index).texts()
 
     def require_unique(self, keys: list[str], what: str) -> None:
         """Refuse a key, given for each row, that stands twice."""
@@ -67,22 +78,40 @@ class Table:
             raise self.error(row, f"the {what} '{keys[row]}' is already on line {earlier}; remove one of them")
 
 
+class GridTable(Table):
+    """A table that makes its lists of rows and lines only if they are asked for."""
+
+    def __init__(self, path: Path, numbers: np.ndarray, grid: Grid) -> None:
+        self.path, self.numbers, self.grid, self.reading = path, numbers, grid, ""
+
+    @cached_property
+    def lines(self) -> list[int]:  # type: ignore[override]
+        return self.numbers.tolist()
+
+    @cached_property
+    def rows(self) -> list[list[str]]:  # type: ignore[override]
+        return self.grid.rows()
+
+    def reordered(self, order: list[int]) -> "GridTable":
+        return GridTable(self.path, self.numbers, self.grid.reordered(order))
+
+
 def content_lines(path: Path) -> tuple[list[int], list[str]]:
     """The numbers and the text of the lines that are neither empty nor comments."""
-    return _content(read_text(path))
+    numbers, words = _content(_read_utf8(path))
+    return numbers.tolist(), words.lines().texts()
 
 
 def first_lines(path: Path) -> list[str]:
     """The lines at the top of a list, enough to pass any title, from which to tell its layout."""
-    with path.open(encoding="utf-8", errors="replace") as file:
-        return _content(file.read(_PEEKED) + file.readline(_PEEKED))[1][: 4 * _MOST_TITLE_ROWS]
+    return _top(path).lines().texts()
 
 
 def first_rows(path: Path) -> list[list[str]]:
-    return _split(path, first_lines(path), ["score"])
+    return _split(path, _top(path), ["score"]).rows()
 
 
-def read_table(path: Path, layout: str) -> Table:
+def read_table(path: Path, layout: str) -> GridTable:
     """The rows of a list with a layout such as 'model id [label]'. A final 'id...' repeats; a path may hold spaces.
 
     Empty rows, comments after '#', and a header with any title above it are passed over. A header orders the columns.
@@ -90,62 +119,80 @@ def read_table(path: Path, layout: str) -> Table:
     words = layout.split()
     names = [word.strip("[].") for word in words]
     least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
-    numbers, lines = content_lines(path)
-    rows, first = _split(path, lines, names), numbers[:1]
+    numbers, spaced = _content(_read_utf8(path))
+    grid, first = _split(path, spaced, names), numbers[:1]
 
-    for index, header in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+    for index, header in enumerate(grid.take(slice(_MOST_TITLE_ROWS + 1)).rows()):
         order = _header_order(header, names, repeats=not most)
         # A lone word below other rows is more likely an id, such as 'test', than a header.
         if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
-            numbers, lines, rows = numbers[index + 1 :], lines[index + 1 :], rows[index + 1 :]
+            below = slice(index + 1, None)
+            numbers, spaced, grid = numbers[below], spaced.take(below), grid.take(below)
             if order != list(range(len(header))):
-                rows = [_reordered(row, order, len(header)) for row in rows]
+                fits = grid.widths <= len(header)  # the cells of a wider row may have shifted, so it keeps none
+                grid = replace(grid, widths=grid.widths * fits).reordered(order)
             break
-    table = Table(path, numbers, rows)
-    if not rows:
+    if not len(grid):
         raise FileError(path, f"is empty; expected lines of '{layout}'")
-    for index, row in enumerate(rows):
-        if len(row) < least or (most and len(row) > most) or "" in row:
-            line = lines[index]
-            if len(row) > len(cells := line.split("\t")) == most and all(map(str.strip, cells)):
-                rows[index] = [cell.strip() for cell in cells]  # names with spaces, between tabs
-                continue
-            remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(rows) > 1 else ""
-            raise table.error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
-    return table
+    unfit = np.flatnonzero((grid.widths < least) | (grid.widths > (most or np.inf)) | grid.has_gaps())
+    mended = []
+    for index, line in zip(unfit.tolist(), spaced.take(unfit).lines().texts(), strict=True):
+        cells = [cell.strip() for cell in line.split("\t")]  # names with spaces, between tabs
+        if not (grid.widths[index] > len(cells) == most and all(cells)):
+            remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(grid) > 1 else ""
+            raise GridTable(path, numbers, grid).error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
+        mended.append(cells)
+    return GridTable(path, numbers, grid.replaced(unfit, mended))
 
 
-def _content(text: str) -> tuple[list[int], list[str]]:
-    text = text.replace("\ufeff", "").rstrip()  # files that were joined keep their byte-order marks
-    lines = list(map(str.strip, text.split("\n")))
-    if all(lines) and not any(mark in text for mark in _SEPARATORS + '"#'):
-        return list(range(1, len(lines) + 1)), lines
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_SEPARATORS + '" \t') and line[0] != "#"]
-    return numbers, [lines[number - 1] for number in numbers]
+def _read_utf8(path: Path) -> bytes:
+    if path.stat().st_size > _MOST_BYTES:
+        raise FileError(path, "is over 2 GiB, the limit for a text file; split it")
+    text = path.read_bytes().removeprefix(BOM_UTF8)
+    if b"\0" in text or not (text.isascii() or text.decode(errors="ignore").encode() == text):
+        raise FileError(path, "is not UTF-8 text; check the order of the arguments, or save the file as UTF-8")
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _reordered(row: list[str], order: list[int], width: int) -> list[str]:
-    """The named cells of a row; none if it is wider than its header, as its cells may then have shifted."""
-    return _trimmed([row[i] if i < len(row) else "" for i in order]) if len(row) <= width else []
+def _top(path: Path) -> Grid:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return _content((file.read(_PEEKED) + file.readline(_PEEKED)).encode())[1].take(slice(4 * _MOST_TITLE_ROWS))
 
 
-def _split(path: Path, lines: list[str], names: list[str]) -> list[list[str]]:
+def _content(text: bytes) -> tuple[np.ndarray, Grid]:
+    """The numbers and the words of the lines that are neither empty nor comments."""
+    # Files that were joined keep their byte-order marks.
+    words = Grid.of_words(text.replace(BOM_UTF8, b"") if BOM_UTF8[:1] in text else text)
+    rows = np.flatnonzero(words.widths).astype(np.int32)
+    if any(mark in text for mark in f'#"{_SEPARATORS}'.encode()):
+        lines = words.take(rows).lines()
+        initials = np.frombuffer(lines.text, np.uint8)[lines.starts]
+        kept, doubtful = initials != ord("#"), np.flatnonzero(np.isin(initials, list(_FILLERS.encode())))
+        kept[doubtful] = [bool(line.strip(_FILLERS)) for line in lines.take(doubtful).texts()]
+        rows = rows[kept]
+    return rows + 1, words.take(rows)
+
+
+def _split(path: Path, words: Grid, names: list[str]) -> Grid:
     """Split at a separator that each of the last lines has, outside paths and decimal numbers; or at white space."""
-    last, most_splits = lines[-min(20, len(lines) // 2 or 1) :], -1
+    last = words.take(slice(-min(20, len(words) // 2 or 1), None)).lines().texts()
     if names[-1] == "path":
-        last, most_splits = [re.sub(r"\s+(?![\s;,|]).*", "", line) for line in last], len(names) - 1
+        last = [re.sub(r"\s+(?![\s;,|]).*", "", line) for line in last]
     last = [_FINAL_NUMBER.sub("", line) if names[-1] == "score" else line for line in last]
     for separator in _SEPARATORS:
         if last and all(separator in line for line in last):
+            lines = words.lines().texts()
             try:
-                cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+                cells = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
+                return Grid.of([_trimmed([cell.strip() for cell in row]) for row in cells])
             except csv.Error as error:
                 raise FileError(path, f"cannot be read as a table: {error}") from None
-            return [_trimmed([cell.strip() for cell in row]) for row in cells]
-    return [
-        [quoted or bare for quoted, bare in _WORD.findall(line)] if '"' in line else line.split(None, most_splits)
-        for line in lines
-    ]
+    grid = words.joined_from(len(names) - 1) if names[-1] == "path" else words
+    if b'"' not in words.cells.text:
+        return grid
+    with_quotes = {row: line for row, line in enumerate(words.lines().texts()) if '"' in line}
+    rows = [[quoted or bare for quoted, bare in _WORD.findall(line)] for line in with_quotes.values()]
+    return grid.replaced(list(with_quotes), rows)
 
 
 def _trimmed(row: list[str]) -> list[str]:

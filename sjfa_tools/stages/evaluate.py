@@ -45,7 +45,7 @@ def evaluate(
     for name, path, values in zip(_system_names(scores), scores, systems, strict=True):
         with located(key):
             rankings.append(Ranking(values[labels], values[~labels]))
-        curves[name] = roc = rankings[-1].roc(*map(np.ones, counts.values()))
+        curves[name] = roc = rankings[-1].plain_roc()
         min_dcf = float(roc.dcf(settings).min())
         rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(settings.weights)}
         results.append({"system": name, "file": str(path)} | rates | counts)
@@ -126,7 +126,7 @@ def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
     if not utt2spk.exists():
         raise FileError(utt2spk, "is missing, and a bootstrap needs the tests' speakers; name a list with --utt2spk")
     table = read_utt2spk(utt2spk)
-    of_tests = np.array(table.column(1))[rows_of(trials.table, trials.table.column(1), table.column(0), utt2spk)]
+    of_tests = np.array(table.column(1))[rows_of(trials.table, trials.tests, table.column(0), utt2spk)]
     models, of_model = trials.table.column(0), dict[str, str]()
     for row in np.flatnonzero(labels).tolist():
         if (earlier := of_model.setdefault(models[row], of_tests[row])) != of_tests[row]:
@@ -155,14 +155,12 @@ def in_key_order(key: Trials, results: Results) -> np.ndarray:
     if "start" in results.fields:
         log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)
     scores, path = scored.scores(), scored.table.path
-    if scored.names == key.names:
-        return scores
-    position = {name: row for row, name in enumerate(scored.names)}
-    rows = np.array([position.get(name, -1) for name in key.names])
+    rows = key.rows_in(scored)
     if toolkit_of(results.layout) == "NIST":  # it ignores case, and puts a file of one channel on channel a
-        position = {name.lower(): row for name, row in position.items()}
-        for row in np.flatnonzero(rows < 0):
-            rows[row] = position.get(name := key.names[row].lower(), position.get(f"{name}-a", -1))
+        for test in str.lower, lambda name: f"{name.lower()}-a":
+            if (rows < 0).any():
+                alike = key.renamed(str.lower, test).rows_in(scored.renamed(str.lower, str.lower))
+                rows = np.where(rows < 0, alike, rows)
     if len(missing := np.flatnonzero(rows < 0)):
         cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
         raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")
