@@ -10,9 +10,14 @@ T = TypeVar("T")
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def setting(default: T, text: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = ()) -> T:
-    """Declare a field of a `Settings` class. A number must lie between `low` and `high`, both included."""
-    return field(default=default, metadata={"help": text, "low": low, "high": high, "choices": choices})
+def setting(
+    default: T, text: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = (), exact: bool = False
+) -> T:
+    """Declare a field of a `Settings` class. A number must lie between `low` and `high`, both included.
+
+    Text is put in lower case, unless it is `exact`.
+    """
+    return field(default=default, metadata={"help": text, "low": low, "high": high, "choices": choices, "exact": exact})
 
 
 def public_name(name: str) -> str:
@@ -29,7 +34,7 @@ def checked(declared: Field[Any], value: Any) -> Any:
     if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
         raise SjfaError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}")
     if isinstance(value, str):
-        value = value.lower()
+        value = value if rules["exact"] else value.lower()
         if rules["choices"] and value not in rules["choices"]:
             raise SjfaError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
     elif not (rules["low"] <= value <= rules["high"] and math.isfinite(value)):

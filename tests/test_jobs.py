@@ -119,6 +119,15 @@ def test_an_update_names_what_it_lacks(work):
     assert "--job K/N first" in refused(f"{command} --update --seed 1")
 
 
+def test_a_repeated_update_does_no_harm(work):
+    command = TRAINERS["jfa"].format("parts")
+    sjfa(f"{command} --job 1/1")
+    assert [sjfa(f"{command} --update").stdout for _ in range(2)] == ["unfinished\n"] * 2
+    sjfa(command)
+    sjfa(TRAINERS["jfa"].format("whole"))
+    assert contents("parts") == contents("whole")
+
+
 @pytest.mark.parametrize("name", TRAINERS)
 def test_training_resumes_after_its_last_finished_iteration(small_pieces, monkeypatch, name):
     steps, summed, stop_at = [], Checkpoints.summed, None

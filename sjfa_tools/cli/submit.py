@@ -3,12 +3,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
-from sjfa_tools.cli import COMMANDS, program
+from sjfa_tools.cli import program
 from sjfa_tools.cli.common import command
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.config import read_config
 from sjfa_tools.stages.cluster_settings import SubmitSettings
 
 
@@ -30,24 +28,13 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
     from sjfa_tools.stages.submit import BadUsage, Command, submit
 
     options = {flag for parameter in sent.params for flag in parameter.opts}
-    settings = replace(_with_case(settings, context), cores=context.params["jobs"] or settings.cores)
+    settings = replace(settings, cores=context.params["jobs"] or settings.cores)
     if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
         settings = replace(settings, array=1)  # jobs cannot share these outputs
     try:
         click.echo(submit(Command(name, list(arguments), options), settings), nl=False)
     except BadUsage as error:
         context.fail(str(error))
-
-
-def _with_case(settings: SubmitSettings, context: click.Context) -> SubmitSettings:
-    """Settings from files arrive in lower case, which names and paths cannot bear."""
-    written = {
-        name: value
-        for path in context.params["config"]
-        for name, value in read_config(path, "submit", COMMANDS).items()
-        if context.get_parameter_source(name) == ParameterSource.DEFAULT
-    }
-    return replace(settings, **written)
 
 
 run.allow_interspersed_args = False

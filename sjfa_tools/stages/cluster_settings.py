@@ -3,12 +3,12 @@
 import math
 import re
 import shlex
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.jobs import MOST_JOBS
-from sjfa_tools.settings import Settings, checked, setting
+from sjfa_tools.settings import Settings, setting
 
 # With these changed, jobs could not be followed. sbatch also takes their abbreviations.
 _RESERVED = "array clusters error job-name nodes ntasks output parsable quiet requeue test-only wait wrap"
@@ -21,23 +21,19 @@ class SubmitSettings(Settings):
     rounds: str = setting(
         "ubm", "Which training is an array for each EM iteration. The rest is one job.", choices=("none", "ubm", "all")
     )
-    partition: str = setting("", "Slurm partition; without it, the cluster's default.")
-    account: str = setting("", "Slurm account; without it, your default.")
+    partition: str = setting("", "Slurm partition; without it, the cluster's default.", exact=True)
+    account: str = setting("", "Slurm account; without it, your default.", exact=True)
     cores: int = setting(1, "Cores a job.", low=1)
-    memory: str = setting("4G", "Memory a job, such as 500M or 16G; '' for the cluster's default.")
+    memory: str = setting("4G", "Memory a job, such as 500M or 16G; '' for the cluster's default.", exact=True)
     time: str = setting("4:00:00", "Time limit a job: MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS.")
-    sbatch: str = setting("", "Further long options of sbatch, such as '--qos=low --exclusive'.")
+    sbatch: str = setting("", "Further long options of sbatch, such as '--qos=low --exclusive'.", exact=True)
     retries: int = setting(2, "Times that a failed job is sent again.")
-    logs: str = setting("logs", "Folder for the logs, which the nodes must see.")
+    logs: str = setting("logs", "Folder for the logs, which the nodes must see.", exact=True)
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            value = getattr(self, declared.name)
-            allowed = checked(declared, value)
-            if declared.metadata["choices"]:
-                object.__setattr__(self, declared.name, allowed)
-            elif isinstance(value, str):  # names and paths keep their case
-                _require_plain(declared.name, value)
+        super().__post_init__()
+        for name, value in self.table().items():
+            _require_plain(name, str(value))
         if not re.fullmatch(r"(\d+([KMGT]B?)?)?", self.memory, re.IGNORECASE):
             raise SjfaError(f"memory must be a whole number and a unit, such as 500M or 16G, not {self.memory!r}")
         self.minutes()

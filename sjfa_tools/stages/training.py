@@ -60,6 +60,7 @@ class _FileCheckpoints(Checkpoints):
     def __init__(self, output: Path, folder: Path, turn: Turn) -> None:
         self._output, self._folder, self._turn = output, folder, turn
         self._added: Parts | None = None
+        self._went_on = folder.exists()
 
     def load(self, name: str) -> Arrays | None:
         try:
@@ -98,6 +99,9 @@ class _FileCheckpoints(Checkpoints):
         done, missing = parts.jobs()
         if missing:
             raise FileError(self._output, f"{name} {unfinished(missing)}, and then --update")
+        if not done and self._went_on:  # the last update, repeated
+            log.warning("%s: no job has accumulated %s yet", self._output, name)
+            raise _TurnOverError
         if not done:
             raise FileError(self._output, f"no job has accumulated {name}; run the same command with --job K/N first")
         self._added = parts
