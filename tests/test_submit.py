@@ -174,7 +174,7 @@ def test_a_recipe_sends_out_only_its_heavy_stages(empty):
     options = "--dry-run", "--slurm", "--partition", "a b", "--array=3", "-j", "2"
     result = run_program("recipe", "sre06", "my work", *options)
     lines = [shlex.split(line)[1:] for line in result.stdout.splitlines() if line.startswith("sjfa ")]
-    assert {line[0] for line in lines} == {"submit", "build-tree", "convert", "eval"}
+    assert {line[0] for line in lines} == {"submit", "prepare", "build-tree", "convert", "eval"}
     sent = [line for line in lines if line[0] == "submit"]
     assert {tuple(line[1:7]) for line in sent} == {("--logs", "my work/logs", "--partition", "a b", "--array", "3")}
     assert {line[11] for line in sent} >= {"extract-plp", "train-ubm", "train-sjfa", "adapt", "svm-train", "score"}

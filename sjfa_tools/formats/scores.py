@@ -20,8 +20,10 @@ def quoted(name: str) -> str:
 
 
 def score_lines(trials: Trials, scores: np.ndarray) -> str:
-    rows = zip(trials.table.rows, scores.tolist(), strict=True)
-    return "".join([f"{quoted(row[0])} {quoted(row[1])} {score:.7g}\n" for row, score in rows])
+    rows = zip(
+        trials.models.renamed(quoted).texts(), trials.tests.renamed(quoted).texts(), scores.tolist(), strict=True
+    )
+    return "".join([f"{model} {test} {score:.7g}\n" for model, test, score in rows])
 
 
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:

@@ -177,7 +177,7 @@ def _scores(path: Path) -> Facts:
     results = Results(path)
     scores = results.unchecked_scores()
     finite = np.isfinite(scores)
-    trials = len(results.trials().names) if "model" in results.fields else len(scores)
+    trials = len(results.trials()) if "model" in results.fields else len(scores)
     facts: Facts = {"kind": "scores", "trials": trials} | (
         {"segments": len(scores)} if "start" in results.fields else {}
     )

@@ -1,6 +1,7 @@
 """Progressive adaptation on files: the checks, the weights, and the adapted models with their histories."""
 
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ class Adaptation:
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
         self._labels = _labels(trials) if settings.progressive == "oracle" else np.zeros(0)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._labels.tolist()
-        self._outcome = Outcome(*np.full((3, len(trials.names)), np.nan))
+        self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
         self._adapted: Learners | None = None
 
     def require_system(self, lineage: Lineage) -> None:
@@ -173,9 +174,9 @@ class Adaptation:
     def _histories(self) -> list[list[Met]]:
         earlier = self.models.histories or [[] for _ in self.models.ids]
         histories = {model: list(tests) for model, tests in zip(self.models.ids, earlier, strict=True)}
-        facts = zip(self.trials.table.rows, self._outcome.weights.tolist(), self._outcome.initial.tolist(), strict=True)
-        for (model, test, *_), weight, score in facts:
-            histories[model].append([test, weight, self.settings.progressive, score if score == score else None])
+        columns = self.trials.models.texts(), self.trials.tests.texts(), *np.array(self._outcome[1:]).tolist()
+        for model, test, weight, score in zip(*columns, strict=True):
+            histories[model].append([test, weight, self.settings.progressive, None if isnan(score) else score])
         return list(histories.values())
 
 
@@ -206,8 +207,9 @@ def _require_new_tests(models: Shards, trials: Trials) -> None:
     held = {(model, name) for model, names in zip(models.ids, models.recordings, strict=True) for name in names}
     histories = zip(models.ids, models.histories, strict=False)
     held |= {(model, name) for model, tests in histories for name, weight, *_ in tests if weight}
-    if repeats := [row for row, (model, test, *_) in enumerate(trials.table.rows) if (model, test) in held]:
-        model, test, *_ = trials.table.rows[repeats[0]]
+    pairs = zip(trials.models.texts(), trials.tests.texts(), strict=True)
+    if repeats := [row for row, pair in enumerate(pairs) if pair in held]:
+        model, test = trials.models[repeats[0]], trials.tests[repeats[0]]
         count = f" ({len(repeats):,} trials are like this)" if repeats[1:] else ""
         cause = f"the model '{model}' of {models.path} already holds '{test}', which would count twice{count}"
         raise trials.table.error(repeats[0], f"{cause}; remove the trial, or start from the models before it")

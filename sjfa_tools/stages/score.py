@@ -62,15 +62,15 @@ def score(
     _check_options(settings, progressive, bool(cohort), bool(cohort_list or by_gender))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
-    model_rows = rows_of(listed.table, listed.table.column(0), stored.ids, models)
-    rows = np.array([model_rows, rows_of(listed.table, listed.table.column(1), recordings.ids, tests)])
+    model_rows = rows_of(listed.table, listed.models, stored.ids, models)
+    rows = np.array([model_rows, rows_of(listed.table, listed.tests, recordings.ids, tests)])
     members = (
         Members.listed(open_recordings(cohort, stored), cohort_list, settings.cohort_per_speaker) if cohort else None
     )
     genders = {name: gender for folder in by_gender for name, gender in read_genders(folder).items()}
 
     method = _method(settings, stored, recordings)
-    inputs = stored.fingerprint, recordings.fingerprint, listed.names, genders
+    inputs = stored.fingerprint, recordings.fingerprint, listed.fingerprint, genders
     cohort_inputs = members and (members.source.fingerprint, members.speakers, members.rows)
     lineage = stored.lineage | {"scoring": _scoring(stored, method, members, bool(by_gender))}
     adaptation = None

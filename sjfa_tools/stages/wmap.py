@@ -41,7 +41,7 @@ def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> N
         raise FileError(key, f"{found}, and WMAP needs at least {_LEAST_SCORES} of each; add trials")
     if values[labels].mean() <= values[~labels].mean():
         raise FileError(scores, f"its targets score no higher than the others; check the labels in {key}")
-    inputs = file_digest(scores), trials.names, labels.tolist()
+    inputs = file_digest(scores), trials.fingerprint, labels.tolist()
     record = Record.of("wmap", settings.table(), made.lineage if made else {}, inputs, **counts)
     if tensors_are_current(wmap, record, [key, scores]):
         return
