@@ -3,8 +3,9 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
-from conftest import run_program, sjfa
+from conftest import REPOSITORY, rows_in, run_program, sjfa, write_rows
 
 # EER in percent, on dev and eval, of the prototype that the corpus's README gives; ours may be 0.3 points worse.
 PROTOTYPE = {
@@ -15,21 +16,34 @@ PROTOTYPE = {
     "jfa-llr": (6.34, 12.48),
     "jfa-svm": (8.50, 15.00),
 }
+UNADAPTED = [*PROTOTYPE, "sjfa-llr", "sjfa-svm"]
+SYSTEMS = [*UNADAPTED, "progressive-llr", "progressive-svm"]
 
 
 @pytest.fixture(scope="module")
-def rates(shared, tmp_path_factory):
-    """What eval prints, by set and system."""
-    corpus, work, systems = shared / "libriphone", tmp_path_factory.mktemp("work"), [*PROTOTYPE, "sjfa-llr", "sjfa-svm"]
-    result = run_program("recipe", "corpus", corpus, work, "--systems", ",".join(systems))
+def corpus(shared):
+    return shared / "libriphone"
+
+
+@pytest.fixture(scope="module")
+def finished(corpus, tmp_path_factory):
+    """The recipe's folder."""
+    work = tmp_path_factory.mktemp("work")
+    result = run_program("recipe", "corpus", corpus, work, "--systems", ",".join(SYSTEMS))
     assert result.returncode == 0, result.stderr
+    yield work
+    shutil.rmtree(work)
+
+
+@pytest.fixture(scope="module")
+def rates(corpus, finished):
+    """What eval prints, by set and system."""
 
     def of(name, system):
-        return json.loads(sjfa("eval --json", corpus / name / "trials", work / f"scores/{name}/{system}.txt").stdout)
+        scores = finished / f"scores/{name}/{system}.txt"
+        return json.loads(sjfa("eval --json", corpus / name / "trials", scores).stdout)
 
-    found = {name: {system: of(name, system) for system in systems} for name in ("dev", "eval")}
-    shutil.rmtree(work)
-    return found
+    return {name: {system: of(name, system) for system in SYSTEMS} for name in ("dev", "eval")}
 
 
 @pytest.mark.parametrize("system", PROTOTYPE)
@@ -45,4 +59,31 @@ def test_the_structural_svm_reaches_its_error_rates(rates):
 
 @pytest.mark.parametrize("name", ["dev", "eval"])
 def test_the_best_structural_system_beats_every_other(rates, name):
-    assert min(rates[name], key=lambda system: rates[name][system]["eer"]).startswith("sjfa")
+    assert min(UNADAPTED, key=lambda system: rates[name][system]["eer"]).startswith("sjfa")
+
+
+@pytest.mark.parametrize("backend", ["llr", "svm"])
+@pytest.mark.parametrize(("rate", "most"), [("eer", 0.083), ("min_dcf", 0.033)])
+def test_adaptation_cuts_the_error_rates(rates, backend, rate, most):
+    assert rates["eval"][f"progressive-{backend}"][rate] <= min(most, 0.7 * rates["eval"][f"sjfa-{backend}"][rate])
+
+
+@pytest.mark.parametrize(("backend", "models"), [("llr", "speakers"), ("svm", "svms")])
+def test_models_that_meet_only_impostors_do_not_drift_to_them(corpus, finished, empty, backend, models):
+    """False alarms are counted at the threshold of dev's EER, that of the unadapted system with TZ-norm."""
+    dev = np.array([float(row[2]) for row in rows_in(finished / f"scores/dev/sjfa-{backend}-base-tz.txt")])
+    order, labels = np.argsort(dev), np.array([row[2] == "target" for row in rows_in(corpus / "dev/trials")])
+    misses, false_alarms = labels[order].cumsum() / labels.sum(), 1 - (~labels[order]).cumsum() / (~labels).sum()
+    threshold = dev[order][np.argmax(misses >= false_alarms)]
+
+    write_rows("impostors", [row[:2] for row in rows_in(corpus / "eval/trials") if row[2] == "nontarget"])
+    files = finished / f"sjfa/{models}/eval", finished / "stats/eval", "impostors", "-"
+    cohort = "--cohort", finished / "stats/background", "--cohort-list", corpus / "background/utt2spk"
+
+    def accepted(*options):
+        result = sjfa("score --cohort-per-speaker 3", *files, *cohort, *options)
+        return np.mean([float(line.split()[2]) > threshold for line in result.stdout.splitlines()])
+
+    adapting = "--progressive", "unsupervised", "--wmap", finished / f"sjfa/wmap-{backend}"
+    adapted = accepted(*adapting, "--norm", "tza", "-C", REPOSITORY / "configs/progressive.toml")
+    assert adapted < accepted("--norm", "tz") + 0.01

@@ -1,13 +1,76 @@
 """The shell recipes, run as a user would."""
 
 import json
+import os
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import file_states, rows_in, run_program, sjfa
+from conftest import REPOSITORY, file_states, invoke, rows_in, run_program, sjfa
 
 SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
 SYSTEMS += ["sjfa-llr", "sjfa-svm", "sjfa-bo-svm", "sjfa-sp-svm"]
+SYSTEMS += ["progressive-llr", "progressive-svm", "oracle-llr", "oracle-svm"]
+
+# The rows of the progressive recipe's table, and the mode and normalisation of each.
+PROGRESSIVE_ROWS = {
+    "base": ("none", "none"),
+    "base-tz": ("none", "tz"),
+    "adapt": ("unsupervised", "none"),
+    "adapt-tz": ("unsupervised", "tz"),
+    "adapt-tza": ("unsupervised", "tza"),
+    "oracle": ("oracle", "none"),
+    "oracle-tz": ("oracle", "tz"),
+    "oracle-tza": ("oracle", "tza"),
+    "threshold-tza": ("threshold", "tza"),
+    "adapt-tza-shift": ("unsupervised", "tza"),
+}
+
+_RELAY = """#!/usr/bin/env bash
+cd "$(dirname "$0")"
+printf '%s\\0' "$@" >arguments
+echo >&{requests}
+read -r status <&{replies}
+cat out
+cat err >&2
+exit "$status"
+"""
+
+
+def run_recipe(name, *arguments):
+    """Run a recipe with an `sjfa` that hands each command to this process, which saves starting Python for it."""
+    (requests, their_requests), (their_replies, replies) = os.pipe(), os.pipe()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "sjfa").write_text(_RELAY.format(requests=their_requests, replies=their_replies))
+        (folder / "sjfa").chmod(0o755)
+        command = ["bash", REPOSITORY / f"recipes/{name}/run.sh", *arguments]
+        environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+        with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
+            recipe = subprocess.Popen(
+                command, stdout=stdout, stderr=stderr, env=environment, pass_fds=(their_requests, their_replies)
+            )
+        os.close(their_requests)
+        os.close(their_replies)
+        with recipe, os.fdopen(requests) as asked, os.fdopen(replies, "w") as answers:
+            for _ in asked:
+                result = invoke("", *(folder / "arguments").read_text().split("\0")[:-1])
+                (folder / "out").write_text(result.stdout)
+                (folder / "err").write_text(result.stderr)
+                print(result.exit_code, file=answers, flush=True)
+        printed = [(folder / stream).read_text() for stream in ("stdout", "stderr")]
+    return subprocess.CompletedProcess(command, recipe.returncode, *printed)
+
+
+def last_table(result):
+    """The cells of the last table that a recipe printed, by system."""
+    rows = map(str.split, result.stdout.rpartition("\nsystem ")[2].splitlines()[1:])
+    return {system: cells for system, *cells in rows}
+
+
+def settings_of(path):
+    return json.loads(sjfa("info --json", path).stdout)["settings"]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +95,19 @@ def test_the_demo_scores_every_system_far_better_than_chance(demo, part):
     assert (folder / f"det-{part}.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("backend", ["llr", "svm"])
+def test_the_demos_models_learn_from_their_trials(demo, backend):
+    folder, _ = demo
+    systems = [folder / f"scores/dev/{name}.txt" for name in (f"progressive-{backend}", f"oracle-{backend}")]
+    assert [settings_of(path)["progressive"] for path in systems] == ["unsupervised", "oracle"]
+    base, first = rows_in(folder / f"scores/dev/sjfa-{backend}-base-tz.txt"), {}
+    for row, (model, *_) in enumerate(base):
+        first.setdefault(model, row)
+    for path in systems:
+        changes = [abs(float(ours[2]) - float(theirs[2])) for ours, theirs in zip(rows_in(path), base, strict=True)]
+        assert max(changes[row] for row in first.values()) < 1e-3 < 0.5 < max(changes)
+
+
 def test_a_rerun_skips_finished_stages(demo):
     folder, first = demo
     before = file_states(folder)
@@ -51,6 +127,7 @@ def test_a_rerun_skips_finished_stages(demo):
         (["corpus", "missing"], 2, "WORK"),
         (["structural", "missing", "work", "--shapes", "8x4"], 2, "--shapes"),
         (["structural", "missing", "work", "--thresholds", "few"], 2, "--thresholds"),
+        (["progressive", "missing", "work", "--models", "isw"], 2, "sjfa-bo"),
         (["demo", "--fast"], 2, "--fast"),
     ],
 )
@@ -61,7 +138,7 @@ def test_bad_arguments_stop_a_recipe_before_any_work(empty, arguments, status, m
     assert not list(empty.iterdir())
 
 
-@pytest.mark.parametrize("name", ["demo", "corpus", "structural"])
+@pytest.mark.parametrize("name", ["demo", "corpus", "structural", "progressive", "sre05", "sre06"])
 def test_a_recipe_has_help_with_an_example(empty, name):
     result = run_program("recipe", name, "--help")
     assert result.returncode == 0
@@ -81,3 +158,21 @@ def test_the_structural_recipe_runs_every_row_and_the_short_tests(chain, empty):
         assert whole != short
         assert sum(line.startswith(f"{model}-svm ") for line in result.stdout.splitlines()) == 3
     assert Path("work/lengths.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_progressive_recipe_prints_the_papers_table(chain, empty):
+    Path("small.toml").write_text("[train-ubm]\ngaussians = 8\n[train-jfa]\nsession-rank = 2\niterations = 2\n")
+    result = run_recipe("progressive", chain / "corpus", "work", "--models", "isv", "-C", "small.toml")
+    assert result.returncode == 0, result.stderr
+    table, key = last_table(result), chain / "corpus/eval/trials"
+    assert list(table) == [f"isv-{backend}-{row}" for backend in ("llr", "svm") for row in PROGRESSIVE_ROWS]
+    for system, cells in table.items():
+        (_, backend, row), scores = system.split("-", 2), f"work/scores/eval/{system}.txt"
+        settings = settings_of(scores)
+        assert (settings["progressive"], settings["norm"]) == PROGRESSIVE_ROWS[row]
+        assert settings["method"] == {"llr": "linear", "svm": "svm"}[backend]
+        if row.endswith("tza"):
+            assert (settings["shift"], settings["z-above"]) == (0, 0.1 * (backend == "llr"))
+        assert cells[0] == f"{json.loads(sjfa('eval --json', key, scores).stdout)['eer']:.2%}"
+    for plot in "shift-isv", "det-eval":
+        assert Path(f"work/{plot}.png").read_bytes().startswith(b"\x89PNG")

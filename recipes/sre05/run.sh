@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Usage: run.sh --fisher DIR --sre04 DIR --sre06 DIR --sre05 DIR WORK
-#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet]
+#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # The progressive adaptation paper's table and DET plot, on the male trials of SRE05's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/progressive-adaptation-paper.toml;
 # a -C beats them. Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
-# WORK/nist gets the scores in NIST's format.
+# WORK/nist gets the scores in NIST's format. Their decisions are not calibrated: set [convert] threshold in a -C file.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
 # absent or unusable recordings. This recipe has not been run on NIST's audio.
@@ -28,13 +28,13 @@ list_corpus sre04 "LDC2006S44 and its key" sre04 --gender male
 list_corpus sre06 "LDC2011S09, LDC2011S10, LDC2012S01 and their keys" dev --gender male --require-key --no-whole-index
 list_corpus sre05 "LDC2011S01, LDC2011S04 and their key" eval --gender male --require-key
 require_complete
-run prepare subset "$lists/fisher" "$lists/background" --count 1464 >&2
+derive subset "$lists/fisher" "$lists/background" --count 1464
 # The paper does not say what U was trained on. SRE04 has many sessions of each speaker.
-run prepare subset "$lists/sre04" "$lists/sessions" --without-speakers-of "$lists/eval" >&2
+derive subset "$lists/sre04" "$lists/sessions" --without-speakers-of "$lists/eval"
 
-extract extract-lfcc background sessions dev eval
-run prepare subset "$corpus/background" "$corpus/impostors" --count 180 >&2
-run prepare subset "$corpus/sessions" "$corpus/cohort" --count 200 >&2
+extract extract-lfcc eval dev background sessions
+derive subset "$corpus/background" "$corpus/impostors" --count 180
+derive subset "$corpus/sessions" "$corpus/cohort" --count 200
 impostors=(--only "$corpus/impostors/utt2spk")
 llr_cohort=(--cohort "$work/stats/sessions" --cohort-list "$corpus/cohort/utt2spk")
 svm_cohort=(--cohort "$work/stats/background" --cohort-list "$corpus/impostors/utt2spk")

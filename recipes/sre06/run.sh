@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Usage: run.sh --sre04 DIR --sre05 DIR --switchboard DIR --sre06 DIR WORK
-#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet]
+#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # The Structural JFA paper's table and DET plot, on the English trials of SRE06's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/structural-jfa-paper.toml; a -C
-# beats them. WORK/nist gets the scores in NIST's format.
+# beats them. WORK/nist gets the scores in NIST's format. Their decisions are not calibrated: set [convert] threshold
+# in a -C file.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
 # absent or unusable recordings. This recipe has not been run on NIST's audio.
@@ -23,15 +24,15 @@ sets=eval key=trials-english thresholds="2 5 10" lists=$work/lists
 
 stage 0 "lists"
 list_corpus sre04 "LDC2006S44 and its key" sre04
-list_corpus sre04 "the same" sre04-train --part train
+list_corpus sre04 "LDC2006S44 and its key" sre04-train --part train
 list_corpus sre05 "LDC2011S01, LDC2011S04 and their key" sre05 --purpose training
 list_corpus switchboard "LDC98S75" switchboard
 list_corpus sre06 "LDC2011S09, LDC2011S10, LDC2012S01 and their keys" eval --require-key --no-whole-index
 require_complete
-run prepare combine "$lists"/{sre04,sre05,switchboard} "$lists/background" --without-speakers-of "$lists/eval" >&2
+derive combine "$lists"/{sre04,sre05,switchboard} "$lists/background" --without-speakers-of "$lists/eval"
 
-extract extract-plp background eval
-run prepare subset "$lists/sre04-train" "$corpus/impostors" --extracted "$work/feats/background" >&2
+extract extract-plp eval background
+derive subset "$lists/sre04-train" "$corpus/impostors" --extracted "$work/feats/background"
 impostors=(--only "$corpus/impostors/utt2spk")
 align background eval
 

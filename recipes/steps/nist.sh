@@ -3,7 +3,7 @@
 
 sources=() # pairs of a corpus and one of its folders
 lenient=() # --allow-missing, if it was given
-incomplete=""
+incomplete="" # the options of the corpora that lack something
 
 parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
   local corpora=$1 others=()
@@ -32,7 +32,7 @@ parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
 
 # A failure does not stop the other corpora from being checked; `require_complete` stops the recipe afterwards.
 list_corpus() { # CORPUS NEEDS LISTS [OPTION...]
-  local folders=() pairs=(${sources[@]+"${sources[@]}"})
+  local folders=() status=0 pairs=(${sources[@]+"${sources[@]}"})
   while [ ${#pairs[@]} -gt 0 ]; do
     if [ "${pairs[0]}" = "$1" ]; then folders+=("${pairs[1]}"); fi
     pairs=(${pairs[2]+"${pairs[@]:2}"})
@@ -40,24 +40,31 @@ list_corpus() { # CORPUS NEEDS LISTS [OPTION...]
   printf '\n%s, from %s\n' "$3" "$2" >&2
   if [ ${#folders[@]} -eq 0 ]; then
     printf 'missing: all of it; name its folders with --%s\n' "$1" >&2
-    incomplete+=" $3"
+    status=1
   else
     sjfa prepare "$1" "${folders[@]}" "$work/lists/$3" "${@:4}" "${options[@]}" ${lenient[@]+"${lenient[@]}"} \
-      ${dry_run:+--dry-run} >&2 || incomplete+=" $3"
+      ${dry_run:+--dry-run} >&2 || status=1
   fi
+  [ $status -eq 0 ] || [[ "$incomplete " == *" --$1 "* ]] || incomplete+=" --$1"
 }
 
 require_complete() {
-  [ -z "$incomplete" ] || [ -n "$dry_run" ] || refuse "nothing was computed, since data is missing for:$incomplete"
+  [ -z "$incomplete" ] || [ -n "$dry_run" ] ||
+    refuse "nothing was computed, since data is missing; add the folders that hold what is listed above with:$incomplete"
+}
+
+derive() { # ARGUMENT...: of `prepare`, whose counts are kept apart from the tables on standard output
+  if [ -n "$dry_run" ]; then run prepare "$@"; else run prepare "$@" >&2; fi
 }
 
 # Real releases have silent and corrupt sides. They are listed and left out, unless a trial of the key needs them.
+# That stops the recipe, so the sets with trials should come first.
 extract() { # COMMAND SET...
   local set
   stage 1 "features"
   for set in "${@:2}"; do
     run "$1" "$work/lists/$set/wav.scp" "$work/feats/$set" --exclusive --skip-failed
-    run prepare subset "$work/lists/$set" "$corpus/$set" --extracted "$work/feats/$set" ${lenient[@]+"${lenient[@]}"} >&2
+    derive subset "$work/lists/$set" "$corpus/$set" --extracted "$work/feats/$set" ${lenient[@]+"${lenient[@]}"}
   done
 }
 
