@@ -75,6 +75,12 @@ def progressive(bench: Bench, inputs: Inputs) -> Iterator[Row]:
         yield Row(f"progressive, {backend}", one, {"direct": direct})
         yield Row(f"the same with --least-change 0 (scores within {gap:.0e})", every_trial, {"direct": direct})
         yield Row("the default on two cores", two, {"one core": one})
+        if backend == "linear":
+            models_in_all = len(ours) // TRIALS_A_MODEL
+            _list(inputs, trials, 8 * TRIALS_A_MODEL, models_in_all // 8)
+            longer = replace(bench, repeats=1).ours(*words, *exact, output="out.txt")
+            yield Row("--least-change 0, an eighth of the models with 800 trials", longer, {"100 trials": every_trial})
+            _list(inputs, trials, TRIALS_A_MODEL, models_in_all)
 
 
 def re_estimation(bench: Bench, inputs: Inputs) -> Iterator[Row]:

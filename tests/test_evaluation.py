@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 from scipy.special import ndtr
 
 from sjfa_tools.evaluation.det import det_figure
-from sjfa_tools.evaluation.rates import Costs, Roc
+from sjfa_tools.evaluation.rates import Costs, Ranking, Roc
 
 tied_scores = st.lists(st.integers(-6, 6), min_size=1, max_size=40).map(lambda values: np.array(values, float))
 
@@ -117,3 +117,12 @@ def test_no_trial_is_dropped_quietly(empty, key, scores, message):
     Path("key").write_text(key)
     Path("scores").write_text(scores)
     assert message in refused("eval key scores --det det.png")
+
+
+@pytest.mark.parametrize("distance", [-3, 0.5, 2, 30])
+def test_the_best_threshold_gives_the_minimum_dcf(random, distance):
+    targets, nontargets = (random.normal(mean, 1, 300).round(1) for mean in (distance, 0))
+    ranking = Ranking(targets, nontargets)
+    threshold = ranking.best_threshold(Costs())
+    cost = 0.1 * np.mean(targets < threshold) + 0.99 * np.mean(nontargets >= threshold)
+    assert cost == pytest.approx(ranking.plain_roc().dcf(Costs()).min())

@@ -1,13 +1,14 @@
 """The SRE05 and SRE06 recipes, on miniature releases."""
 
 import contextlib
+import json
 import shlex
 import shutil
 import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import REPOSITORY, file_states, rows_in, run_program
+from conftest import REPOSITORY, file_states, rows_in, run_program, sjfa
 from releases import SHARED_PIN, write_releases
 from test_recipes import PROGRESSIVE_ROWS, last_table, run_recipe, settings_of
 from test_wmap import facts
@@ -15,7 +16,7 @@ from test_wmap import facts
 CORPORA = {"sre05": ["fisher", "sre04", "sre06", "sre05"], "sre06": ["sre04", "sre05", "switchboard", "sre06"]}
 _TRAINING = "speaker-rank = 4\nsession-rank = 2\niterations = 1\n"
 TINY = f"[extract-plp]\ncepstra = 15\ndeltas = 0\n[train-jfa]\n{_TRAINING}[train-sjfa]\n{_TRAINING}"
-TINY += "[convert]\nthreshold = -0.9\n[train-ubm]\niterations = 1\nsplit-iterations = 1\ngaussians = "
+TINY += "[train-ubm]\niterations = 1\nsplit-iterations = 1\ngaussians = "
 GAUSSIANS = {"sre05": 16, "sre06": 256}  # the paper's trees need that many
 both_recipes = pytest.mark.parametrize("recipe", CORPORA)
 
@@ -65,7 +66,7 @@ def test_a_recipe_ends_with_the_papers_table(finished, recipe, rows, counts, sys
     }
     assert all(cells[-2:] == counts and float(cells[0].rstrip("%")) < 35 for cells in table.values())
     assert len({(work / f"scores/eval/{name}.txt").read_text() for name in table}) == rows
-    assert (work / "det-eval.png").read_bytes().startswith(b"\x89PNG")
+    assert next(work.glob("det-*.png")).read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(("recipe", "files"), [("sre05", 4), ("sre06", 9)])
@@ -77,6 +78,8 @@ def test_submissions_have_every_trial_of_the_index_in_nists_format(finished, rec
     assert len(submissions) == files
     for path in submissions:
         scores, mode = rows_in(work / "scores/eval" / path.name), "u" if "adapt" in path.name else "n"
+        key = data / ("trials" if recipe == "sre05" else "trials-english")
+        threshold = json.loads(sjfa("eval --json", key, work / "scores/eval" / path.name).stdout)["min_dcf_threshold"]
         assert [row[:2] for row in scores] == rows_in(data / "index")
         assert rows_in(path) == [
             [
@@ -86,7 +89,7 @@ def test_submissions_have_every_trial_of_the_index_in_nists_format(finished, rec
                 gender_of[model],
                 model,
                 *test.lower().split("-"),
-                "ft"[float(score) >= -0.9],
+                "ft"[float(score) >= threshold],
                 score,
             ]
             for model, test, score in scores

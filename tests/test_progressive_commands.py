@@ -167,7 +167,7 @@ def test_a_wmap_without_a_record_needs_trust():
 @pytest.mark.parametrize("options", ["", f"--norm zt {COHORT}", f"--norm tz {COHORT} --progressive oracle"])
 def test_a_wmap_is_trained_only_on_unadapted_tz_scores(options):
     sjfa(f"{SCORE} {options}")
-    assert "score with --norm tz" in refused("train-wmap trials out.txt wmap")
+    assert "with --norm tz alone" in refused("train-wmap trials out.txt wmap")
 
 
 @both_back_ends
@@ -179,9 +179,7 @@ def test_a_test_that_a_model_holds_is_refused(models):
     assert "d000-1" in refused(f"score {models} {line}")
     rows = [("d000", "d001-1", "nontarget"), ("d000", "d000-1", "target")]
     scored(models, "--progressive oracle --save saved", rows)
-    assert "the model 'd000' of saved already holds 'd000-1', which would count twice;" in refused(
-        f"score saved {line}"
-    )
+    assert "the model 'd000' of saved already holds 'd000-1', so it is no test;" in refused(f"score saved {line}")
     scored("saved", "--progressive oracle", rows[:1])  # it weighed nothing
 
 
@@ -242,9 +240,9 @@ def test_the_shift_plot_follows_each_class_by_its_models_earlier_trials(random):
 
 def test_eval_draws_the_shift_and_prints_the_same_table():
     line = "eval trials tz-speakers.txt tz-svms.txt"
-    assert sjfa(f"{line} --shift shift.png").stdout == sjfa(line).stdout
+    assert sjfa(f"{line} --shift-plot shift.png").stdout == sjfa(line).stdout
     assert Path("shift.png").read_bytes().startswith(b"\x89PNG")
-    assert "trials" in refused(f"{line} --shift trials")
+    assert "trials" in refused(f"{line} --shift-plot trials")
 
 
 def test_eval_shows_published_rates_beside_the_systems_that_have_them():
@@ -274,3 +272,19 @@ def test_a_subset_keeps_what_was_extracted(chain):
     assert [row[0] for row in rows_in("out/utt2spk")] == [row[0] for row in rows_in("dev/wav.scp")]
     assert [row[0] for row in rows_in("out/enrol")] == ["d001", "d002", "d003"]
     assert rows_in("out/trials") == [row for row in rows_in("dev/trials") if row[0] != "d000" and row[1] != "d001-1"]
+
+
+def test_saved_models_are_neither_tested_on_what_they_learned_nor_taken_for_initial_ones():
+    rows = rows_in("trials")
+    write_rows("first", rows[: len(rows) // 2])
+    write_rows("second", rows[len(rows) // 2 :])
+    sjfa("score speakers stats first out.txt --progressive oracle --save saved")
+    assert "already holds" in refused("score saved stats first again.txt")
+    sjfa(f"score saved stats second again.txt --norm tz {COHORT}")
+    assert "the initial models" in refused("train-wmap second again.txt wmap")
+
+
+def test_a_trial_above_the_z_weight_is_learned_at_once():
+    write_rows("some", [["d000", "d000-2"], ["d000", "d002-1"]])
+    line = f"score speakers stats some - {unsupervised('speakers')} --norm tza --z-above 0.3 --least-change"
+    assert sjfa(line, 1).stdout == sjfa(line, 0).stdout

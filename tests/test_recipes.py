@@ -174,5 +174,5 @@ def test_the_progressive_recipe_prints_the_papers_table(chain, empty):
         if row.endswith("tza"):
             assert (settings["shift"], settings["z-above"]) == (0, 0.1 * (backend == "llr"))
         assert cells[0] == f"{json.loads(sjfa('eval --json', key, scores).stdout)['eer']:.2%}"
-    for plot in "shift-isv", "det-eval":
+    for plot in "shift-isv", "det-isv":
         assert Path(f"work/{plot}.png").read_bytes().startswith(b"\x89PNG")

@@ -4,7 +4,7 @@
 # The progressive adaptation paper's table on any corpus's eval set, for linear (llr) and SVM scores: no adaptation
 # (base), unsupervised (adapt) and with the labels (oracle), each raw, with TZ and with TZa. Two more rows are a hard
 # decision (threshold) and TZa with our correction (shift). WMAP is trained on dev.
-# WORK/shift-<model>.png shows how target and impostor scores move as trials arrive.
+# WORK/det-<model>.png has the DET curves, and WORK/shift-<model>.png shows how target and impostor scores move as trials arrive.
 #
 # CORPUS is as for the corpus recipe, and WORK may be that recipe's. Models: map isv jfa sjfa sjfa-bo sjfa-sp.
 # The paper's is isv.
@@ -36,5 +36,4 @@ for model in $models; do
 done
 
 stage 6 "error rates"
-for model in $models; do plot_shift "$model"; done
-report eval
+report_progressive "$models"

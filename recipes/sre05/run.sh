@@ -5,7 +5,7 @@
 # The progressive adaptation paper's table and DET plot, on the male trials of SRE05's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/progressive-adaptation-paper.toml;
 # a -C beats them. Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
-# WORK/nist gets the scores in NIST's format. Their decisions are not calibrated: set [convert] threshold in a -C file.
+# WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
 # absent or unusable recordings. This recipe has not been run on NIST's audio.
@@ -53,6 +53,5 @@ for backend in llr svm; do
 done
 
 stage 6 "error rates"
-plot_shift isv
-report eval --beside "$recipes/sre05/published.toml"
+report_progressive isv --beside "$recipes/sre05/published.toml"
 estimate "700" "0.5" "45"

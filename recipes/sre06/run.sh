@@ -4,8 +4,7 @@
 #
 # The Structural JFA paper's table and DET plot, on the English trials of SRE06's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/structural-jfa-paper.toml; a -C
-# beats them. WORK/nist gets the scores in NIST's format. Their decisions are not calibrated: set [convert] threshold
-# in a -C file.
+# beats them. WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
 # absent or unusable recordings. This recipe has not been run on NIST's audio.

@@ -68,8 +68,9 @@ extract() { # COMMAND SET...
   done
 }
 
-submit() { # SYSTEM [OPTION...]: eval's scores in NIST's format
-  run convert "$work/scores/eval/$1.txt" "$work/nist/$1.txt" --to nist --data "$corpus/eval" "${@:2}"
+submit() { # SYSTEM [OPTION...]: eval's scores in NIST's format, deciding where the DCF is least
+  run convert "$work/scores/eval/$1.txt" "$work/nist/$1.txt" --to nist --data "$corpus/eval" \
+    --threshold-from "$corpus/eval/$key" "${@:2}"
 }
 
 estimate() { # HOURS_OF_AUDIO HOURS GIGABYTES

@@ -51,7 +51,17 @@ progressive_row() { # ROW [OPTION...], for `model` and `backend`
   score_as "$model-$backend-$1" "$model" "$backend" eval "${@:2}"
 }
 
-plot_shift() { # MODEL: how eval's scores move as trials arrive
-  printf '\n%s, as trials arrive (plot: %s)\n' "$1" "$work/shift-$1.png"
-  run eval "$corpus/eval/$key" "$work/scores/eval/$1"-{llr,svm}-adapt-{tz,tza,tza-shift}.txt --shift "$work/shift-$1.png"
+draw() { # SCORES... OPTION PLOT
+  if [ -n "$dry_run" ]; then run eval "$corpus/eval/$key" "$@"; else run eval "$corpus/eval/$key" "$@" -q >/dev/null; fi
+}
+
+report_progressive() { # MODELS [OPTION...]: the table of `systems`, and for each model a DET plot and the score shift
+  local model system files=() scores=$work/scores/eval
+  for model in $1; do
+    draw "$scores/$model"-{llr,svm}-{base-tz,adapt-tza,adapt-tza-shift,oracle-tza}.txt --det "$work/det-$model.png"
+    draw "$scores/$model"-{llr,svm}-adapt-{tz,tza,tza-shift}.txt --shift-plot "$work/shift-$model.png"
+    printf '\nPlots: %s and %s\n' "$work/det-$model.png" "$work/shift-$model.png"
+  done
+  for system in $systems; do files+=("$scores/$system.txt"); done
+  run eval "$corpus/eval/$key" "${files[@]}" "${@:2}"
 }

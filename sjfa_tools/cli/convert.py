@@ -19,6 +19,7 @@ from sjfa_tools.stages.convert import convert
 @click.option("--eigenchannels", type=PATH, help="ALIZE's U, likewise.")
 @click.option("--diagonal", type=PATH, help="ALIZE's D, likewise.  [default: that of relevance MAP]")
 @click.option("--data", type=PATH, help="The data folder that gives each model's gender, for results.")
+@click.option("--threshold-from", type=PATH, metavar="KEY", help="Let results decide at IN's minimum DCF on this key.")
 def run(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
     """IN is known by its contents. Numbers convert to npz, and sjfa is our own format. The other choices are:
 

@@ -27,7 +27,7 @@ _COLUMNS = {
 @click.option("--det", type=PATH, help="Draw the DET curves in this file: .png, .pdf, .svg, .eps or .jpg.")
 @click.option("--trend", type=PATH, help="Draw EER against the number that names each score file's folder.")
 @click.option("--trend-label", default="Condition", help="What that number is.")
-@click.option("--shift", type=PATH, help="Draw how scores move as each model's trials arrive, in the order of KEY.")
+@click.option("--shift-plot", type=PATH, help="Draw how scores move as a model's trials arrive, in KEY's order.")
 @click.option("--beside", type=PATH, help="Published rates to show too: TOML, 'system = { eer = .., min-dcf = .. }'.")
 @click.option("--utt2spk", type=PATH, help="The tests' speakers, for --bootstrap.  [default: utt2spk beside KEY]")
 def run(
@@ -37,7 +37,7 @@ def run(
     det: Path | None,
     trend: Path | None,
     trend_label: str,
-    shift: Path | None,
+    shift_plot: Path | None,
     beside: Path | None,
     utt2spk: Path | None,
     settings: EvalSettings,
@@ -51,11 +51,16 @@ def run(
     """
     if not scores and not (key.is_file() and "label" in score_layout(key)):
         raise click.UsageError("Missing argument 'SCORES...'.")
+    plots = [path.resolve() for path in (det, trend, shift_plot) if path]
+    if len(set(plots)) < len(plots):
+        raise click.UsageError("each plot needs a name of its own")
+    if beside:
+        beside.stat()
     results = evaluate(key, scores, settings, det, utt2spk)
     if trend:
         plot_trend(results, trend, trend_label)
-    if shift:
-        plot_shift(key, scores, shift)
+    if shift_plot:
+        plot_shift(key, scores, shift_plot)
     if beside:
         add_published(results, beside)
     if as_json:

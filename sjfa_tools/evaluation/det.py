@@ -13,12 +13,13 @@ from sjfa_tools.evaluation.rates import Costs, Roc
 
 _TICKS = np.array([0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95])  # in percent
 _MOST_INSIDE = 10  # a longer legend would cover the curves
+_ROWS_AN_INCH = 4.5
 _LINE_STYLES = "-", "--", ":", "-."
 
 
 def det_figure(systems: dict[str, Roc], costs: Costs) -> Figure:
     """Each system's curve on normal-deviate axes, with a circle at its minimum DCF."""
-    figure = Figure(figsize=(6.4 if len(systems) <= _MOST_INSIDE else 9.4, 6.4), layout="constrained")
+    figure = Figure(figsize=(6.4, 6.4), layout="constrained")
     axes, lines = figure.subplots(), []
     for index, roc in enumerate(systems.values()):
         curve, best = (_deviates(roc.false_alarms), _deviates(roc.misses)), int(np.argmin(roc.dcf(costs)))
@@ -45,10 +46,15 @@ def line_style(index: int) -> dict[str, Any]:
 
 def add_legend(axes: Axes, lines: list[Line2D], labels: list[str], title: str | None = None) -> None:
     """The labels hold users' file names, which must not be read as mathematics."""
-    place: dict[str, Any] = {"loc": "lower left"}
-    if len(labels) > _MOST_INSIDE:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    for text in axes.legend(lines, labels, title=title, fontsize="small", handlelength=3.5, **place).get_texts():
+    figure, style = axes.figure, dict[str, Any](title=title, fontsize="small", handlelength=3.5)
+    assert isinstance(figure, Figure)
+    if len(labels) <= _MOST_INSIDE:
+        legend = axes.legend(lines, labels, loc="lower left", **style)
+    else:
+        columns = -(-len(labels) // int(_ROWS_AN_INCH * figure.get_figheight()))
+        legend = figure.legend(lines, labels, loc="outside right upper", ncols=columns, **style)
+        figure.set_figwidth(figure.get_figwidth() + columns * (0.9 + 0.065 * max(map(len, labels))))
+    for text in legend.get_texts():
         text.set_parse_math(False)
 
 

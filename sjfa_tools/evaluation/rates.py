@@ -70,6 +70,13 @@ class Ranking:
         """With all trials weighted alike."""
         return _roc(*self._rejected)
 
+    def best_threshold(self, costs: Costs) -> float:
+        """The highest threshold of minimum DCF: a target's score, or just above all scores."""
+        corner, thresholds = int(np.argmin(self.plain_roc().dcf(costs))), np.unique(self._scores[0])
+        if (index := corner // 2) < len(thresholds):
+            return float(thresholds[index])
+        return float(np.nextafter(max(scores.max() for scores in self._scores), np.inf))
+
     def roc(self, target_weights: np.ndarray, nontarget_weights: np.ndarray) -> Roc:
         classes = zip(self._orders, self._rejected, [target_weights, nontarget_weights], strict=True)
         return _roc(*(np.concatenate([[0], np.cumsum(weights[order])])[at] for order, at, weights in classes))

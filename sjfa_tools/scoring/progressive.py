@@ -131,7 +131,7 @@ class ProgressiveScorer:
             for position, (trial, weight) in enumerate(zip(own.tolist(), weights[own].tolist(), strict=True), 1):
                 shares[trial] = learned / (enrolled + learned)
                 learned, pending = learned + weight, pending + weight
-                if weight and pending >= self.settings.least_change:
+                if weight and (pending >= self.settings.least_change or 0 < self.settings.z_above < weight):
                     cuts.append(position)
                     pending = 0
             learners.learned[model], learners.pending[model] = learned, pending

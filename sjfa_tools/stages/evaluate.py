@@ -14,7 +14,7 @@ from sjfa_tools.formats.config import read_toml
 from sjfa_tools.formats.lists import Trials, read_trials, read_utt2spk, rows_of
 from sjfa_tools.formats.plots import prepare_plot, write_plot
 from sjfa_tools.formats.results import Results, score_layout, toolkit_of
-from sjfa_tools.progress import log
+from sjfa_tools.progress import log, silenced
 
 Result = dict[str, Any]
 
@@ -48,6 +48,7 @@ def evaluate(
         curves[name] = roc = rankings[-1].plain_roc()
         min_dcf = float(roc.dcf(settings).min())
         rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(settings.weights)}
+        rates["min_dcf_threshold"] = rankings[-1].best_threshold(settings)
         results.append({"system": name, "file": str(path)} | rates | counts)
     if trials and settings.bootstrap:
         speakers = _speakers(trials, labels, utt2spk or key.with_name("utt2spk"))
@@ -68,11 +69,11 @@ def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:
     from sjfa_tools.evaluation.shift import shift_figure
 
     trials = read_trials(key)
-    systems = {
-        name: in_key_order(trials, Results(path)) for name, path in zip(_system_names(scores), scores, strict=True)
-    }
+    with silenced():  # evaluate has said what there is to say of these files
+        values = [in_key_order(trials, Results(path)) for path in scores]
+    systems = dict(zip(_system_names(scores), values, strict=True))
     prepare_plot(plot)
-    write_plot(plot, shift_figure(systems, trials.labels(), trials.table.column(0)))
+    write_plot(plot, shift_figure(systems, trials.labels(), trials.models.texts()))
 
 
 def add_published(results: Sequence[Result], published: Path) -> None:
@@ -81,7 +82,8 @@ def add_published(results: Sequence[Result], published: Path) -> None:
     for result in results:
         rates = systems.get(result["system"].lower(), {})
         if not isinstance(rates, dict) or not all(
-            name in ("eer", "min-dcf") and isinstance(rate, float) and 0 <= rate <= 1 for name, rate in rates.items()
+            name in ("eer", "min-dcf") and isinstance(rate, int | float) and 0 <= rate <= 1
+            for name, rate in rates.items()
         ):
             raise FileError(
                 published, f"expected fractions, as in '{result['system']} = {{ eer = 0.04, min-dcf = 0.02 }}'"

@@ -1,5 +1,6 @@
 """Progressive adaptation on files: the checks, the weights, and the adapted models with their histories."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
@@ -43,7 +44,7 @@ class Adaptation:
         self, models: Shards, trials: Trials, settings: ProgressiveSettings, files: ProgressiveFiles, cohort: str
     ) -> None:
         _require_sums(models)
-        _require_new_tests(models, trials)
+        require_new_tests(models, trials, models.recordings)
         self.models, self.trials, self.settings, self.files, self._cohort = models, trials, settings, files, cohort
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
         self._labels = _labels(trials) if settings.progressive == "oracle" else np.zeros(0)
@@ -59,9 +60,10 @@ class Adaptation:
             cause = "was trained on scores with no record of their system; score them again, or use --trust-wmap"
             raise FileError(self._wmap.path, cause)
         try:
-            require_together(self._wmap.path, self._wmap.record.lineage, self.models.path, lineage)
+            require_together(self._wmap.path, self._wmap.record.lineage, Path("this run"), lineage)
         except SjfaError as error:
-            cause = f"was trained on another system's scores; run train-wmap on this one's. {str(error).capitalize()}"
+            sides = str(error).partition("\n")[2]
+            cause = f"was trained on another system's scores; run train-wmap on this one's, with its cohort\n{sides}"
             raise FileError(self._wmap.path, cause) from None
 
     def outputs_are_current(self, scores: Record, inputs: list[Path], output: Path) -> bool:
@@ -70,6 +72,8 @@ class Adaptation:
         outputs = [path.resolve() for path in (output, save, history) if path]
         if len(set(outputs)) < len(outputs):
             raise SjfaError("SCORES, --save and --history each need a name of their own")
+        if Path("-") in (save, history):
+            raise SjfaError("--save and --history need a name, not '-'; info --history prints that of saved models")
         if history:
             prepare_output(history, "a history", is_history, inputs)
         if not save:
@@ -140,6 +144,10 @@ class Adaptation:
         if self.files.history:
             write_text(self.files.history, "".join(history_lines(models.ids, models.recordings, histories)))
 
+    def summary(self) -> str:
+        weights = self._outcome.weights
+        return f"the tests weighed {weights.sum():,.1f} in all, and {np.sum(weights > 0.5):,} of them over a half"
+
     def _weigh(self, trials: np.ndarray, initial: np.ndarray) -> np.ndarray:
         if self._wmap:
             return read_wmap(self._wmap)(initial)
@@ -203,13 +211,14 @@ def _require_sums(models: Shards) -> None:
     raise FileError(models.path, f"lacks the sums that --progressive adds to; {remedy}")
 
 
-def _require_new_tests(models: Shards, trials: Trials) -> None:
-    held = {(model, name) for model, names in zip(models.ids, models.recordings, strict=True) for name in names}
+def require_new_tests(models: Shards, trials: Trials, enrolment: Sequence[Sequence[str]] = ()) -> None:
+    """Refuse a trial whose model has learned from its test or, if the enrolment is given, was enrolled on it."""
+    held = {(model, name) for model, names in zip(models.ids, enrolment, strict=False) for name in names}
     histories = zip(models.ids, models.histories, strict=False)
     held |= {(model, name) for model, tests in histories for name, weight, *_ in tests if weight}
     pairs = zip(trials.models.texts(), trials.tests.texts(), strict=True)
     if repeats := [row for row, pair in enumerate(pairs) if pair in held]:
         model, test = trials.models[repeats[0]], trials.tests[repeats[0]]
         count = f" ({len(repeats):,} trials are like this)" if repeats[1:] else ""
-        cause = f"the model '{model}' of {models.path} already holds '{test}', which would count twice{count}"
+        cause = f"the model '{model}' of {models.path} already holds '{test}', so it is no test{count}"
         raise trials.table.error(repeats[0], f"{cause}; remove the trial, or start from the models before it")

@@ -21,7 +21,7 @@ from sjfa_tools.scoring.normalisation import NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
 from sjfa_tools.stages.cohort import Members, gender_of
-from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles
+from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_new_tests
 from sjfa_tools.stages.systems import (
     FrameSystem,
     LinearSystem,
@@ -79,7 +79,9 @@ def score(
         cohort_stamp = digest(cohort_inputs, bool(by_gender)) if settings.norm == "tza" else ""
         adaptation = Adaptation(stored, listed, settings, progressive, cohort_stamp)
         adaptation.require_system(lineage)
-    table = settings.table() | {"method": method}
+    elif stored.histories:
+        require_new_tests(stored, listed)
+    table = settings.table() | {"method": method, "adapted": bool(adaptation or stored.histories)}
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
     if scores != Path("-"):
         with suppress(FileNotFoundError):  # another job has removed an earlier result
@@ -106,6 +108,8 @@ def score(
         raise listed.table.error(int(np.argmin(np.isfinite(values))), "the score is not finite; check the features")
     if adaptation:
         adaptation.write()
+    if adaptation and not job:
+        done(scores, adaptation.summary())
     if scores == Path("-"):
         sys.stdout.write(score_lines(listed, values))
     else:

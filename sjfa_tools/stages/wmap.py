@@ -33,8 +33,8 @@ def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> N
     """Fit a mixture to the target scores and one to the others. The file remembers the system that made them."""
     trials = read_trials(key)
     labels, values, made = trials.labels(), in_key_order(trials, Results(scores)), score_record(scores)
-    if made and (made.settings["norm"] != "tz" or made.settings.get("progressive", "none") != "none"):
-        raise FileError(scores, "WMAP needs the scores of the initial models; score with --norm tz, not --progressive")
+    if made and (made.settings["norm"] != "tz" or made.settings.get("adapted")):
+        raise FileError(scores, "WMAP needs the scores of the initial models; score those with --norm tz alone")
     counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
     if min(counts.values()) < _LEAST_SCORES:
         found = f"has {counts['targets']} targets and {counts['nontargets']} non-targets"

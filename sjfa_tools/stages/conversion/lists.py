@@ -24,11 +24,16 @@ def _to_npz(request: Request) -> None:
 def _to_results(request: Request) -> None:
     results, settings = Results(request.source), request.settings
     trials, toolkit = results.trials(), "" if request.to == "sjfa" else request.to.upper()
+    threshold = settings.threshold
+    if request.threshold_from:
+        from sjfa_tools.stages.evaluate import EvalSettings, evaluate
+
+        threshold = evaluate(request.threshold_from, [request.source], EvalSettings())[0]["min_dcf_threshold"]
     if toolkit == "NIST":
         (training, test), genders = settings.conditions.split("-"), _genders(request, results, trials)
-        text = nist_lines(trials, genders, training, settings.adaptation, test, settings.threshold)
+        text = nist_lines(trials, genders, training, settings.adaptation, test, threshold)
     elif toolkit == "ALIZE":
-        text = alize_lines(trials, _genders(request, results, trials), settings.threshold)
+        text = alize_lines(trials, _genders(request, results, trials), threshold)
     else:
         text = score_lines(trials, trials.scores())
 

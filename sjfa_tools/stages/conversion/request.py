@@ -52,6 +52,7 @@ class Request:
     eigenchannels: Path | None = None
     diagonal: Path | None = None
     data: Path | None = None
+    threshold_from: Path | None = None
 
     @property
     def to(self) -> str:
