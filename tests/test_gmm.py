@@ -154,3 +154,15 @@ def test_training_depends_on_the_seed_alone(random):
 def test_too_few_frames_are_refused(random):
     with pytest.raises(SjfaError, match="frames"):
         train_ubm(Frames.of(random.normal(size=(5, 2)).astype(np.float32)), SETTINGS)
+
+
+def test_a_sample_of_a_large_corpus_reads_only_recordings_spread_over_it(random):
+    read = []
+
+    def recording(index):
+        read.append(index)
+        return np.broadcast_to(np.float32(index), (12_000, 1))
+
+    sample = Frames([12_000] * 12_000, recording).sample(5000, random)
+    assert read == list(range(0, 12_000, 12))
+    assert (len(sample), set(sample[:, 0])) == (5000, set(read))
