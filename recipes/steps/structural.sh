@@ -1,14 +1,15 @@
 # shellcheck shell=bash disable=SC2154
 # The rows of the Structural JFA paper's table, each a GMM-SVM system. They are added to `systems`.
 
-row() { # MODEL [TREE OPTION...]: trains and scores one row of the table
+row() { # MODEL [TREE OPTION...]: trains and scores one row of the table, after that of jfa
   stage 4 "$1"
   systems+=" $1-svm"
   model_file=$work/$1/model
   if [ $# -eq 1 ]; then
     train_model "$1"
   else
-    run train-sjfa "$work/ubm" "$2" "$work/stats/background" "$corpus/background/utt2spk" "$model_file" "${@:3}"
+    run train-sjfa "$work/ubm" "$2" "$work/stats/background" "$corpus/background/utt2spk" "$model_file" \
+      --reuse "$work/jfa/model" "${@:3}"
   fi
   score_model "$1"
 }

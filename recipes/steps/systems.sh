@@ -31,12 +31,16 @@ train_model() { # MODEL: sets `model_file`
     sjfa)
       run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
       run build-tree "$work/jfa/model" "$work/$1/tree" --by movement
-      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file"
+      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file" --reuse "$work/jfa/model"
       ;;
     sjfa-bo | sjfa-sp)
       run build-tree "$work/ubm" "$work/tree"
-      if [ "$1" = sjfa-bo ]; then variant=back-off; else variant=speaker-priors; fi
-      run train-sjfa "$work/ubm" "$work/tree" "${data[@]}" "$model_file" --variant "$variant"
+      variant=(--variant speaker-priors)
+      if [ "$1" = sjfa-bo ]; then
+        run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
+        variant=(--variant back-off --reuse "$work/jfa/model")
+      fi
+      run train-sjfa "$work/ubm" "$work/tree" "${data[@]}" "$model_file" "${variant[@]}"
       ;;
   esac
 }

@@ -1,6 +1,8 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, paths
+import click
+
+from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.training import in_turns
 from sjfa_tools.factors.structural import SjfaSettings
 from sjfa_tools.stages.sjfa import train_sjfa
@@ -9,9 +11,19 @@ from sjfa_tools.stages.training import Turn
 
 @command("train-sjfa", SjfaSettings, example="ubm tree stats/train data/train/utt2spk sjfa --variant back-off")
 @paths("ubm", "tree", "stats", "utt2spk", "model")
+@click.option("--reuse", type=PATH, help="A JFA model whose V and U save time, if its data and settings are the same.")
 @in_turns
-def run(ubm: Path, tree: Path, stats: Path, utt2spk: Path, model: Path, settings: SjfaSettings, turn: Turn) -> bool:
+def run(
+    ubm: Path,
+    tree: Path,
+    stats: Path,
+    utt2spk: Path,
+    model: Path,
+    settings: SjfaSettings,
+    turn: Turn,
+    reuse: Path | None,
+) -> bool:
     """Trains as train-jfa does, with a tree that lets Gaussians with few frames borrow from their neighbours. MODEL
     contains the UBM and the tree, and goes wherever a JFA model does.
     """
-    return train_sjfa(ubm, tree, stats, utt2spk, model, settings, turn)
+    return train_sjfa(ubm, tree, stats, utt2spk, model, settings, turn, reuse)

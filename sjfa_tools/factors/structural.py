@@ -36,24 +36,38 @@ class SjfaSettings(JfaSettings):
     node_session_rank: int = setting(5, "Columns of U at inner nodes, for the paper's variants.", high=1000)
 
 
+def leaf_settings(settings: SjfaSettings) -> JfaSettings | None:
+    """Those of the plain JFA that a variant starts from. Speaker priors have none: their V and U learn what is left."""
+    if settings.variant == "speaker-priors":
+        return None
+    plain = JfaSettings.from_table(settings.table())
+    return replace(plain, diagonal="relevance") if settings.variant == "tree-prior" else plain
+
+
 def train_sjfa(
-    ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings, checkpoints: Checkpoints = NO_CHECKPOINTS
+    ubm: Gmm,
+    tree: Tree,
+    corpus: Corpus,
+    settings: SjfaSettings,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+    leaves: Jfa | None = None,
 ) -> Jfa:
+    """`leaves` is the JFA that `leaf_settings` give on this corpus, if it has been trained already."""
     settings = within_reach(settings, corpus)
-    if settings.variant == "tree-prior":
-        return _with_tree_prior(ubm, tree, corpus, settings, checkpoints)
+    if plain := leaf_settings(settings):
+        leaves = leaves or train_jfa(ubm, corpus, plain, checkpoints)
+    if leaves and settings.variant == "tree-prior":
+        return _with_tree_prior(leaves, tree, corpus, settings, checkpoints)
 
     hierarchy = Hierarchy(ubm, tree)
     nodes, means = train_nodes(hierarchy, corpus, _node_settings(settings, corpus), checkpoints)
-    if settings.variant == "speaker-priors":
 
-        def centred(rows: np.ndarray) -> Statistics:
-            speakers, position = np.unique(corpus.speaker_of[rows], return_inverse=True)
-            priors = hierarchy.at_gaussians(means[:, speakers].swapaxes(0, 1), hierarchy.lowest)
-            return corpus.read(rows).without(priors[position], overwrite=True)
+    def centred(rows: np.ndarray) -> Statistics:
+        speakers, position = np.unique(corpus.speaker_of[rows], return_inverse=True)
+        priors = hierarchy.at_gaussians(means[:, speakers].swapaxes(0, 1), hierarchy.lowest)
+        return corpus.read(rows).without(priors[position], overwrite=True)
 
-        return with_nodes(train_jfa(ubm, replace(corpus, read=centred), settings, checkpoints), nodes, settings)
-    return with_nodes(train_jfa(ubm, corpus, settings, checkpoints), nodes, settings)
+    return with_nodes(leaves or train_jfa(ubm, replace(corpus, read=centred), settings, checkpoints), nodes, settings)
 
 
 def with_nodes(leaves: Jfa, nodes: Nodes, settings: SjfaSettings) -> Jfa:
@@ -66,16 +80,15 @@ def with_nodes(leaves: Jfa, nodes: Nodes, settings: SjfaSettings) -> Jfa:
     return BackOff(**parts, nodes=nodes, min_count=settings.min_count, node_weight=settings.back_off_weight)
 
 
-def _with_tree_prior(ubm: Gmm, tree: Tree, corpus: Corpus, settings: SjfaSettings, checkpoints: Checkpoints) -> Jfa:
+def _with_tree_prior(model: Jfa, tree: Tree, corpus: Corpus, settings: SjfaSettings, checkpoints: Checkpoints) -> Jfa:
     """V and U are JFA's. The tree learns how each speaker's Gaussians move together once sessions are removed.
 
     V stays in those statistics: it fits its own training speakers so well that nothing would be left to learn from.
     """
     from sjfa_tools.factors.tree_prior import TreePrior  # loads numba
 
-    model = train_jfa(ubm, corpus, replace(settings, diagonal="relevance"), checkpoints)
     speakers = corpus.mapped(model.compensated).by_speaker(checkpoints, "speakers for the tree")
-    start = TreePrior(tree, np.full((tree.depth + 1, ubm.shape[1]), _INITIAL_VARIANCE, np.float32))
+    start = TreePrior(tree, np.full((tree.depth + 1, model.ubm.shape[1]), _INITIAL_VARIANCE, np.float32))
     variances = fit(start, speakers.blocks(), settings, corpus.log_likelihood, "tree", checkpoints).variances
     if settings.diagonal == "relevance":
         variances = np.minimum(variances / variances[-1], _LARGEST_RATIO) / settings.relevance

@@ -1,6 +1,7 @@
 """Statistics to a JFA model."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,50 +19,50 @@ from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.tensors import Arrays, checksum, tensors_are_current, write_tensors
 from sjfa_tools.formats.ubm import read_gmm
-from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.progress import log
+from sjfa_tools.progress import done, log
 from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
 
 
 def train_jfa(
     ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings, turn: Turn = ALL_TURNS
 ) -> bool:
-    def train(gmm: Gmm, corpus: Corpus, checkpoints: Checkpoints) -> Jfa:
-        return training.train_jfa(gmm, corpus, settings, checkpoints)
+    """Returns whether the training is finished."""
+    data = TrainingData(ubm, stats, utt2spk)
+    return data.train(model, settings, {}, turn, lambda kept: training.train_jfa(data.ubm, data.corpus, settings, kept))
 
-    return train_model(ubm, stats, utt2spk, model, settings, train, {}, turn)
 
+class TrainingData:
+    """The statistics of the recordings that a utt2spk lists."""
 
-def train_model(
-    ubm: Path,
-    stats: Path,
-    utt2spk: Path,
-    model: Path,
-    settings: JfaSettings,
-    train: Callable[[Gmm, Corpus, Checkpoints], Jfa],
-    given: Arrays,
-    turn: Turn,
-) -> bool:
-    """Train on the listed recordings, and say whether that is over. `given` arrays, such as a tree, join the model."""
-    ubm_file, statistics = open_ubm(ubm), Shards(stats, "statistics")
-    require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
-    speakers = _speaker_rows(utt2spk, statistics)
-    record = Record.of("model", settings.table(), statistics.lineage, statistics.fingerprint, speakers, checksum(given))
-    if tensors_are_current(model, record):
-        return True
-    order, sizes = np.concatenate(speakers), np.array([len(rows) for rows in speakers])
-    corpus = Corpus(
-        sizes, lambda rows: statistics.statistics(order[rows]), statistics.take("log_likelihood", order).sum()
-    )
+    def __init__(self, ubm: Path, stats: Path, utt2spk: Path) -> None:
+        ubm_file, statistics = open_ubm(ubm), Shards(stats, "statistics")
+        require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
+        self.ubm, self._statistics, self._speakers = read_gmm(ubm_file), statistics, _speaker_rows(utt2spk, statistics)
 
-    def train_and_write(checkpoints: Checkpoints) -> None:
-        with located(stats):
-            trained = train(read_gmm(ubm_file), corpus, checkpoints)
-        write_tensors(model, record, jfa_arrays(trained) | given)
-        ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
-        log.info("%s: %s, from %s recordings of %s speakers", model, ranks, f"{len(corpus):,}", f"{len(speakers):,}")
+    @cached_property
+    def corpus(self) -> Corpus:
+        order, sizes = np.concatenate(self._speakers), np.array([len(rows) for rows in self._speakers])
+        log_likelihood = self._statistics.take("log_likelihood", order).sum()
+        return Corpus(sizes, lambda rows: self._statistics.statistics(order[rows]), log_likelihood)
 
-    return take_turn(model, record, turn, train_and_write)
+    def record(self, settings: JfaSettings, given: Arrays) -> Record:
+        inputs = self._statistics.fingerprint, self._speakers, checksum(given)
+        return Record.of("model", settings.table(), self._statistics.lineage, *inputs)
+
+    def train(
+        self, model: Path, settings: JfaSettings, given: Arrays, turn: Turn, how: Callable[[Checkpoints], Jfa]
+    ) -> bool:
+        """Unless that is already done, and say whether it is now. `given` arrays, such as a tree, join the model."""
+
+        def train_and_write(checkpoints: Checkpoints) -> None:
+            with located(self._statistics.path):
+                trained = how(checkpoints)
+            write_tensors(model, record, jfa_arrays(trained) | given)
+            ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
+            done(model, f"{ranks}, from {len(self.corpus):,} recordings of {len(self._speakers):,} speakers")
+
+        record = self.record(settings, given)
+        return tensors_are_current(model, record) or take_turn(model, record, turn, train_and_write)
 
 
 def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:

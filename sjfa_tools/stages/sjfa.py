@@ -3,27 +3,43 @@
 from pathlib import Path
 
 from sjfa_tools.checkpoints import Checkpoints
+from sjfa_tools.errors import FileError
 from sjfa_tools.factors import structural
-from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.structural import SjfaSettings
 from sjfa_tools.formats.mixtures import open_ubm
+from sjfa_tools.formats.models import read_jfa
 from sjfa_tools.formats.record import require_together
 from sjfa_tools.formats.tensors import TensorFile
 from sjfa_tools.formats.ubm import read_tree, tree_arrays
-from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.stages.jfa import train_model
+from sjfa_tools.progress import log
+from sjfa_tools.stages.jfa import TrainingData
 from sjfa_tools.stages.training import ALL_TURNS, Turn
 
 
 def train_sjfa(
-    ubm: Path, tree: Path, stats: Path, utt2spk: Path, model: Path, settings: SjfaSettings, turn: Turn = ALL_TURNS
+    ubm: Path,
+    tree: Path,
+    stats: Path,
+    utt2spk: Path,
+    model: Path,
+    settings: SjfaSettings,
+    turn: Turn = ALL_TURNS,
+    reuse: Path | None = None,
 ) -> bool:
-    tree_file = TensorFile(tree, "tree")
+    """Returns whether the training is finished. The JFA model `reuse` saves time if it fits, and changes nothing."""
+    tree_file, jfa_file = TensorFile(tree, "tree"), TensorFile(reuse, "model") if reuse else None
     require_together(ubm, open_ubm(ubm).record.lineage, tree, tree_file.record.lineage)
-    nodes = read_tree(tree_file)
+    if reuse and model.exists() and model.samefile(reuse):
+        raise FileError(model, "is both an input and the output; choose another name")
+    nodes, data = read_tree(tree_file), TrainingData(ubm, stats, utt2spk)
 
-    def train(gmm: Gmm, corpus: Corpus, checkpoints: Checkpoints) -> Jfa:
-        return structural.train_sjfa(gmm, nodes, corpus, settings, checkpoints)
+    def train(checkpoints: Checkpoints) -> Jfa:
+        leaves, plain = None, structural.leaf_settings(settings)
+        if jfa_file and plain and jfa_file.record.stamp == data.record(plain, {}).stamp:
+            leaves = read_jfa(jfa_file, plain.relevance)
+        elif jfa_file and plain:
+            log.info("%s: has other data or settings, so V and U are trained anew", reuse)
+        return structural.train_sjfa(data.ubm, nodes, data.corpus, settings, checkpoints, leaves)
 
-    return train_model(ubm, stats, utt2spk, model, settings, train, tree_arrays(nodes), turn)
+    return data.train(model, settings, tree_arrays(nodes), turn, train)
