@@ -54,4 +54,4 @@ done
 
 stage 6 "error rates"
 report_progressive isv --beside "$recipes/sre05/published.toml"
-estimate "700" "0.5" "45"
+estimate "700" "30" "50"

@@ -43,4 +43,4 @@ structural_rows 15/15
 stage 5 "error rates"
 for system in $systems; do submit "$system"; done
 report eval --beside "$recipes/sre06/published.toml"
-estimate "1,400" "1.5" "130"
+estimate "1,400" "60" "110"
