@@ -192,7 +192,8 @@ def test_a_dry_run_writes_nothing_and_gives_the_hours(copy):
     copy("switchboard")
     audio = Path("in/LDC98S75/SWB2_1/DATA")
     (audio / "sw_10003.sph").unlink()
-    (audio / "sw_10001.sph").write_text("NIST_1A\n   1024\nsample_count -i 28800000\nsample_rate -i 8000\nend_head\n")
+    fields = "sample_count -i 28800000\nsample_rate -i 8000\nchannel_count -i 2\nsample_n_bytes -i 1"
+    (audio / "sw_10001.sph").write_text(f"NIST_1A\n   1024\n{fields}\nend_head\n".ljust(1024))
     counts = sjfa("prepare switchboard in data --dry-run --quiet").stdout
     assert "64 recordings" in counts
     assert counts.endswith("audio: 2.0 hours in 31 files\nmissing: 1 of 32 audio files: sw_10003.sph\n")

@@ -149,7 +149,7 @@ def test_the_structural_recipe_runs_every_row_and_the_short_tests(chain, empty):
     ranks = "speaker-rank = 4\nsession-rank = 2\niterations = 2\n"
     Path("small.toml").write_text(f"[train-ubm]\ngaussians = 8\n[train-jfa]\n{ranks}[train-sjfa]\n{ranks}")
     options = "--shapes", "2/2", "--thresholds", "5", "--lengths", "1", "-C", "small.toml"
-    result = run_program("recipe", "structural", chain / "corpus", "work", *options)
+    result = run_recipe("structural", chain / "corpus", "work", *options)
     assert result.returncode == 0, result.stderr
     trials = [row[:2] for row in rows_in(chain / "corpus/eval/trials")]
     for model in "jfa", "sjfa", "sp-2x2", "bo-2x2-5", "boz-2x2-5", "tp-2x2":
