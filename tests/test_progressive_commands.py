@@ -280,6 +280,7 @@ def test_saved_models_are_neither_tested_on_what_they_learned_nor_taken_for_init
     write_rows("second", rows[len(rows) // 2 :])
     sjfa("score speakers stats first out.txt --progressive oracle --save saved")
     assert "already holds" in refused("score saved stats first again.txt")
+    assert "have learned from their trials" in refused("adapt jfa stats saved")
     sjfa(f"score saved stats second again.txt --norm tz {COHORT}")
     assert "the initial models" in refused("train-wmap second again.txt wmap")
 

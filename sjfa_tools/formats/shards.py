@@ -127,14 +127,15 @@ def shards_are_current(path: Path, record: Record, model: TensorFile, job: Job |
         foreign = not intact(path / _MODEL, model.record)
     if foreign or any(path.glob("*.htk")):
         raise FileError(path, f"holds something other than {KINDS[record.kind]}; choose another folder")
-    try:
-        if (earlier := Shards(path)).record.stamp != record.stamp:
-            return False
-        earlier.verify(job or ALONE)
-    except (SjfaError, OSError):
-        return False
-    up_to_date(path)
-    return True
+    earlier = None
+    with suppress(SjfaError, OSError):
+        if (earlier := Shards(path)).record.stamp == record.stamp:
+            earlier.verify(job or ALONE)
+            up_to_date(path)
+            return True
+    if earlier and earlier.record.details.get("saved") and not record.details.get("saved"):
+        raise FileError(path, "holds models that have learned from their trials; remove it or choose another folder")
+    return False
 
 
 def _is_foreign(shard: Path, kind: str) -> bool:

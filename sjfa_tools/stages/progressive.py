@@ -78,7 +78,7 @@ class Adaptation:
             prepare_output(history, "a history", is_history, inputs)
         if not save:
             return not history
-        details = {"sums": True, "cohort": self._cohort}
+        details = {"sums": True, "saved": True, "cohort": self._cohort}
         if self.models.record.kind == "svms":
             from sjfa_tools.stages.svm import impostors_of, reference_to
 

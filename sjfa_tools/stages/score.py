@@ -87,9 +87,8 @@ def score(
         with suppress(FileNotFoundError):  # another job has removed an earlier result
             prepare_output(scores, "a score file", is_score_file, [trials])
     sources = [path for path in (models, tests, trials, cohort) if path]
-    if (not adaptation or adaptation.outputs_are_current(record, sources, scores)) and scores_are_current(
-        scores, record
-    ):
+    others_are_current = not adaptation or adaptation.outputs_are_current(record, sources, scores)
+    if others_are_current and scores_are_current(scores, record):
         up_to_date(scores)
         return
 
@@ -108,8 +107,8 @@ def score(
         raise listed.table.error(int(np.argmin(np.isfinite(values))), "the score is not finite; check the features")
     if adaptation:
         adaptation.write()
-    if adaptation and not job:
-        done(scores, adaptation.summary())
+        if not job:
+            done(scores, adaptation.summary())
     if scores == Path("-"):
         sys.stdout.write(score_lines(listed, values))
     else:
@@ -123,6 +122,7 @@ _PRODUCT_SYSTEMS = {"linear": LinearSystem, "svm": SvmSystem}
 def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool, chooses_cohort: bool) -> None:
     mode, norm = settings.progressive, settings.norm
     weighs_by_score = mode in ("unsupervised", "threshold")
+    needs_cohort = norm != "none" or weighs_by_score
     faults = {
         "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
         "--save and --history need --progressive": mode == "none" and bool(files.save or files.history),
@@ -130,10 +130,9 @@ def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort:
         "--progressive takes linear or SVM scores, not --method frames": mode != "none" and settings.method == "frames",
         "--progressive unsupervised needs --wmap, a file from train-wmap": mode == "unsupervised" and not files.wmap,
         "--wmap needs --progressive unsupervised": mode != "unsupervised" and bool(files.wmap),
-        f"--progressive {mode} weighs trials by their TZ scores, and needs --cohort": weighs_by_score
-        and not has_cohort,
-        "score normalisation needs both --norm and --cohort": has_cohort != (norm != "none" or weighs_by_score)
-        or (chooses_cohort and not has_cohort),
+        f"--progressive {mode} weighs trials by TZ scores, and needs --cohort": weighs_by_score and not has_cohort,
+        "score normalisation needs both --norm and --cohort": has_cohort != needs_cohort,
+        "--cohort-list and --by-gender need both --norm and --cohort": chooses_cohort and not has_cohort,
     }
     if fault := next((message for message, applies in faults.items() if applies), None):
         raise SjfaError(fault)
