@@ -10,12 +10,12 @@ import numpy as np
 import safetensors.numpy
 import xxhash
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.record import KINDS, Record, digest, wrong_kind
 from sjfa_tools.formats.writing import head, prepare_output, replacing
 from sjfa_tools.progress import up_to_date
 
-Arrays = dict[str, np.ndarray]
 _KEY = "sjfa"
 _TYPES = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8"}
 

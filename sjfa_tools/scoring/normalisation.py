@@ -41,6 +41,14 @@ class Cohort:
                 row &= self.speakers[rows] != speaker
         return other
 
+    def t_spread(
+        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: "Spread | None" = None
+    ) -> "Spread":
+        """T statistics of tests that have been read, each with the speakers listed. ZT gives its models' `z`."""
+        assert self.models
+        scores = all_scores(scorer, self.models, tests, len(speakers)).T
+        return Spread.of(z.standardise(scores) if z else scores, self.is_other(speakers))
+
 
 class Spread(NamedTuple):
     """Mean and deviation of impostor scores."""
@@ -101,9 +109,7 @@ class TzNorm:
 
 def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[int]]) -> Spread:
     def spread(block: slice) -> Spread:
-        assert cohort.models
-        scores = all_scores(ProductScorer(), cohort.models, vectors[block], block.stop - block.start)
-        return Spread.of(scores.T, cohort.is_other(speakers[block]))
+        return cohort.t_spread(ProductScorer(), vectors[block], speakers[block])
 
     return Spread(*np.hstack(list(ordered_map(spread, blocks(len(vectors), ProductScorer.test_block), "cohort"))))
 
@@ -133,9 +139,7 @@ def score_trials(
         if z and norm != "tz":
             scores = z.standardise(scores, local[0])
         if cohort and cohort.models and "t" in norm:
-            impostor = all_scores(scorer, cohort.models, read, count).T
-            impostor = cohort_z.standardise(impostor) if cohort_z else impostor
-            scores = Spread.of(impostor, cohort.is_other(cohort.in_tests[block])).standardise(scores, local[1])
+            scores = cohort.t_spread(scorer, read, cohort.in_tests[block], cohort_z).standardise(scores, local[1])
         return trials, z.standardise(scores, local[0]) if z and norm == "tz" else scores
 
     scores = np.full(pairs.shape[1], np.nan)
@@ -151,7 +155,7 @@ def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple
     def moments(block: slice, read: Any) -> list[np.ndarray]:
         count, t = block.stop - block.start, None
         if cohort.models and norm == "tz":
-            t = Spread.of(all_scores(scorer, cohort.models, read, count).T, cohort.is_other(members[block]))
+            t = cohort.t_spread(scorer, read, members[block])
 
         def of(rows: Rows, speakers: Sequence[Sequence[int]]) -> np.ndarray:
             parts = []

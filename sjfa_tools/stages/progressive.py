@@ -47,6 +47,7 @@ class Adaptation:
         require_new_tests(models, trials, models.recordings)
         self.models, self.trials, self.settings, self.files, self._cohort = models, trials, settings, files, cohort
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
+        self._weights_of = read_wmap(self._wmap) if self._wmap else None
         self._labels = _labels(trials) if settings.progressive == "oracle" else np.zeros(0)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._labels.tolist()
         self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
@@ -149,8 +150,8 @@ class Adaptation:
         return f"the tests weighed {weights.sum():,.1f} in all, and {np.sum(weights > 0.5):,} of them over a half"
 
     def _weigh(self, trials: np.ndarray, initial: np.ndarray) -> np.ndarray:
-        if self._wmap:
-            return read_wmap(self._wmap)(initial)
+        if self._weights_of:
+            return self._weights_of(initial)
         accepted = self._labels[trials] if self.settings.progressive == "oracle" else initial >= self.settings.threshold
         return accepted.astype(float)
 
