@@ -9,7 +9,7 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.scoring.normalisation import Cohort, score_trials
+from sjfa_tools.scoring.normalisation import Cohort, Spread, score_trials
 from sjfa_tools.scoring.scorers import ProductScorer, Rows
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 from sjfa_tools.scoring.svm import SvmTrainer
@@ -134,7 +134,28 @@ def test_normalisation_matches_a_plain_version(random, norm, overlap):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("norm", ["z", "t"])
+@pytest.mark.parametrize(("norm", "top"), [("s", 5), ("as", 5), ("as", 290), ("as", 1000)])
+def test_symmetric_normalisation_matches_a_plain_version(random, norm, top):
+    data, ids, members = Recordings(random, 900), np.arange(300), np.arange(300, 900)
+    speaker_of = np.r_[ids % 10, np.arange(600) % 6]
+    own = [[speaker] if speaker < 6 else [] for speaker in speaker_of[ids]]
+    cohort = Cohort(data.models(members), data.tests(members), speaker_of[members], own, own)
+    pairs = random.integers(300, size=(2, 12))
+    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs, norm, cohort, top=top)
+    for score, (model, test) in zip(found, pairs.T, strict=True):
+        z = sorted(data.score(model, other) for other in members if speaker_of[other] != speaker_of[model])
+        t = sorted(data.score(other, test) for other in members if speaker_of[other] != speaker_of[test])
+        sides = [side[-top:] if norm == "as" else side for side in (z, t)]
+        expected = np.mean([(data.score(model, test) - np.mean(side)) / np.std(side) for side in sides])
+        assert score == pytest.approx(expected, 1e-4, 1e-4)
+
+
+def test_the_spread_of_the_highest_scores_of_a_matrix():
+    spread = Spread.of(np.array([[5.0, -9, 1, 0], [-2, -8, -20, -30]]), top=2)
+    assert (spread.mean.tolist(), spread.deviation.tolist()) == ([3, -5], [2, 3])
+
+
+@pytest.mark.parametrize("norm", ["z", "t", "s", "as"])
 @pytest.mark.parametrize(("members", "message"), [([1], "at least two"), ([1, 1, 1], "all alike")])
 def test_a_cohort_without_spread_is_refused(random, norm, members, message):
     data, ids, members = Recordings(random, 2), np.arange(1), np.array(members)

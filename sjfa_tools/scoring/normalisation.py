@@ -1,11 +1,13 @@
-"""Scores of a trial list, with Z, T, ZT or TZ normalisation against a cohort.
+"""Scores of a trial list, with Z, T, ZT, TZ, S or AS normalisation against a cohort.
 
 Z standardises a model's scores by those it gives the cohort's recordings. T standardises a test's scores by those it
-gets from the cohort's models. In ZT and TZ, the second step's cohort scores have been through the first.
+gets from the cohort's models. In ZT and TZ, the second step's cohort scores have been through the first. S is the
+mean of Z and T. AS is S with each side's statistics from its highest cohort scores alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, for_each, ordered_map, scratch
 from sjfa_tools.scoring.scorers import MODEL_BLOCK, ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
 
-NORMS = ("none", "z", "t", "zt", "tz")
+NORMS = ("none", "z", "t", "zt", "tz", "s", "as")
+COHORT_TOP = 200
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,12 @@ class Cohort:
         return other
 
     def t_spread(
-        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: "Spread | None" = None
+        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: "Spread | None" = None, top: int = 0
     ) -> "Spread":
         """T statistics of tests that have been read, each with the speakers listed. ZT gives its models' `z`."""
         assert self.models
         scores = all_scores(scorer, self.models, tests, len(speakers)).T
-        return Spread.of(z.standardise(scores) if z else scores, self.is_other(speakers))
+        return Spread.of(z.standardise(scores) if z else scores, self.is_other(speakers), top)
 
 
 class Spread(NamedTuple):
@@ -57,8 +60,13 @@ class Spread(NamedTuple):
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, other: np.ndarray) -> "Spread":
-        """Of each row's scores against the cohort."""
+    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> "Spread":
+        """Of each row's scores (rows, cohort) where `other` is true; with `top`, of that many of the highest."""
+        other = np.ones(scores.shape, bool) if other is None else other
+        if top:
+            scores = _highest(np.where(other, scores, -np.inf), top)
+            other = scores != -np.inf
+            scores = np.where(other, scores, 0)
         return cls.of_moments(_moments(scores, other))
 
     @classmethod
@@ -74,6 +82,11 @@ class Spread(NamedTuple):
     def standardise(self, scores: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
         """The last axis of the scores runs over `rows`."""
         return (scores - self.mean[rows]) / self.deviation[rows]
+
+
+def symmetric(scores: np.ndarray, models: Spread, tests: Spread, pairs: np.ndarray) -> np.ndarray:
+    """S- or AS-norm of the scores (P,) of pairs (2, P) of a row of the models' statistics and one of the tests'."""
+    return (models.standardise(scores, pairs[0]) + tests.standardise(scores, pairs[1])) / 2
 
 
 @dataclass(frozen=True)
@@ -122,20 +135,28 @@ def score_trials(
     norm: str = "none",
     cohort: Cohort | None = None,
     job: Job = ALONE,
+    top: int = COHORT_TOP,
 ) -> np.ndarray:
     """The score of each pair (2, P) of a model's row and a test's row. Every norm but 'none' needs a cohort.
 
-    Pairs whose tests are the share of another job get NaN.
+    AS keeps the `top` highest cohort scores. Pairs whose tests are the share of another job get NaN.
     """
     by_test = np.argsort(pairs[1], kind="stable")
     starts = np.searchsorted(pairs[1, by_test], np.arange(tests.count + 1))
-    z, cohort_z = _z_spreads(scorer, models, cohort, norm) if cohort and "z" in norm else (None, None)
+    z = cohort_z = None
+    if cohort and norm == "as":
+        z = _adaptive_z_spread(scorer, models, cohort, top)
+    elif cohort and (norm == "s" or "z" in norm):
+        z, cohort_z = _z_spreads(scorer, models, cohort, norm)
 
     def score(block: slice, read: Any) -> tuple[np.ndarray, np.ndarray]:
         trials = by_test[starts[block.start] : starts[block.stop]]
         count, local = block.stop - block.start, pairs[:, trials]
         local[1] -= block.start
         scores = pair_scores(scorer, models, read, count, local)
+        if cohort and z and norm in ("s", "as"):
+            t = cohort.t_spread(scorer, read, cohort.in_tests[block], top=top if norm == "as" else 0)
+            return trials, symmetric(scores, z, t, local)
         if z and norm != "tz":
             scores = z.standardise(scores, local[0])
         if cohort and cohort.models and "t" in norm:
@@ -153,21 +174,41 @@ def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple
     members = cohort.speakers[:, None].tolist()
 
     def moments(block: slice, read: Any) -> list[np.ndarray]:
-        count, t = block.stop - block.start, None
-        if cohort.models and norm == "tz":
-            t = cohort.t_spread(scorer, read, members[block])
+        t = cohort.t_spread(scorer, read, members[block]) if cohort.models and norm == "tz" else None
 
         def of(rows: Rows, speakers: Sequence[Sequence[int]]) -> np.ndarray:
-            parts = []
-            for cut in blocks(rows.count, MODEL_BLOCK):
-                scores = all_scores(scorer, rows.only(np.arange(cut.start, cut.stop)), read, count)
-                parts.append(_moments(t.standardise(scores) if t else scores, cohort.is_other(speakers[cut], block)))
-            return np.hstack(parts)
+            parts = _against(scorer, rows, speakers, cohort, block, read)
+            return np.hstack([_moments(t.standardise(scores) if t else scores, other) for scores, other in parts])
 
         return [of(models, cohort.in_models), *([of(cohort.models, members)] if cohort.models and norm == "zt" else [])]
 
     z, *cohort_z = map(Spread.of_moments, total(over_tests(scorer, cohort.tests, moments, "cohort")))
     return z, cohort_z[0] if cohort_z else None
+
+
+def _adaptive_z_spread(scorer: Scorer, models: Rows, cohort: Cohort, top: int) -> Spread:
+    """The models' Z statistics from their highest scores. Only those are kept from each block of the cohort."""
+
+    def highest(block: slice, read: Any) -> np.ndarray:
+        parts = _against(scorer, models, cohort.in_models, cohort, block, read)
+        return np.vstack([_highest(np.where(other, scores, -np.inf), top) for scores, other in parts])
+
+    parts = over_tests(scorer, cohort.tests, highest, "cohort")
+    return Spread.of(reduce(lambda kept, part: _highest(np.hstack([kept, part]), top), parts), top=top)
+
+
+def _against(
+    scorer: Scorer, models: Rows, speakers: Sequence[Sequence[int]], cohort: Cohort, block: slice, read: Any
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each block of models, its scores on a block of the cohort that has been read, and which are impostors'."""
+    for cut in blocks(models.count, MODEL_BLOCK):
+        scores = all_scores(scorer, models.only(np.arange(cut.start, cut.stop)), read, block.stop - block.start)
+        yield scores, cohort.is_other(speakers[cut], block)
+
+
+def _highest(scores: np.ndarray, top: int) -> np.ndarray:
+    """The `top` highest of each row, in no order."""
+    return np.partition(scores, -top, axis=1)[:, -top:] if top < scores.shape[1] else scores
 
 
 def _moments(scores: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.progress import done, up_to_date
-from sjfa_tools.scoring.normalisation import NORMS, score_trials
+from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
 from sjfa_tools.stages.cohort import Members, gender_of
@@ -40,7 +40,12 @@ class ScoreSettings(ProgressiveSettings):
         choices=("auto", "linear", "frames", "svm"),
     )
     top: int = setting(10, "Gaussians a frame in frame-by-frame scoring.", low=1, high=16384)
-    norm: str = setting("none", "Score normalisation; the letters are in the order applied.", choices=(*NORMS, "tza"))
+    norm: str = setting(
+        "none",
+        "Score normalisation: z and t in the order applied; s is their mean, and as its adaptive form.",
+        choices=(*NORMS, "tza"),
+    )
+    cohort_top: int = setting(COHORT_TOP, "Highest cohort scores of each model and test that --norm as uses.", low=2)
     cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
 
 
@@ -96,7 +101,7 @@ def score(
         system = FrameSystem(stored, settings.top) if method == "frames" else _PRODUCT_SYSTEMS[method](stored)
         values = np.empty(rows.shape[1])
         for chosen, group in _groups(stored, rows[0], members, genders if by_gender else None):
-            values[chosen] = _scored(system, recordings, rows, chosen, settings.norm, group, adaptation, job or ALONE)
+            values[chosen] = _scored(system, recordings, rows, chosen, settings, group, adaptation, job or ALONE)
         return values
 
     values = gathered_scores(scores, record, job, compute) if job else compute()
@@ -175,7 +180,7 @@ def _scored(
     tests: Recordings,
     rows: np.ndarray,
     trials: np.ndarray,
-    norm: str,
+    settings: ScoreSettings,
     members: Members | None,
     adaptation: Adaptation | None,
     job: Job,
@@ -183,9 +188,10 @@ def _scored(
     """Scores of some trials of the list, which is given as pairs (2, all trials) of a model's row and a test's row."""
     used, positions = zip(*(np.unique(side, return_inverse=True) for side in rows[:, trials]), strict=True)
     models, read, pairs = system.models().only(used[0]), system.tests(tests).only(used[1]), np.array(positions)
+    norm = settings.norm
     with located(members.source.path) if members else nullcontext():
         in_trials = [system.stored.recordings[row] for row in used[0]], [tests.recordings[row] for row in used[1]]
         cohort = members.cohort(system, *in_trials, norm != "z") if members else None
         if adaptation:
             return adaptation.scored(system, tests, used, pairs, trials, norm, cohort, job)
-        return score_trials(system.scorer, models, read, pairs, norm, cohort, job)
+        return score_trials(system.scorer, models, read, pairs, norm, cohort, job, settings.cohort_top)
