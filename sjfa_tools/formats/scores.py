@@ -11,7 +11,7 @@ from sjfa_tools.formats.lists import Trials
 from sjfa_tools.formats.parts import Parts
 from sjfa_tools.formats.record import Record, file_digest
 from sjfa_tools.formats.results import read_scores
-from sjfa_tools.formats.writing import write_text
+from sjfa_tools.formats.writing import replacing, write_text
 from sjfa_tools.jobs import Job
 
 
@@ -27,8 +27,10 @@ def score_lines(trials: Trials, scores: np.ndarray) -> str:
 
 
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:
-    write_text(path, score_lines(trials, scores))
-    write_text(_record_path(path), replace(record, checksum=file_digest(path)).text())
+    """The record is written first, so that new scores are never without it."""
+    with replacing(path) as temporary:
+        temporary.write_text(score_lines(trials, scores), encoding="utf-8")
+        write_text(_record_path(path), replace(record, checksum=file_digest(temporary)).text())
     Parts(path).remove()
 
 
@@ -66,6 +68,12 @@ def score_record(path: Path) -> Record | None:
         return record if record.checksum == file_digest(path) else None
     except (SjfaError, OSError):
         return None
+
+
+def is_calibrated(path: Path) -> bool | None:
+    """Whether a score file holds calibrated log-likelihood ratios, or None if it has no record to tell."""
+    record = score_record(path)
+    return bool(record.settings.get("calibrated")) if record else None
 
 
 def is_score_file(path: Path) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.alize_matrix import read_matrix
 from sjfa_tools.formats.audio import audio_summary, list_recordings
+from sjfa_tools.formats.calibration import read_calibration
 from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.feature_folder import Features
 from sjfa_tools.formats.history import history_lines, is_history
@@ -41,7 +42,7 @@ def describe(path: Path) -> Facts:
         return _folder(path)
     if is_tensor_file(path):
         file = TensorFile(path)
-        facts = _wmap(file) if file.record.kind == "wmap" else _model(file.arrays())
+        facts = _FUNCTIONS[file.record.kind](file) if file.record.kind in _FUNCTIONS else _model(file.arrays())
         return _with_record({"kind": file.record.kind} | facts, file.record)
     if is_history(path):
         return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
@@ -94,6 +95,13 @@ def _wmap(file: TensorFile) -> Facts:
         "scores": scores.round(2).tolist(),
         "weights": wmap(scores.round(2)).round(4).tolist(),
     }
+
+
+def _calibration(file: TensorFile) -> Facts:
+    calibration, details = read_calibration(file), file.record.details
+    facts = {"weights": calibration.weights.tolist(), "offset": calibration.offset}
+    facts |= {name: details[name] for name in ("targets", "nontargets")}
+    return facts | {f"system_{number}": system for number, system in enumerate(details["systems"], 1)}
 
 
 def _shards(shards: Shards) -> Facts:
@@ -221,6 +229,7 @@ def _text(path: Path) -> Facts:
     return {"kind": "text", "rows": len(rows)}
 
 
+_FUNCTIONS = {"wmap": _wmap, "calibration": _calibration}
 _FILES = {
     "audio": _audio,
     "features": _features,

@@ -167,5 +167,7 @@ def in_key_order(key: Trials, results: Results) -> np.ndarray:
         cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
         raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")
     if extra := len(scores) - len(rows):
-        log.info("%s: %s scores are not in the key, and are not counted", path, f"{extra:,}")
+        row = int(np.bincount(rows, minlength=len(scores)).argmin())
+        first = f"the first is '{scored.models[row]} {scored.tests[row]}'"
+        log.info("%s: %s scores are not in the key, and are not counted; %s", path, f"{extra:,}", first)
     return scores[rows]
