@@ -1,4 +1,5 @@
 import logging
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ import click
 
 from sjfa_tools.cli import COMMANDS
 from sjfa_tools.cli.common import PATH, Function, command, paths
+from sjfa_tools.corpora.folder import FolderSettings
 from sjfa_tools.corpora.listing import ReleaseSettings
 from sjfa_tools.corpora.selection import SubsetSettings
 from sjfa_tools.corpora.sre04 import SRE04, Sre04Settings
@@ -17,6 +19,7 @@ from sjfa_tools.corpora.synthetic import SyntheticSettings
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings
 from sjfa_tools.stages.prepare import prepare_synthetic
+from sjfa_tools.stages.prepare_corpus import prepare_corpus
 from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_subset
 from sjfa_tools.stages.prepare_release import prepare_fisher, prepare_sre, prepare_switchboard
 
@@ -76,6 +79,24 @@ def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, exa
 def _show(lines: list[str], even_if_quiet: bool = False) -> None:
     if even_if_quiet or log.isEnabledFor(logging.INFO):
         click.echo("\n".join(lines))
+
+
+@command("prepare folder", FolderSettings, example="recordings corpus")
+@paths("source", "corpus")
+def folder(source: Path, corpus: Path, settings: FolderSettings) -> None:
+    """Make a corpus of your own recordings.
+
+    SOURCE is a folder of speaker/recording.wav or speaker/session/recording.wav, with a list spk2gender if you have
+    one. Or it is a CSV or TSV table with the columns path and speaker, and any of session, gender, channel and set.
+
+    CORPUS gets the data folders background/, dev/ and eval/, which share no speaker, and model sizes that suit them.
+    Target trials cross sessions. The audio is checked, and stays where it is.
+    """
+    _show([*prepare_corpus(source, corpus, settings), f"Next: sjfa recipe corpus {_argument(corpus)} work"])
+
+
+def _argument(path: Path) -> str:
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
 sre04 = _sre_command(SRE04, Sre04Settings, "List NIST's evaluation of 2004.", "LDC2006S44 sre04_key data/sre04")
@@ -140,14 +161,15 @@ def subset(data_dir: Path, out: Path, settings: SubsetSettings, **choice: Any) -
 def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
     """Synthesise a small corpus to try the commands on.
 
-    CORPUS gets the data folders background/, dev/ and eval/, with their audio.
+    CORPUS gets the data folders background/, dev/ and eval/, with their audio. With --audio-only it gets a folder
+    for each speaker instead, as 'prepare folder' takes them.
     """
     prepare_synthetic(corpus, settings)
 
 
 run = click.Group(
     "prepare",
-    [sre04, sre05, sre06, switchboard, fisher, combine, subset, synthetic],
+    [folder, sre04, sre05, sre06, switchboard, fisher, combine, subset, synthetic],
     help=COMMANDS["prepare"],
-    epilog="Example: sjfa prepare synthetic corpus",
+    epilog="Example: sjfa prepare folder recordings corpus",
 )

@@ -22,15 +22,25 @@ _BANDWIDTHS = np.array([110, 140, 200, 260])
 
 @dataclass(frozen=True, kw_only=True)
 class SyntheticSettings(Settings):
-    speakers: int = setting(60, "Speakers in background/.", low=2, high=100_000)
+    speakers: int = setting(60, "Speakers in background/, or in all with --audio-only.", low=2, high=100_000)
     trial_speakers: int = setting(20, "Speakers in each of dev/ and eval/.", low=4, high=1000)
     recordings: int = setting(6, "Recordings of each speaker.", low=2, high=1000)
     seconds: float = setting(5.0, "Length of a recording.", low=1, high=600)
     seed: int = setting(0, "Seed of the voices.")
+    audio_only: bool = setting(False, "Write speaker/session/call.wav and spk2gender, for 'prepare folder'.")
 
 
 def synthetic_sets(settings: SyntheticSettings) -> Iterator[tuple[str, DataFolder, Iterator[np.ndarray]]]:
-    """For background, dev and eval: the set's name, its lists, and the samples of each recording in their order."""
+    """For background, dev and eval: the set's name, its lists, and the samples of each recording in their order.
+
+    With `audio_only` there is one set, named '.', whose only list is of genders.
+    """
+    if settings.audio_only:
+        genders = {f"speaker{speaker + 1:02d}": "mf"[speaker % 2] for speaker in range(settings.speakers)}
+        paths = [f"{speaker}/session{take + 1}/call.wav" for speaker in genders for take in range(settings.recordings)]
+        calls = synthetic_calls(list(genders.values()), settings, np.random.default_rng([settings.seed, 3]))
+        yield ".", DataFolder({path: path for path in paths}, {}, genders), calls
+        return
     for number, name in enumerate(["background", "dev", "eval"]):
         count = settings.trial_speakers if number else settings.speakers
         genders = {f"{name[0]}{speaker:03d}": "mf"[speaker % 2] for speaker in range(count)}

@@ -18,6 +18,7 @@ from sjfa_tools.formats.writing import replacing, write_text
 Trial = tuple[str, str, bool | None]  # model, id, and whether it is a target, if that is known
 _LABELS = {True: " target", False: " nontarget", None: ""}
 _RECORD_NAME = "lists.json"
+_UNLISTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")  # surrogates stand for bytes that are not UTF-8
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class DataFolder:
     def lists(self) -> dict[str, str]:
         """The text of each list that has any lines, by its file's name."""
         lists = {
-            "wav.scp": [" ".join(row) for row in self.audio.items()],
+            # After a tab, quotes are part of the path.
+            "wav.scp": [("\t" if '"' in row[1] else " ").join(row) for row in self.audio.items()],
             "utt2spk": [" ".join(row) for row in self.speakers.items()],
             "spk2gender": [" ".join(row) for row in self.genders.items()],
             "enrol": [" ".join([model, *names]) for model, names in self.enrolment.items()],
@@ -59,7 +61,8 @@ class DataFolder:
     def counts(self) -> list[str]:
         """A line on each list, for people."""
         genders = list(self.genders.values())
-        people = f"{len(set(self.speakers.values())):,} speakers ({genders.count('m'):,} m, {genders.count('f'):,} f)"
+        people = f"{len(set(self.speakers.values())):,} speakers"
+        people += f" ({genders.count('m'):,} m, {genders.count('f'):,} f)" if genders else ""
         lines = [f"utt2spk: {len(self.speakers):,} recordings of {people}"]
         lines += [f"enrol: {len(self.enrolment):,} models"] if self.enrolment else []
         for name, trials in self.trials.items():
@@ -102,14 +105,24 @@ def _absolute(path: str, folder: Path) -> str:
     return str((folder.resolve() if inside else Path.cwd()) / path)
 
 
+def require_listable(path: str) -> None:
+    if _UNLISTABLE.search(path):
+        raise FileError(ascii(path), "has a character that a list cannot hold; rename it, or link to it")
+
+
 def write_data_folder(folder: Path, contents: DataFolder, settings: dict[str, Any]) -> bool:
     """Write the lists that differ, remove those that an earlier run left, and say whether there were any."""
     for path in contents.audio.values():
-        if not path.isprintable():
-            raise FileError(ascii(path), "has a character that a list cannot hold; rename it, or link to it")
-    if folder.exists() and not folder.is_dir():
-        raise FileError(folder, "exists and is not a folder; inputs come first, the output last")
-    texts = {name: text.encode() for name, text in contents.lists().items()}
+        require_listable(path)
+    return write_lists(folder, contents.lists(), settings)
+
+
+def write_lists(folder: Path, lists: dict[str, str], settings: dict[str, Any]) -> bool:
+    """As `write_data_folder`, for texts by their paths inside the folder."""
+    for parent in sorted({folder, *((folder / name).parent for name in lists)}):
+        if parent.exists() and not parent.is_dir():
+            raise FileError(parent, "exists and is not a folder; inputs come first, the output last")
+    texts = {name: text.encode() for name, text in lists.items()}
     new = {name: xxhash.xxh3_64_hexdigest(text) for name, text in texts.items()}
     record_path = folder / _RECORD_NAME
     ours = Record.parse(record_path.read_bytes(), record_path, "corpus").details if record_path.exists() else {}
@@ -121,7 +134,8 @@ def write_data_folder(folder: Path, contents: DataFolder, settings: dict[str, An
             cause = "was changed after prepare wrote it" if name in ours else "exists, and prepare did not write it"
             raise FileError(folder / name, f"{cause}; remove it or choose another folder")
 
-    folder.mkdir(parents=True, exist_ok=True)
+    for name in texts:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
     record = Record.of("corpus", settings, {}, new)
     # The record owns both versions of each list, so that a run that is interrupted can be repeated.
     owned = {name: [digests[name] for digests in (old, new) if name in digests] for name in old | new}

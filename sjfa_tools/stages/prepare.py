@@ -14,10 +14,14 @@ _RECORD_NAME = "corpus.json"
 
 
 def prepare_synthetic(corpus: Path, settings: SyntheticSettings) -> None:
-    """Make the data folders background/, dev/ and eval/, with their audio."""
+    """Make the data folders background/, dev/ and eval/, with their audio; or only a folder of speakers."""
     record, record_path = Record.of("corpus", settings.table(), {}), corpus / _RECORD_NAME
     sets = list(synthetic_sets(settings))
-    files = [f"{name}/{path}" for name, folder, _ in sets for path in [*folder.audio.values(), *folder.lists()]]
+    lists = {
+        name: {file: text for file, text in folder.lists().items() if folder.speakers or file != "wav.scp"}
+        for name, folder, _ in sets
+    }
+    files = [str(Path(name, path)) for name, folder, _ in sets for path in [*folder.audio.values(), *lists[name]]]
     earlier = Record.parse(record_path.read_bytes(), record_path, "corpus") if record_path.exists() else None
     if earlier and earlier.stamp == record.stamp and all((corpus / file).exists() for file in files):
         up_to_date(corpus)
@@ -28,11 +32,15 @@ def prepare_synthetic(corpus: Path, settings: SyntheticSettings) -> None:
 
     corpus.mkdir(parents=True, exist_ok=True)
     write_text(record_path, replace(record, stamp="", details={"files": sorted({*ours, *files})}).text())
+    if settings.audio_only:  # no list says which files count, so those of an earlier run must go
+        for file in ours - set(files):
+            (corpus / file).unlink(missing_ok=True)
     for name, folder, recordings in sets:
-        (corpus / name / "audio").mkdir(parents=True, exist_ok=True)
         for path, samples in zip(folder.audio.values(), track(recordings, name, len(folder.audio)), strict=True):
+            (corpus / name / path).parent.mkdir(parents=True, exist_ok=True)
             write_wav(corpus / name / path, samples, RATE)
-        for list_name, text in folder.lists().items():
+        for list_name, text in lists[name].items():
             write_text(corpus / name / list_name, text)
         log.info("%s: %d recordings of %d speakers", corpus / name, len(folder.audio), len(folder.genders))
-    write_text(record_path, replace(record, details={"files": sorted({*ours, *files})}).text())
+    kept = {*files} if settings.audio_only else {*ours, *files}
+    write_text(record_path, replace(record, details={"files": sorted(kept)}).text())
