@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from sjfa_tools.cli.common import PATH, command, job_option, paths
+from sjfa_tools.cli.typed import typed
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.stages.adapt import adapt
 
@@ -17,6 +18,6 @@ from sjfa_tools.stages.adapt import adapt
 @job_option
 def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
-    train-jfa or train-sjfa brings its own relevance factor.
+    train-jfa or train-sjfa brings its own relevance factor. A model from train-ivectors gives i-vectors instead.
     """
-    adapt(model, stats, speakers, settings, **choice)
+    adapt(model, stats, speakers, settings, typed=typed("relevance", "estimate"), **choice)

@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from sjfa_tools.cli.common import PATH, command, job_option, paths
+from sjfa_tools.cli.typed import typed
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.stages.progressive import ProgressiveFiles
 from sjfa_tools.stages.score import ScoreSettings, score
 
@@ -35,5 +37,11 @@ def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSe
     of 'model id', whose labels only --progressive oracle uses. SCORES gets lines of 'model id score' in that order;
     '-' prints them. With --progressive that is also the order in time: a model scores a test, and then learns from it.
     """
+    if settings.progressive == "none" and (
+        idle := typed("threshold", "least_change", "z_above", "shift", "trust_wmap")
+    ):
+        raise SjfaError(f"{idle[0]} does nothing without --progressive; add that, or leave it out")
+    if settings.norm != "as" and typed("cohort_top"):
+        raise SjfaError("--cohort-top does nothing without --norm as; add that, or leave it out")
     files = ProgressiveFiles(**{field.name: options.pop(field.name) for field in fields(ProgressiveFiles)})
     score(models, tests, trials, scores, settings, progressive=files, **options)

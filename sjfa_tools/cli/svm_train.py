@@ -11,6 +11,7 @@ from sjfa_tools.stages.svm import svm_train
 @job_option
 def run(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings, job: Job | None) -> None:
     """SPEAKERS and IMPOSTORS both come from adapt, with the same model. The kernel is the GMM supervector kernel. An
-    impostor that shares a recording with the speaker is left out.
+    impostor that shares a recording with the speaker is left out. --nap learns from the impostors, so make them with
+    adapt --only UTT2SPK, which names their speakers.
     """
     svm_train(speakers, impostors, svms, settings, job)

@@ -1,13 +1,18 @@
-"""JFA and Structural JFA models in our binary files. The variants' code is loaded only for their files."""
+"""JFA, Structural JFA and i-vector models in our binary files. The variants' code is loaded only for their files."""
 
 import numpy as np
 
+from sjfa_tools.errors import FileError
 from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.tensors import Arrays, TensorFile
 from sjfa_tools.formats.ubm import gmm_arrays, read_gmm, read_tree
+from sjfa_tools.scoring.ivectors import IvectorModel
+from sjfa_tools.scoring.plda import Lda, Plda
+
+IVECTOR_ESTIMATE = "i-vector"  # in the lineage of speakers
 
 
 def jfa_arrays(model: Jfa) -> Arrays:
@@ -45,7 +50,31 @@ def read_jfa(file: TensorFile, relevance: float) -> Jfa:
 
 def model_of(speakers: Shards) -> Jfa:
     """The model that a folder of speakers or SVMs was adapted with."""
+    require_supervectors(speakers, "this")
     return read_jfa(speakers.model_file(), speakers.lineage["adaptation"]["relevance"])
+
+
+def ivector_arrays(model: IvectorModel) -> Arrays:
+    steps = {"lda": model.lda, "plda": model.plda}
+    arrays = {f"{prefix}_{name}": array for prefix, step in steps.items() for name, array in vars(step).items()}
+    return gmm_arrays(model.ubm) | {"total_loadings": model.total.loadings} | arrays
+
+
+def read_ivector_model(file: TensorFile) -> IvectorModel:
+    arrays = file.arrays()
+    lda = Lda(arrays["lda_mean"], arrays["lda_projection"])
+    plda = Plda(arrays["plda_mean"], arrays["plda_transform"], arrays["plda_between"])
+    return IvectorModel(read_gmm(file), Subspace(arrays["total_loadings"]), lda, plda)
+
+
+def holds_ivectors(speakers: Shards) -> bool:
+    return speakers.lineage.get("adaptation", {}).get("estimate") == IVECTOR_ESTIMATE
+
+
+def require_supervectors(speakers: Shards, purpose: str) -> None:
+    if holds_ivectors(speakers):
+        cause = f"holds i-vectors, and {purpose} needs supervectors"
+        raise FileError(speakers.path, f"{cause}; run adapt with a UBM, or a model from train-jfa or train-sjfa")
 
 
 def _terms(arrays: Arrays, prefix: str) -> tuple[Subspace, Diagonal, Subspace]:

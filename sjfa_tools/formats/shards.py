@@ -6,9 +6,10 @@ Jobs write theirs straight into the output, and a reader refuses it until all ar
 """
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -158,10 +159,9 @@ def write_shards(
 ) -> None:
     """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it."""
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
-    existed, folder = path.exists(), path if job else path / (_UNFINISHED + record.stamp)
-    folder.mkdir(parents=True, exist_ok=True)
+    numbers = range(1, len(cuts) + 1)
 
-    def write(number: int) -> None:
+    def write(folder: Path, number: int) -> None:
         shard, cut = folder / _shard_name(number), cuts[number - 1]
         if not intact(shard, record):
             details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
@@ -169,22 +169,46 @@ def write_shards(
             details |= {"histories": histories[cut]} if histories else {}
             write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 
-    numbers = range(1, len(cuts) + 1)
+    def fill(folder: Path, share: Job) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        list(spread(partial(write, folder), share.share(numbers), record.kind))
+        if share.number == 1:
+            write_tensors(folder / _MODEL, model.record, model.arrays())
+
+    if not job:
+        with _staged(path, record) as folder:
+            fill(folder, ALONE)
+        return
+    fill(path, job)
+    if job.number == 1:
+        _remove_shards(path, but={_shard_name(number) for number in numbers})
+        _remove_unfinished(path)
+
+
+@contextmanager
+def _staged(path: Path, record: Record) -> Iterator[Path]:
+    """Name a hidden folder, whose files then replace the output's. It outlasts an interruption, but not bad input."""
+    existed, folder = path.exists(), path / (_UNFINISHED + record.stamp)
     try:
-        list(spread(write, (job or ALONE).share(numbers), record.kind))
-        if job and job.number > 1:  # the first job does the rest
-            return
-        write_tensors(folder / _MODEL, model.record, model.arrays())
+        yield folder
     except SjfaError:
-        if not job:
-            shutil.rmtree(folder)
-            if not existed:
-                with suppress(OSError):
-                    path.rmdir()
+        shutil.rmtree(folder)
+        if not existed:
+            with suppress(OSError):
+                path.rmdir()
         raise
-    for earlier in set(path.glob(_SHARDS)) - {path / _shard_name(number) for number in numbers if job}:
-        earlier.unlink(missing_ok=True)
-    for finished in [] if job else sorted(folder.glob("*.safetensors")):
+    _remove_shards(path)
+    for finished in sorted(folder.glob("*.safetensors")):
         finished.replace(path / finished.name)
+    _remove_unfinished(path)
+
+
+def _remove_shards(path: Path, but: Container[str] = ()) -> None:
+    for shard in list(path.glob(_SHARDS)):
+        if shard.name not in but:
+            shard.unlink(missing_ok=True)
+
+
+def _remove_unfinished(path: Path) -> None:
     for staged in path.glob(_UNFINISHED + "*"):
         shutil.rmtree(staged, ignore_errors=True)

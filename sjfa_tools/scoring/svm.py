@@ -23,6 +23,7 @@ _GRAM_ROWS = 1024
 @dataclass(frozen=True, kw_only=True)
 class SvmSettings(KernelSettings):
     cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
+    nap: int = setting(0, "Session directions that nuisance attribute projection removes; try 32.", high=1000)
 
 
 @dataclass
@@ -35,10 +36,17 @@ class Start:
 
 
 class SvmTrainer:
-    """The impostors' supervectors (K, N), with their Gram matrix in the form that libsvm reads."""
+    """The impostors' supervectors (K, N), with their Gram matrix in the form that libsvm reads.
 
-    def __init__(self, impostors: np.ndarray, cost: float) -> None:
-        self.impostors, self.cost = impostors, cost
+    The orthonormal rows of `nuisance` (R, N) are projected out of the impostors, in place, and out of every speaker.
+    The weights are sums of these, so tests need no projection.
+    """
+
+    def __init__(self, impostors: np.ndarray, cost: float, nuisance: np.ndarray | None = None) -> None:
+        self.impostors, self.cost, self._nuisance = impostors, cost, nuisance
+        if nuisance is not None:
+            for block in blocks(len(impostors), _GRAM_ROWS):
+                impostors[block] = self._projected(impostors[block])
         self.gram = _gram(impostors)
         self._parameters = {
             tolerance: svm_parameter(f"-s 0 -t 4 -h 0 -q -c {cost!r} -e {tolerance}")
@@ -64,6 +72,7 @@ class SvmTrainer:
 
         Rows that are successive states of one speaker should share one of the `starts`, which each solution updates.
         """
+        speakers = self._projected(speakers)
         kernels = speakers @ self.impostors.T
         coefficients, own, biases = np.zeros_like(kernels), *np.zeros((2, len(speakers)), np.float32)
         candidates = _FIRST_CANDIDATES
@@ -80,6 +89,9 @@ class SvmTrainer:
         for row, speaker, coefficient in zip(weights, speakers, own, strict=True):
             row += coefficient * speaker
         return weights, biases
+
+    def _projected(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors if self._nuisance is None else vectors - vectors @ self._nuisance.T @ self._nuisance
 
     def _solve(
         self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, start: Start

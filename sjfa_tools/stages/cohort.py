@@ -8,7 +8,7 @@ import numpy as np
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.lists import read_selection
 from sjfa_tools.scoring.normalisation import Cohort
-from sjfa_tools.stages.systems import LinearSystem, Recordings
+from sjfa_tools.stages.systems import Recordings, System
 
 
 def gender_of(source: Recordings, row: int, genders: dict[str, str]) -> str:
@@ -38,7 +38,7 @@ class Members:
             raise FileError(self.source.path, f"the cohort has no recordings of gender {gender}; add some")
         return replace(self, rows=rows)
 
-    def cohort(self, system: LinearSystem, models: list[list[str]], tests: list[list[str]], as_models: bool) -> Cohort:
+    def cohort(self, system: System, models: list[list[str]], tests: list[list[str]], as_models: bool) -> Cohort:
         """The cohort for models and tests that were made from the recordings given. Z alone needs no `as_models`."""
         numbers = np.unique(list(self.speakers.values()), return_inverse=True)[1].tolist()
         number_of = dict(zip(self.speakers, numbers, strict=True))

@@ -20,6 +20,7 @@ from sjfa_tools.formats.shards import Shards
 from sjfa_tools.formats.tensors import Arrays, checksum, tensors_are_current, write_tensors
 from sjfa_tools.formats.ubm import read_gmm
 from sjfa_tools.progress import done, log
+from sjfa_tools.settings import Settings
 from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
 
 
@@ -45,23 +46,31 @@ class TrainingData:
         log_likelihood = self._statistics.take("log_likelihood", order).sum()
         return Corpus(sizes, lambda rows: self._statistics.statistics(order[rows]), log_likelihood)
 
-    def record(self, settings: JfaSettings, given: Arrays) -> Record:
+    def record(self, settings: Settings, given: Arrays, kind: str = "model") -> Record:
         inputs = self._statistics.fingerprint, self._speakers, checksum(given)
-        return Record.of("model", settings.table(), self._statistics.lineage, *inputs)
+        return Record.of(kind, settings.table(), self._statistics.lineage, *inputs)
 
     def train(
         self, model: Path, settings: JfaSettings, given: Arrays, turn: Turn, how: Callable[[Checkpoints], Jfa]
     ) -> bool:
         """Unless that is already done, and say whether it is now. `given` arrays, such as a tree, join the model."""
 
+        def train(checkpoints: Checkpoints) -> tuple[Arrays, str]:
+            trained = how(checkpoints)
+            ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
+            return jfa_arrays(trained) | given, ranks
+
+        return self.write(model, self.record(settings, given), turn, train)
+
+    def write(self, model: Path, record: Record, turn: Turn, how: Callable[[Checkpoints], tuple[Arrays, str]]) -> bool:
+        """The same for any kind of model. `how` gives its arrays, and its ranks in words."""
+
         def train_and_write(checkpoints: Checkpoints) -> None:
             with located(self._statistics.path):
-                trained = how(checkpoints)
-            write_tensors(model, record, jfa_arrays(trained) | given)
-            ranks = f"speaker rank {trained.speaker.rank} and session rank {trained.session.rank}"
+                arrays, ranks = how(checkpoints)
+            write_tensors(model, record, arrays)
             done(model, f"{ranks}, from {len(self.corpus):,} recordings of {len(self._speakers):,} speakers")
 
-        record = self.record(settings, given)
         return tensors_are_current(model, record) or take_turn(model, record, turn, train_and_write)
 
 

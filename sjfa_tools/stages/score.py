@@ -1,7 +1,7 @@
 """Models, tests and a trial list to scores."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.lists import read_genders, read_trials, rows_of
+from sjfa_tools.formats.models import holds_ivectors, require_supervectors
 from sjfa_tools.formats.record import Record, digest
 from sjfa_tools.formats.scores import gathered_scores, is_score_file, score_lines, scores_are_current, write_scores
 from sjfa_tools.formats.shards import Shards
@@ -25,8 +26,10 @@ from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_
 from sjfa_tools.stages.systems import (
     FrameSystem,
     LinearSystem,
+    PldaSystem,
     Recordings,
     SvmSystem,
+    System,
     open_recordings,
     require_statistics,
 )
@@ -36,8 +39,9 @@ from sjfa_tools.stages.systems import (
 class ScoreSettings(ProgressiveSettings):
     method: str = setting(
         "auto",
-        "Kind of score; auto is svm for SVMs, frames for features without --progressive, else linear.",
-        choices=("auto", "linear", "frames", "svm"),
+        "Kind of score; auto is svm for SVMs, plda for i-vectors, frames for features without --progressive, "
+        "else linear.",
+        choices=("auto", "linear", "frames", "svm", "plda"),
     )
     top: int = setting(10, "Gaussians a frame in frame-by-frame scoring.", low=1, high=16384)
     norm: str = setting(
@@ -121,7 +125,7 @@ def score(
     done(scores, f"{len(values):,} trials, {method} scoring, normalisation {settings.norm}")
 
 
-_PRODUCT_SYSTEMS = {"linear": LinearSystem, "svm": SvmSystem}
+_PRODUCT_SYSTEMS: dict[str, Callable[[Shards], System]] = {"linear": LinearSystem, "svm": SvmSystem, "plda": PldaSystem}
 
 
 def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool, chooses_cohort: bool) -> None:
@@ -155,11 +159,17 @@ def _scoring(models: Shards, method: str, members: Members | None, by_gender: bo
 
 
 def _method(settings: ScoreSettings, models: Shards, tests: Recordings) -> str:
+    if settings.progressive != "none":
+        require_supervectors(models, "--progressive")
+    if settings.method not in ("auto", "plda"):
+        require_supervectors(models, f"--method {settings.method}")
+    if holds_ivectors(models):
+        return "plda"
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
         is_linear = isinstance(tests, Shards) or settings.progressive != "none"
         return "svm" if are_svms else "linear" if is_linear else "frames"
-    if are_svms != (settings.method == "svm"):
+    if settings.method == "plda" or are_svms != (settings.method == "svm"):
         raise FileError(models.path, f"holds {models.record.kind}, which --method {settings.method} cannot score")
     return settings.method
 
@@ -176,7 +186,7 @@ def _groups(
 
 
 def _scored(
-    system: LinearSystem,
+    system: System,
     tests: Recordings,
     rows: np.ndarray,
     trials: np.ndarray,
@@ -193,5 +203,6 @@ def _scored(
         in_trials = [system.stored.recordings[row] for row in used[0]], [tests.recordings[row] for row in used[1]]
         cohort = members.cohort(system, *in_trials, norm != "z") if members else None
         if adaptation:
+            assert isinstance(system, LinearSystem)
             return adaptation.scored(system, tests, used, pairs, trials, norm, cohort, job)
         return score_trials(system.scorer, models, read, pairs, norm, cohort, job, settings.cohort_top)

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.formats.models import model_of
+from sjfa_tools.formats.models import model_of, require_supervectors
 from sjfa_tools.formats.record import Record, require_together
 from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
 from sjfa_tools.formats.tensors import Arrays
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each
 from sjfa_tools.progress import done
+from sjfa_tools.scoring.nap import nuisance_basis
 from sjfa_tools.scoring.supervectors import Supervectors
 from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
 
@@ -22,6 +23,8 @@ _CONVERTED_ROWS = 64
 def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings, job: Job | None = None) -> None:
     """One SVM for each speaker. An impostor that shares a recording with the speaker is left out."""
     targets, others = Shards(speakers, "speakers"), Shards(impostors, "speakers")
+    for folder in targets, others:
+        require_supervectors(folder, "svm-train")
     require_together(speakers, targets.lineage, impostors, others.lineage)
     source = reference_to(others, svms)
     sums = bool(targets.record.details.get("sums")) and not targets.histories
@@ -29,7 +32,7 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     if shards_are_current(svms, record, targets.model_file(), job):
         return
     supervectors = Supervectors(model_of(targets), settings)
-    trainer = trainer_for(others, supervectors, settings.cost)
+    trainer = trainer_for(others, supervectors, settings.cost, settings.nap)
     left_out = others.rows_sharing(targets.recordings)
 
     def compute(rows: np.ndarray) -> Arrays:
@@ -43,7 +46,9 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     done(svms, f"{len(targets):,} SVMs against {len(others):,} impostors", job)
 
 
-def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> SvmTrainer:
+def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float, nap: int = 0) -> SvmTrainer:
+    if nap and not impostors.record.details.get("numbered"):
+        raise FileError(impostors.path, "--nap needs the impostors' speakers; make them with adapt --only UTT2SPK")
     if len(impostors) > MOST_IMPOSTORS:
         raise SjfaError(
             f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MOST_IMPOSTORS:,}; "
@@ -55,7 +60,11 @@ def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float) -> S
         vectors[block] = supervectors(impostors.take("offsets", np.arange(block.start, block.stop)))
 
     for_each(fill, blocks(len(impostors), _CONVERTED_ROWS))
-    return SvmTrainer(vectors, cost)
+    if not nap:
+        return SvmTrainer(vectors, cost)
+    speakers = impostors.take("speaker_numbers", np.arange(len(impostors)))
+    with located(impostors.path):
+        return SvmTrainer(vectors, cost, nuisance_basis(vectors, speakers, nap))
 
 
 def reference_to(impostors: Shards, svms: Path) -> dict[str, str]:

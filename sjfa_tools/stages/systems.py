@@ -3,6 +3,7 @@
 numba and libsvm are slow to import, so they are loaded only by the systems that use them.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,12 +13,12 @@ import numpy as np
 
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.models import model_of
+from sjfa_tools.formats.models import model_of, read_ivector_model
 from sjfa_tools.formats.record import require_together
 from sjfa_tools.formats.shards import SHARD_ROWS, Shards, is_shard_folder
 from sjfa_tools.formats.tensors import Arrays
-from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, for_each, rows_at, scratch
+from sjfa_tools.gmm.mixture import Gmm, Statistics
+from sjfa_tools.parallel import blocks, for_each, ordered_map, rows_at, scratch
 from sjfa_tools.scoring.linear import linear_vectors
 from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
@@ -43,14 +44,71 @@ def open_recordings(path: Path, models: Shards) -> Recordings:
     return recordings
 
 
-class LinearSystem:
-    """Linear scoring of speakers. The other systems change what they must."""
+class System(ABC):
+    """Stored models, and tests and a cohort for them, all in the form that the `scorer` takes."""
+
+    def __init__(self, models: Shards, ubm: Gmm) -> None:
+        self.stored, self._ubm = models, ubm
+        self.scorer: Scorer = ProductScorer()
+
+    @abstractmethod
+    def models(self) -> Rows: ...
+
+    @abstractmethod
+    def tests(self, source: Recordings) -> Rows: ...
+
+    @abstractmethod
+    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+        """A model from each of the rows. `related` lists the recordings of each one's speaker."""
+
+    def statistics(self, source: Recordings, rows: np.ndarray) -> Statistics:
+        if isinstance(source, Shards):
+            return source.statistics(rows)
+        arrays = self._from_features(source, rows)
+        return Statistics(arrays["n"], arrays["f"])
+
+    @cached_property
+    def _from_features(self) -> Callable[[Features, np.ndarray], Arrays]:
+        from sjfa_tools.gmm.alignment import Aligner
+        from sjfa_tools.stages.statistics import statistics_of
+
+        return partial(statistics_of, Aligner(self._ubm))
+
+
+class PldaSystem(System):
+    """PLDA scoring of i-vectors."""
 
     def __init__(self, models: Shards) -> None:
-        self.stored, adaptation = models, models.lineage["adaptation"]
+        self.model = read_ivector_model(models.model_file())
+        super().__init__(models, self.model.ubm)
+
+    def models(self) -> Rows:
+        counts = np.array([len(names) for names in self.stored.recordings])
+        return Rows(
+            len(counts), lambda rows: self.model.plda.models(self.stored.take("normalised", rows), counts[rows])
+        )
+
+    def tests(self, source: Recordings) -> Rows:
+        require_statistics(source, "PLDA scoring")
+        return Rows(len(source), lambda rows: self.model.plda.tests(self._normalised(source, rows)))
+
+    def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
+        cuts = [rows[block] for block in blocks(len(rows), SHARD_ROWS)]
+        vectors = np.vstack(list(ordered_map(partial(self._normalised, source), cuts, "cohort models")))
+        weights, biases = self.model.plda.models(vectors, np.ones(len(rows)))
+        return Rows(len(rows), lambda chosen: (rows_at(weights, chosen), biases[chosen]))
+
+    def _normalised(self, source: Recordings, rows: np.ndarray) -> np.ndarray:
+        return self.model.normalised(self.statistics(source, rows))
+
+
+class LinearSystem(System):
+    """Linear scoring of speakers. The other systems of supervectors change what they must."""
+
+    def __init__(self, models: Shards) -> None:
         self.jfa = model_of(models)
-        self.jointly = adaptation["estimate"] == "jointly"
-        self.scorer: Scorer = ProductScorer()
+        self.jointly = models.lineage["adaptation"]["estimate"] == "jointly"
+        super().__init__(models, self.jfa.ubm)
 
     def models(self) -> Rows:
         return Rows(len(self.stored), lambda rows: self._as_models(self.stored.take("offsets", rows)))
@@ -67,7 +125,6 @@ class LinearSystem:
         return lambda sums, _: self._as_models(self.jfa.offsets_from(sums))
 
     def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
-        """A model from each of the rows. `related` lists the recordings of each one's speaker."""
         offsets = scratch(len(rows), *self.jfa.ubm.shape)
 
         def fill(block: slice) -> None:
@@ -83,19 +140,6 @@ class LinearSystem:
         if isinstance(source, Shards) and source.record.kind == "speakers":
             return source.take("offsets", rows)
         return self.jfa.adapt(self.statistics(source, rows), jointly=self.jointly)
-
-    def statistics(self, source: Recordings, rows: np.ndarray) -> Statistics:
-        if isinstance(source, Shards):
-            return source.statistics(rows)
-        arrays = self._from_features(source, rows)
-        return Statistics(arrays["n"], arrays["f"])
-
-    @cached_property
-    def _from_features(self) -> Callable[[Features, np.ndarray], Arrays]:
-        from sjfa_tools.gmm.alignment import Aligner
-        from sjfa_tools.stages.statistics import statistics_of
-
-        return partial(statistics_of, Aligner(self.jfa.ubm))
 
 
 class FrameSystem(LinearSystem):
@@ -153,8 +197,8 @@ class SvmSystem(LinearSystem):
     def training(self) -> tuple[Shards, "SvmTrainer"]:
         from sjfa_tools.stages.svm import impostors_of, trainer_for
 
-        impostors = impostors_of(self.stored)
-        return impostors, trainer_for(impostors, self.supervectors, self.stored.record.settings["cost"])
+        impostors, settings = impostors_of(self.stored), self.stored.record.settings
+        return impostors, trainer_for(impostors, self.supervectors, settings["cost"], settings.get("nap", 0))
 
     def cohort_models(self, source: Recordings, rows: np.ndarray, related: Sequence[Sequence[str]]) -> Rows:
         impostors, trainer = self.training

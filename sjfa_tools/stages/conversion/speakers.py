@@ -1,4 +1,4 @@
-"""Speakers, to and from a mixture file each and LIBSVM's vectors; and SVMs."""
+"""Speakers, to and from a mixture file each and LIBSVM's vectors; i-vectors; and SVMs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -8,6 +8,7 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.feature_folder import file_name, file_state
 from sjfa_tools.formats.feature_sources import id_of
+from sjfa_tools.formats.kaldi import write_entry
 from sjfa_tools.formats.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
 from sjfa_tools.formats.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.npz import read_npz
@@ -17,7 +18,7 @@ from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
 from sjfa_tools.formats.table import Table, read_text
 from sjfa_tools.formats.tensors import TensorFile
 from sjfa_tools.formats.ubm import read_gmm
-from sjfa_tools.formats.writing import prepare_output, write_text
+from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.progress import log, track
 from sjfa_tools.scoring.supervectors import Supervectors
@@ -53,6 +54,29 @@ def _to_mixtures(request: Request) -> None:
     with request.filling(files, [form]) as folder:
         for name, file, offset in zip(speakers.ids, files, offsets, strict=True):
             write_mixture(folder / file, ubm.shifted(offset), request.to, name, model)
+
+
+def _ivectors_to_npz(request: Request) -> None:
+    speakers = Shards(request.source)
+    ivectors, counts = speakers.take("ivectors", np.arange(len(speakers))), list(map(len, speakers.recordings))
+    request.write_npz({"ids": np.array(speakers.ids), "vectors": ivectors, "counts": np.array(counts)})
+
+
+def _ivectors_to_kaldi(request: Request) -> None:
+    speakers = Shards(request.source)
+    request.prepare("Kaldi archive")
+    with replacing(request.target) as temporary, temporary.open("wb") as file:
+        for name, ivector in zip(speakers.ids, _rows(_blocks(speakers, "ivectors")), strict=True):
+            write_entry(file, name, ivector, request.to == "kaldi-text")
+
+
+def _speakers_to(request: Request) -> None:
+    from sjfa_tools.formats.models import holds_ivectors
+
+    writers = _IVECTORS if holds_ivectors(Shards(request.source)) else _SUPERVECTORS
+    if request.to not in writers:
+        raise FileError(request.source, f"holds i-vectors; --to can be {', '.join(writers)}, but not {request.to}")
+    writers[request.to](request)
 
 
 def _ids_path(vectors: Path) -> Path:
@@ -156,7 +180,9 @@ def _npz_to_libsvm(request: Request) -> None:
     write_libsvm(request.target, labels.tolist(), vectors, vectors.shape[1])
 
 
-SPEAKERS: Writers = {"npz": _to_npz, "libsvm": _to_libsvm} | dict.fromkeys(MIXTURE_FILES, _to_mixtures)
+_SUPERVECTORS: Writers = {"npz": _to_npz, "libsvm": _to_libsvm} | dict.fromkeys(MIXTURE_FILES, _to_mixtures)
+_IVECTORS: Writers = {"npz": _ivectors_to_npz, "kaldi": _ivectors_to_kaldi, "kaldi-text": _ivectors_to_kaldi}
+SPEAKERS: Writers = dict.fromkeys(_SUPERVECTORS | _IVECTORS, _speakers_to)
 SVMS: Writers = {"npz": _to_npz}
 SPEAKER_MIXTURES: Writers = {"sjfa": _from_mixtures}
 VECTORS: Writers = {"npz": _libsvm_to_npz, "sjfa": _from_libsvm, "libsvm": _npz_to_libsvm}
