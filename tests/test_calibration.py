@@ -95,7 +95,7 @@ def test_the_commands_fuse_in_the_first_files_order(foreign):
     np.testing.assert_allclose([float(row[2]) for row in rows], expected(foreign[0]), rtol=1e-6)
     assert sjfa("calibrate cal a.txt b.txt -").stdout == Path("out/fused.txt").read_text()
     facts = json.loads(sjfa("info cal --json").stdout)
-    assert (facts["kind"], facts["targets"], facts["system_2"]["name"]) == ("calibration", 40, "b.txt")
+    assert (facts["kind"], facts["targets"], facts["system_2_file"]) == ("calibration", 40, "b.txt")
     assert [*facts["weights"], facts["offset"]] == pytest.approx([*expected.weights, expected.offset])
     assert json.loads(sjfa("info out/fused.txt --json").stdout)["settings"]["calibrated"]
 
@@ -146,7 +146,8 @@ def test_scores_of_other_systems_are_refused(work):
     make("scores.txt", tz, to="tz.txt")
     sjfa(f"score svms stats {KEY} svm.txt")
     sjfa(f"train-calibration {KEY} scores.txt tz.txt cal")
-    make("scores.txt", f"{tz} --top 3 --shift 1", to="same.txt")
+    Path("idle.toml").write_text("[score]\ntop = 3\nshift = 1\n")
+    make("scores.txt", f"{tz} -C idle.toml", to="same.txt")
     assert "Warning" not in sjfa("calibrate cal scores.txt same.txt fused.txt").stderr
     swapped = refused("calibrate cal tz.txt scores.txt out")
     assert "system 1 of cal (scores.txt): norm none\n  tz.txt: norm tz" in swapped

@@ -43,7 +43,7 @@ def fit_calibration(scores: np.ndarray, labels: np.ndarray, prior: float = 0.5) 
     ridge = np.append(np.full(len(scores), 1 / (_WEIGHT_DEVIATION**2 * effective_trials)), 0)
     log_odds = np.log(prior / (1 - prior))
     solution = _newton(inputs, as_target, as_nontarget, ridge, log_odds)
-    weights = solution[:-1] * scales
+    weights = np.where(scales > 0, solution[:-1] * scales, 0)
     return Calibration(weights, float(solution[-1] - weights @ means - log_odds))
 
 

@@ -123,6 +123,7 @@ def _identity(system: dict[str, Any]) -> Lineage:
     settings = system["settings"]
     idle = [*_PROGRESSIVE_ONLY] if settings.get("progressive") == "none" else []
     idle += ["top"] if settings.get("method") != "frames" else []
+    idle += ["cohort-top"] if settings.get("norm") != "as" else []
     return system["lineage"] | {"settings": {name: value for name, value in settings.items() if name not in idle}}
 
 

@@ -18,6 +18,7 @@ from sjfa_tools.formats.libsvm_text import libsvm_shape
 from sjfa_tools.formats.lists import LABELS, is_ndx, is_nist_index, read_trials
 from sjfa_tools.formats.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.npz import npz_names
+from sjfa_tools.formats.page import is_page
 from sjfa_tools.formats.plots import plot_format
 from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.record import Record
@@ -46,6 +47,8 @@ def describe(path: Path) -> Facts:
         return _with_record({"kind": file.record.kind} | facts, file.record)
     if is_history(path):
         return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
+    if is_page(path):
+        return {"kind": "report"}
     if picture := plot_format(path):
         return {"kind": "plot", "picture_format": picture}
     if (contents := contents_of(path)) not in _FILES:
@@ -64,7 +67,11 @@ def _with_record(facts: Facts, record: Record | None) -> Facts:
     if not record:
         return facts
     made = {"command": record.command, "program": record.program, "format": record.format, "settings": record.settings}
-    return facts | made | {name.lower().replace(" ", "_"): part for name, part in record.lineage.items()}
+    return facts | made | {_key(name): part for name, part in record.lineage.items()}
+
+
+def _key(name: str) -> str:
+    return name.lower().replace(" ", "_")
 
 
 def _model(arrays: Arrays) -> Facts:
@@ -72,6 +79,8 @@ def _model(arrays: Arrays) -> Facts:
     if "speaker_loadings" in arrays:
         facts |= {f"{term}_rank": arrays[f"{term}_loadings"].shape[2] for term in ("speaker", "session")}
         facts["speaker_weight"] = float(arrays["speaker_weight"][0])
+    if "total_loadings" in arrays:
+        facts |= {"rank": arrays["total_loadings"].shape[2], "lda_dimensions": len(arrays["plda_mean"])}
     if "ancestors" in arrays:
         tree = Tree(arrays["ancestors"])
         facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
@@ -101,7 +110,10 @@ def _calibration(file: TensorFile) -> Facts:
     calibration, details = read_calibration(file), file.record.details
     facts = {"weights": calibration.weights.tolist(), "offset": calibration.offset}
     facts |= {name: details[name] for name in ("targets", "nontargets")}
-    return facts | {f"system_{number}": system for number, system in enumerate(details["systems"], 1)}
+    for number, system in enumerate(details["systems"], 1):
+        parts = {"file": system["name"], "settings": system["settings"]} | system["lineage"]
+        facts |= {f"system_{number}_{_key(name)}": part for name, part in parts.items() if part}
+    return facts
 
 
 def _shards(shards: Shards) -> Facts:

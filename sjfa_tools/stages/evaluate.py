@@ -1,22 +1,24 @@
 """A key and score files to error rates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, located
+from sjfa_tools.errors import FileError, located, some
 from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
+from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
 from sjfa_tools.evaluation.rates import Costs, Ranking
+from sjfa_tools.formats.conditions import read_conditions
 from sjfa_tools.formats.config import read_toml
 from sjfa_tools.formats.lists import Trials, read_trials, read_utt2spk, rows_of
 from sjfa_tools.formats.plots import prepare_plot, write_plot
+from sjfa_tools.formats.rate_table import Result, printable
 from sjfa_tools.formats.results import Results, score_layout, toolkit_of
 from sjfa_tools.progress import log, silenced
 
-Result = dict[str, Any]
+_RATES = "eer", "min_dcf", "min_dcf_norm", "min_dcf_threshold", "act_dcf", "act_dcf_norm", "cllr", "min_cllr"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,43 +27,78 @@ class EvalSettings(BootstrapSettings, Costs):
 
 
 def evaluate(
-    key: Path, scores: Sequence[Path], settings: EvalSettings, det: Path | None = None, utt2spk: Path | None = None
+    key: Path,
+    scores: Sequence[Path],
+    settings: EvalSettings,
+    det: Path | None = None,
+    utt2spk: Path | None = None,
+    *,
+    by: Path | None = None,
+    by_side: str | None = None,
+    beside: Path | None = None,
+    report: Path | None = None,
 ) -> list[Result]:
-    """The error rates of each score file, and a DET plot of them all if one is named.
+    """The error rates of each score file, and a DET plot or a report of them all if one is named.
 
-    With a bootstrap, each also gets intervals, and its relative change from the first file.
+    With a bootstrap, each also gets intervals, and its relative change from the first file. With `by`, it gets the
+    rates of each of its `conditions`, which are None where a condition lacks a class.
     """
     trials = read_trials(key) if "model" in score_layout(key) else None
     if trials:
         labels = trials.labels()
-        systems: Iterable[np.ndarray] = (in_key_order(trials, Results(path)) for path in scores)
-    elif settings.bootstrap:
-        raise FileError(key, "names no trials, and a bootstrap needs their speakers")
+        systems = [in_key_order(trials, Results(path)) for path in scores]
+    elif settings.bootstrap or by:
+        raise FileError(key, f"names no trials, and {'--by needs them' if by else 'a bootstrap needs their speakers'}")
     else:
         labels, values = _without_trials(key, scores)
         scores, systems = [key], [values]
-    counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
-    results, rankings, curves = [], [], {}
-    for name, path, values in zip(_system_names(scores), scores, systems, strict=True):
-        with located(key):
-            rankings.append(Ranking(values[labels], values[~labels]))
-        curves[name] = roc = rankings[-1].plain_roc()
-        min_dcf = float(roc.dcf(settings).min())
-        rates = {"eer": roc.eer(), "min_dcf": min_dcf, "min_dcf_norm": min_dcf / min(settings.weights)}
-        rates["min_dcf_threshold"] = rankings[-1].best_threshold(settings)
-        results.append({"system": name, "file": str(path)} | rates | counts)
+    conditions = read_conditions(by, trials, by_side) if by and trials else {}
+    with located(key):
+        rankings = [Ranking(values[labels], values[~labels]) for values in systems]
+    results = []
+    for name, path, values, ranking in zip(_system_names(scores), scores, systems, rankings, strict=True):
+        results.append({"system": name, "file": str(path)} | _rates(values, labels, settings, ranking))
+        if conditions:
+            parts = {condition: _rates(values[rows], labels[rows], settings) for condition, rows in conditions.items()}
+            results[-1]["conditions"] = parts
+    if lacking := [f"'{name}'" for name, rows in conditions.items() if labels[rows].all() or not labels[rows].any()]:
+        log.warning("%s: there are no error rates for %s, whose trials are all of one class", by, some(lacking))
     if trials and settings.bootstrap:
         speakers = _speakers(trials, labels, utt2spk or key.with_name("utt2spk"))
         with located(key):
             _add_intervals(
                 results, resampled_rates(rankings, labels, speakers, settings, settings), settings.confidence
             )
+    if beside:
+        add_published(results, beside)
+    if det:
+        prepare_plot(det)
+    if report:
+        from sjfa_tools.formats.page import prepare_page
+        from sjfa_tools.stages.report import Report
+
+        prepare_page(report)
+        curves = [ranking.plain_roc() for ranking in rankings]
+        Report(key, trials, labels, conditions, settings, settings.confidence).write(report, results, systems, curves)
     if det:
         from sjfa_tools.evaluation.det import det_figure
 
-        prepare_plot(det)
-        write_plot(det, det_figure(curves, settings))
+        named = {result["system"]: ranking.plain_roc() for result, ranking in zip(results, rankings, strict=True)}
+        write_plot(det, det_figure(named, settings))
     return results
+
+
+def _rates(scores: np.ndarray, labels: np.ndarray, costs: Costs, ranking: Ranking | None = None) -> Result:
+    targets, nontargets = scores[labels], scores[~labels]
+    counts = {"targets": len(targets), "nontargets": len(nontargets)}
+    if not all(counts.values()):
+        return dict.fromkeys(_RATES) | counts
+    ranking = ranking or Ranking(targets, nontargets)
+    roc, unit = ranking.plain_roc(), min(costs.weights)
+    least, actual = float(roc.dcf(costs).min()), actual_dcf(targets, nontargets, costs)
+    ranked = roc.eer(), least, least / unit, ranking.best_threshold(costs)
+    as_ratios = actual, actual / unit, cllr(targets, nontargets), min_cllr(roc)
+    return dict(zip(_RATES, ranked + as_ratios, strict=True)) | counts
 
 
 def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:
@@ -100,9 +137,9 @@ def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
         path = Path(result["file"]).absolute()
         if not path.parent.name.replace(".", "", 1).isdecimal():
             raise FileError(result["file"], "for a trend, its folder must be named by a number, as in 10/jfa.txt")
-        if (value := float(path.parent.name)) in systems.setdefault(path.stem, {}):
+        if (value := float(path.parent.name)) in systems.setdefault(name := printable(path.stem), {}):
             raise FileError(result["file"], f"is a second {path.name} at {value:g}; rename one of them")
-        systems[path.stem][value] = result["eer"]
+        systems[name][value] = result["eer"]
     prepare_plot(plot)
     write_plot(plot, trend_figure(systems, label))
 
@@ -110,7 +147,8 @@ def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
 def _system_names(paths: Sequence[Path]) -> list[str]:
     """The shortest of three forms of name that tells the files apart."""
     forms = [path.stem for path in paths], [f"{path.parent.name}/{path.stem}" for path in paths]
-    return next((names for names in forms if len(set(names)) == len(names)), [str(path) for path in paths])
+    shortest = next((names for names in forms if len(set(names)) == len(names)), [str(path) for path in paths])
+    return list(map(printable, shortest))
 
 
 def _add_intervals(results: list[Result], resampled: np.ndarray, confidence: float) -> None:
