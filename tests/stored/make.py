@@ -1,0 +1,76 @@
+"""Write a small file of each stored format with a released sjfa-tools, into a folder named after its version.
+
+    python tests/stored/make.py SOURCE
+
+SOURCE is a checkout of the release. Give a new kind of file its steps below. A set is never made again.
+"""
+
+import os
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+FRONT_END = "--cepstra 7 --energy --no-c0 --deltas 0 --normalise none"
+TRAINING = "stats corpus/background/utt2spk {} --speaker-rank 2 --session-rank 1 --iterations 2"
+NODES = "--node-speaker-rank 1 --node-session-rank 1"
+VARIANTS = "tree-prior", "back-off", "speaker-priors"
+PROGRESSIVE = "--norm tza --cohort stats --progressive unsupervised --wmap wmap"
+
+# For the first release that has them: each output, and the command that makes it.
+STEPS = {
+    "0.1.0": {
+        "corpus": "prepare synthetic {} --speakers 4 --trial-speakers 6 --recordings 2 --seconds 1 --seed 3",
+        "feats": f"extract-plp corpus/background {{}} {FRONT_END}",
+        "feats-dev": f"extract-plp corpus/dev {{}} {FRONT_END}",
+        "ubm": "train-ubm feats {} --gaussians 4 --iterations 2",
+        "stats": "accumulate-stats ubm feats {}",
+        "stats-dev": "accumulate-stats ubm feats-dev {}",
+        "tree": "build-tree ubm {} --shape 2/2",
+        "jfa": f"train-jfa ubm {TRAINING}",
+        **{name: f"train-sjfa ubm tree {TRAINING} {NODES} --variant {name}" for name in VARIANTS},
+        **{f"{name}-speakers": f"adapt {name} stats-dev {{}} --enrol corpus/dev/enrol" for name in ("jfa", *VARIANTS)},
+        **{f"{name}.txt": f"score {name}-speakers stats-dev corpus/dev/trials {{}}" for name in VARIANTS},
+        "impostors": "adapt jfa stats {}",
+        "svms": "svm-train jfa-speakers impostors {}",
+        "svms.txt": "score svms stats-dev corpus/dev/trials {}",
+        "frames.txt": "score jfa-speakers feats-dev corpus/dev/trials {}",
+        "tz.txt": "score jfa-speakers stats-dev corpus/dev/trials {} --norm tz --cohort stats",
+    },
+    "0.2.0": {
+        "wmap": "train-wmap corpus/dev/trials tz.txt {}",
+        "adapted": f"score jfa-speakers stats-dev first-trials - {PROGRESSIVE} --save {{}}",
+        "adapted.txt": f"score adapted stats-dev later-trials {{}} {PROGRESSIVE}",
+        "history": f"score jfa-speakers stats-dev first-trials - {PROGRESSIVE} --history {{}}",
+        "adapted-svms": "score svms stats-dev first-trials - --progressive oracle --save {}",
+        "adapted-svms.txt": "score adapted-svms stats-dev later-trials {} --progressive oracle",
+    },
+}
+
+
+def numbers(version):
+    return [int(part) for part in version.split(".")]
+
+
+def steps_of(version):
+    return {name: line for since in STEPS if numbers(since) <= numbers(version) for name, line in STEPS[since].items()}
+
+
+def main(source):
+    version = runpy.run_path(source / "sjfa_tools/__init__.py")["__version__"]
+    (folder := Path(__file__).with_name(version)).mkdir()
+    for output, line in steps_of(version).items():
+        command = [sys.executable, "-m", "sjfa_tools", *shlex.split(line.format(output))]
+        subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(source)}, check=True)
+        if output == "corpus":
+            trials = (folder / "corpus/dev/trials").read_text().splitlines(keepends=True)
+            (folder / "first-trials").write_text("".join(trials[::2]))
+            (folder / "later-trials").write_text("".join(trials[1::2]))
+    for large in [folder / "corpus/eval", *folder.glob("corpus/*/audio")]:
+        shutil.rmtree(large, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

@@ -1,0 +1,96 @@
+"""Files that earlier releases wrote still open and give the same scores. Those of a later format are refused."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import converted, refused, rows_in, sjfa
+from stored.make import FRONT_END, steps_of
+
+from sjfa_tools.formats.record import FORMAT_VERSION, Record
+from sjfa_tools.formats.tensors import TensorFile, write_tensors
+
+STORED = Path(__file__).with_name("stored")
+VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))
+TRIALS = "corpus/dev/trials"
+
+
+@pytest.fixture(params=VERSIONS)
+def version(request, empty):
+    shutil.copytree(STORED / request.param, empty, dirs_exist_ok=True)
+    return request.param
+
+
+def steps(version, *commands):
+    return {output: line for output, line in steps_of(version).items() if line.startswith(commands)}
+
+
+def test_every_file_opens_and_names_its_release(version):
+    for output in steps_of(version).keys() - {"corpus", "history"}:
+        assert json.loads(sjfa("info --json", output).stdout)["program"] == f"sjfa-tools {version}", output
+
+
+def test_stored_models_give_the_stored_scores(version):
+    for output, line in steps(version, "score").items():
+        if output.endswith(".txt"):
+            sjfa(line.format("new.txt"))
+            new, old = np.array(rows_in("new.txt")), np.array(rows_in(output))
+            np.testing.assert_array_equal(new[:, :2], old[:, :2])
+            np.testing.assert_allclose(new[:, 2].astype(float), old[:, 2].astype(float), 1e-3, 1e-4, err_msg=output)
+
+
+def test_stored_inputs_give_the_stored_statistics_and_speakers(version):
+    for output, line in steps(version, "accumulate-stats", "adapt").items():
+        sjfa(line.format(f"new-{output}"))
+        new, old = converted(f"new-{output}"), converted(output)
+        np.testing.assert_array_equal(new.pop("ids"), old.pop("ids"))
+        for name in old:
+            np.testing.assert_allclose(new[name], old[name], 1e-3, 1e-3, err_msg=output)
+
+
+def test_stored_files_can_be_trained_on(version):
+    for output, line in steps(version, "train-", "build-tree", "svm-train").items():
+        sjfa(line.format(f"new-{output}"))
+        assert converted(f"new-{output}").keys() >= converted(output).keys()
+
+
+def test_new_features_fit_a_stored_ubm(version, random):
+    soundfile.write("a.wav", random.normal(0, 0.1, 8000), 8000)
+    sjfa(f"extract-plp a.wav new {FRONT_END}")
+    sjfa("accumulate-stats ubm new new-stats")
+    assert converted("new-stats")["n"].sum() == pytest.approx(len(converted("new")["features"]))
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:], indirect=True)
+def test_stored_models_keep_their_history(version):
+    assert sjfa("info --history adapted").stdout == Path("history").read_text()
+
+
+@pytest.mark.parametrize("version", ["0.2.0"], indirect=True)
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("corpus/corpus.json", steps_of("0.2.0")["corpus"].format("corpus")),
+        ("feats/features.json", "accumulate-stats ubm feats new"),
+        ("ubm", "accumulate-stats ubm feats new"),
+        ("tree", steps_of("0.2.0")["back-off"].format("new")),
+        ("stats/shard-00001.safetensors", "adapt jfa stats new"),
+        ("jfa", "adapt jfa stats new"),
+        ("tree-prior", "adapt tree-prior stats new"),
+        ("jfa-speakers/shard-00001.safetensors", f"score jfa-speakers stats-dev {TRIALS} new"),
+        ("jfa-speakers/model.safetensors", f"score jfa-speakers stats-dev {TRIALS} new"),
+        ("svms/shard-00001.safetensors", f"score svms stats-dev {TRIALS} new"),
+        ("adapted/shard-00001.safetensors", "info --history adapted"),
+        ("wmap", steps_of("0.2.0")["adapted.txt"].format("new")),
+    ],
+)
+def test_a_newer_format_is_refused_with_the_name(version, file, line):
+    if (path := Path(file)).suffix == ".json":
+        path.write_text(replace(Record.parse(path.read_bytes(), path), format=FORMAT_VERSION + 1).text())
+    else:
+        write_tensors(path, replace(TensorFile(path).record, format=FORMAT_VERSION + 1), TensorFile(path).arrays())
+    assert f"{file}: has format {FORMAT_VERSION + 1}, from a newer sjfa-tools" in refused(line)
