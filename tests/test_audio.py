@@ -37,6 +37,57 @@ def test_lossless_containers_give_the_same_features(sounds):
         np.testing.assert_array_equal(features(name), features("plain"))
 
 
+def test_the_same_samples_at_another_width_give_the_same_features(sounds):
+    samples = sounds[:, 0] // 256 * 256  # which 8 bits can hold
+    widths = ["u8.wav", "s8.flac", "s8.sph", "16.wav", "24.wav", "24.flac", "24.sph", "32.wav", "32.aiff"]
+    for name in widths:
+        container = {"format": "NIST"} if name.endswith(".sph") else {}
+        write(
+            f"audio/{name.replace('.', '-')}{Path(name).suffix}", samples, subtype=f"PCM_{Path(name).stem}", **container
+        )
+    for subtype in "FLOAT", "DOUBLE":
+        write(f"audio/{subtype}.wav", samples / 2**15, subtype=subtype)
+    sjfa("extract-plp audio feats --normalise none --no-normalise-energy --energy")
+    names = converted("feats")["ids"]
+    assert len(names) == len(widths) + 2
+    for name in names:
+        np.testing.assert_array_equal(features(name), features("16-wav"), name)
+
+
+def test_mp3_gives_the_features_of_its_decoded_samples_and_is_never_mixed(sounds):
+    write("call.mp3", sounds)
+    write("right.wav", soundfile.read("call.mp3", dtype="float32")[0][:, 1], subtype="FLOAT")
+    assert "--channel" in refused("extract-plp call.mp3 feats")
+    sjfa("extract-plp call.mp3:B feats")
+    sjfa("extract-plp right.wav feats")
+    np.testing.assert_allclose(features("call-B"), features("right"), atol=1e-3)
+
+
+@pytest.mark.parametrize("ending", ["flac", "mp3", "ogg", "aiff", "au", "w64", "rf64"])
+def test_each_container_is_known_as_audio_and_refused_if_it_is_cut(empty, random, ending):
+    write(path := Path(f"a.{ending}"), random.normal(0, 0.1, 40_000))
+    sjfa("convert --to wav", path, "out.wav")
+    assert soundfile.info("out.wav").frames == 40_000
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert path.name in refused("extract-plp", path, "feats")
+
+
+def test_a_short_flac_file_is_not_taken_for_features(sounds):
+    write("a.flac", sounds[:100])
+    assert "audio" in sjfa("info a.flac").stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["my audio/a b.wav\n", "path\tid\tnote\nmy audio/a b.wav\ta_b\tnoisy line\n", "id\tpath\na_b\tmy audio/a b.wav\n"],
+)
+def test_paths_with_spaces_in_other_layouts(sounds, text):
+    write("my audio/a b.wav", sounds[:, 0])
+    Path("wav.scp").write_text(text)
+    sjfa("extract-plp wav.scp feats")
+    assert list(converted("feats")["ids"]) == ["a_b"]
+
+
 def test_a_channel_must_be_chosen_and_is_the_one_read(sounds):
     write("call.wav", sounds)
     write("right.wav", sounds[:, 1])

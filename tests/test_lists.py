@@ -4,9 +4,15 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import contents, make, refused, rows_in, sjfa
+from conftest import CHAIN, contents, make, refused, rows_in, sjfa
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.formats.labels import read_labels
+from sjfa_tools.formats.lists import read_genders, read_trials, read_utt2spk
+from sjfa_tools.formats.nist import read_training_list
+from sjfa_tools.formats.recording import Recording
+from sjfa_tools.formats.results import read_scores
+from sjfa_tools.formats.segments import read_segments
 from sjfa_tools.formats.table import read_table
 
 
@@ -59,6 +65,39 @@ def test_every_list_reads_the_same_in_any_style(work, style):
     assert rates() == expected
 
 
+SAVED = {
+    "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "tabs and blank lines": lambda text: "\n" + text.replace(" ", "\t").replace("\n", " \n\t\n"),
+    "joined": lambda text: text.replace("\n", "\n\ufeff"),
+}
+OTHER_LISTS = {
+    "spk2gender": ("s M\nt female\n", lambda path: read_genders(path.parent)),
+    "speakers.ndx": ("a b\nc\n", lambda path: read_utt2spk(path).column(0)),
+    "trials.ndx": ("a m n\nb m\n", lambda path: read_trials(path).names),
+    "index": ("1000 m abcd A\n1001 f abce B\n", lambda path: read_trials(path).names),
+    "voxceleb": ("1 m/1.wav a/2.wav\n0 m/1.wav b/3.wav\n", lambda path: read_trials(path).table.rows),
+    "results": ("M m 1 a 0.25\nF n 0 b -3.5\n", lambda path: read_scores(path).table.rows),
+    "segments": ("x a 0 1\ny a 1 2\n", lambda path: read_segments(path, {"a": Recording(path)})),
+    "a.lbl": ("0 1 speech\n2 3 speech\n", lambda path: read_labels(path, 0.01)),
+    "a.trn": ("T1 abcd.sph:A\nT2 abce.sph:B\n", lambda path: read_training_list(path, True)),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_LISTS)
+def test_the_other_lists_read_the_same_however_they_are_saved_and_refuse_a_repeated_line(empty, name):
+    Path("utt2spk").write_text("a s\nb t\n")
+    (text, read), path = OTHER_LISTS[name], Path(name)
+    path.write_text(text)
+    assert len(expected := read(path)) >= 2
+    for style, saved in SAVED.items():
+        path.write_bytes(saved(text).encode())
+        assert read(path) == expected, style
+    if name != "a.lbl":  # labels may overlap
+        path.write_text(text * 2)
+        with pytest.raises(SjfaError, match=r"line 3: .* is already on line 1"):
+            read(path)
+
+
 @pytest.mark.parametrize(
     "key",
     [
@@ -102,6 +141,13 @@ def test_a_model_with_a_space_in_its_name_survives_the_chain(work):
 def test_a_faulty_list_is_refused_with_the_place(work, text, message):
     Path("list").write_bytes(text)
     assert message in refused("train-jfa ubm stats-bg list new")
+
+
+@pytest.mark.parametrize("output", LISTS)
+def test_a_repeated_line_is_refused_in_every_list(work, output):
+    path = Path(LISTS[output][0])
+    path.write_text(path.read_text() * 2)
+    assert "is already on line 1" in refused(CHAIN[output].format("new"))
 
 
 @pytest.mark.parametrize(

@@ -59,11 +59,12 @@ def parse_xml_gmm(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Weights, means and variances."""
     from xml.etree import ElementTree
 
+    # ALIZE writes the id as it is, without escapes and in any encoding.
+    data = re.sub(rb' id="[^"]*"', b"", data, count=1)
     if b"<!DOCTYPE" in data:
         raise SjfaError("has a DOCTYPE, which ALIZE never writes and which could define entities; remove it")
     try:
-        # ALIZE writes the id as it is, without escapes and in any encoding.
-        root = ElementTree.fromstring(re.sub(rb' id="[^"]*"', b"", data, count=1))
+        root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise SjfaError(f"is truncated or is not well-formed XML ({error}); copy it again") from None
     if root.tag != "MixtureGD":

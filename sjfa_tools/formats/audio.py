@@ -16,14 +16,18 @@ from sjfa_tools.formats.recording import MOST_SAMPLES, Conversion, Recording
 from sjfa_tools.formats.segments import read_segments
 from sjfa_tools.formats.table import Table, read_table
 from sjfa_tools.formats.words import read_words
-from sjfa_tools.formats.writing import head, replacing
+from sjfa_tools.formats.writing import as_text, head, replacing
 
 _AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw", ".htk", ".mat4", ".mat5"}
 _AUDIO_SUFFIXES |= {".sph", ".opus", ".oga", ".aif", ".aifc", ".snd", ".wave"}
 _CHANNEL_SUFFIX = re.compile(r"(.+):([A-Ha-h])")
-_SHORT_DATA = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's notes on a header
+# In libsndfile's notes on a header. Whole Ogg files from some telephones lack the bit too, but end with a page.
+_SHORT_DATA = re.compile(r"(?:data|SSND|Data Size|riff|Riff size) +: (\d+) \(should be (\d+)\)")
+_CUT_PAGE = re.compile(r"lacks an end-of-stream bit.*Junk after the last page", re.DOTALL)
+_MP3_COUNT = re.compile(rb"\0{4}(?:Xing|Info)\0{3}")  # without this tag, the length of an MP3 is an estimate
+_MP3_SLACK = 2 * 1152  # samples; encoders count the first frames differently
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put a size above this in the header
-_SPHERE_HEAD = 1 << 16
+_HEAD, _SPHERE_HEAD = 1 << 12, 1 << 16
 OVERSHOOT = 0.5  # seconds by which a segment or label may end after its audio, as in Kaldi
 
 
@@ -70,13 +74,13 @@ def read_audio(recording: Recording) -> tuple[np.ndarray, int]:
 def decode(source: Recording) -> Sound:
     """All channels of a recording's `source`."""
     if source.command:
-        output = run_command(source.command)
-        return _from_sphere(output) if output.startswith(sphere.MAGIC) else _from_libsndfile(io.BytesIO(output), 0)
-    if not (start := head(source.path, len(sphere.MAGIC))):
+        data = run_command(source.command)
+        return _from_sphere(data) if data.startswith(sphere.MAGIC) else _from_libsndfile(io.BytesIO(data), data, 0)
+    if not (start := head(source.path, _HEAD)):
         raise SjfaError("cannot be read as audio: it is empty")
-    if start == sphere.MAGIC:
+    if start.startswith(sphere.MAGIC):
         return _from_sphere(source.path.read_bytes())
-    return _from_libsndfile(os.fsencode(source.path), source.seconds)
+    return _from_libsndfile(os.fsencode(source.path), start, source.seconds)
 
 
 def read_rate(source: Recording) -> int:
@@ -96,7 +100,7 @@ def _from_sphere(data: bytes) -> Sound:
     return Sound(samples, header.rate)
 
 
-def _from_libsndfile(source: bytes | io.BytesIO, seconds: float) -> Sound:
+def _from_libsndfile(source: bytes | io.BytesIO, start: bytes, seconds: float) -> Sound:
     try:
         with soundfile.SoundFile(source) as file:
             if file.frames * file.channels > MOST_SAMPLES:
@@ -105,8 +109,16 @@ def _from_libsndfile(source: bytes | io.BytesIO, seconds: float) -> Sound:
                 raise SjfaError(f"is truncated: it has {sizes[2]} of {sizes[1]} bytes of samples; copy it again")
             # NumPy converts 16-bit samples several times faster than libsndfile does.
             stored = "int16" if file.subtype in ("PCM_16", "ULAW", "ALAW") else "float32"
-            count = round(min(seconds * file.samplerate, file.frames)) if seconds else -1
-            return Sound(file.read(count, dtype=stored, always_2d=True), file.samplerate)
+            count = round(min(seconds * file.samplerate, file.frames)) if seconds else file.frames
+            samples = file.read(count, dtype=stored, always_2d=True)
+            cut_mp3 = len(samples) < count - _MP3_SLACK and _MP3_COUNT.search(start, 0, _HEAD)
+            if cut_mp3 or _CUT_PAGE.search(file.extra_info):
+                raise SjfaError(
+                    f"is truncated: it breaks off after {len(samples) / file.samplerate:g} s; copy it again"
+                )
+            return Sound(samples, file.samplerate)
+    except MemoryError:
+        raise SjfaError("its header gives more samples than fit in memory; copy it again, or cut it up") from None
     except (soundfile.SoundFileError, TypeError) as error:
         raise SjfaError(f"cannot be read as audio: {getattr(error, 'error_string', str(error)).rstrip('.')}") from None
 
@@ -158,7 +170,7 @@ def _is_audio_name(path: Path) -> bool:
 
 
 def _name(stem: str, channel: str = "") -> str:
-    return re.sub(r"\s+", "_", stem) + (f"-{channel.upper()}" if channel else "")
+    return re.sub(r"\s+", "_", as_text(stem)) + (f"-{channel.upper()}" if channel else "")
 
 
 def _with_channel(text: str) -> Recording:
@@ -192,18 +204,22 @@ def _from_list(path: Path, run_pipes: bool) -> dict[str, Recording]:
     names, recordings, missing = [], [], {}
     for row, fields in enumerate(table.rows):
         recording = _piped(table, row, run_pipes) if fields[-1].endswith("|") else _with_channel(fields[-1])
+        found = recording.path if recording.command else _found(recording.path, path)
+        if not found and (found := _found((whole := _with_channel(" ".join(fields))).path, path)):
+            recording, fields = whole, fields[:1]  # a path with a space, and no id
         file = recording.path
-        found = (
-            file if recording.command else next((each for each in (path.parent / file, file) if each.is_file()), None)
-        )
         if found is None:
-            missing[row] = str(file)
+            missing[row] = str(file)[:200]
         names.append(fields[0] if len(fields) == 2 else _name(file.stem, recording.channel))
         recordings.append(recording._replace(path=found or file))
     if missing:
         raise table.error(min(missing), f"no such file: {some([*missing.values()])}; paths are relative to the list")
     table.require_unique(names, "id")
     return dict(zip(names, recordings, strict=True))
+
+
+def _found(file: Path, listed_in: Path) -> Path | None:
+    return next(filter(os.path.isfile, [listed_in.parent / file, file]), None)
 
 
 def _piped(table: Table, row: int, run_pipes: bool) -> Recording:

@@ -13,7 +13,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     """The tables of a file, under their names in lower case."""
     try:
         return {name.lower(): table for name, table in tomllib.loads(read_text(path)).items()}
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:  # besides its own, those of endless numbers and brackets
         raise FileError(path, f"is not valid TOML: {error}") from None
 
 

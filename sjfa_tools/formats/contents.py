@@ -15,7 +15,8 @@ _OF_FORMATS = (
     dict.fromkeys(FEATURE_FORMATS, "features")
     | dict.fromkeys(MIXTURE_FORMATS, "ubm")
     | dict.fromkeys(MATRIX_FORMATS, "matrix")
-    | {"LIBSVM": "vectors", "npz": "npz", "SPHERE": "audio", "HTK waveform": "audio"}
+    | {"LIBSVM": "vectors", "npz": "npz"}
+    | dict.fromkeys(["audio", "SPHERE", "HTK waveform"], "audio")
 )
 
 

@@ -18,7 +18,7 @@ from sjfa_tools.formats.record import Record, digest, require_together
 from sjfa_tools.jobs import Job
 
 RECORD_NAME, FAILURES_NAME, JOURNALS_NAME = "features.json", "failures.txt", "journals"
-_JOURNAL = re.compile(r"([0-9a-f]{16})-(\d+)-([0-9a-f]{16})-(\d+)-of-(\d+)\.jsonl")
+_JOURNAL = re.compile(r"([0-9a-f]{16})-(\d+)-([0-9a-f]{16})-(\d{1,5})-of-(\d{1,5})\.jsonl")
 
 Entries = dict[str, dict[str, Any]]
 
@@ -50,21 +50,22 @@ def list_runs(folder: Path) -> dict[Run, list[int]]:
 
 
 def read_journals(folder: Path, run: Run, numbers: Iterable[int]) -> dict[int, Record]:
-    """A journal is a job's record, and then a line for each file that the job has written since."""
+    """A journal is a job's record, and then a line, with its checksum, for each file written since."""
     journals = {}
     for number in numbers:
         with suppress(FileNotFoundError):  # another job has just cleared it away
             first, *lines = (path := run.journal(folder, number)).read_bytes().split(b"\n")
             journals[number] = Record.parse(first, path, "features")
-            for line in lines:
-                with suppress(ValueError):  # a line that was cut short
-                    journals[number].details["recordings"].update(json.loads(line))
+            for text, _, check in (line.decode("latin-1").rpartition(" ") for line in lines):
+                if check == digest(text):  # or else the line was cut short or damaged, and its file is made again
+                    journals[number].details["recordings"].update(json.loads(text))
     return journals
 
 
 def append_entry(journal: Path, name: str, entry: dict[str, Any]) -> None:
+    text = json.dumps({name: entry})
     with journal.open("ab", buffering=0) as file:
-        file.write(f"\n{json.dumps({name: entry})}".encode())
+        file.write(f"\n{text} {digest(text)}".encode())
 
 
 def unfinished_jobs(run: Run, journals: dict[int, Record]) -> list[Job]:

@@ -14,9 +14,10 @@ from sjfa_tools.formats.kaldi import locate
 from sjfa_tools.formats.recognition import FEATURE_FORMATS, format_of
 from sjfa_tools.formats.table import Table, content_lines, first_lines
 
-_KALDI_LINE = re.compile(r"(\S+)\s+(.+):(\d{1,18})(?:\[(.*)])?")
+_KALDI_LINE = re.compile(r"(\S+)\s++(.+):(\d{1,18})(?:\[(.*)])?")
 _NAME = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[([^][]*)])?")
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|(\S+)""")
+_ROW = r"(\d{1,18})"
 _KALDI_OVERRUN = 2  # rows by which a range may pass the end, since segments' times are rounded
 
 
@@ -141,7 +142,7 @@ def _part(source: Source, text: str | None) -> Source:
     if text is None:
         return source
     width = source.layout["columns"]
-    pattern = r"(?:(\d+):(\d+)|:)(?:,(?:(\d+):(\d+)|:))?" if source.stored else r"(\d+),(\d+)()()"
+    pattern = rf"(?:{_ROW}:{_ROW}|:)(?:,(?:{_ROW}:{_ROW}|:))?" if source.stored else rf"{_ROW},{_ROW}()()"
     if not (match := re.fullmatch(pattern, text.replace(" ", ""))):
         raise SjfaError(f"[{text}] is not a range such as {'[0:99]' if source.stored else '[0,99]'}")
     whole = 0, source.frames - 1, 0, width - 1

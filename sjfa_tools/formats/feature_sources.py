@@ -6,11 +6,13 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, located
+from sjfa_tools.errors import located
+from sjfa_tools.formats.bounds import finite_float32
 from sjfa_tools.formats.htk import read_header, read_htk
 from sjfa_tools.formats.kaldi import Stored, archive_entries, read_stored
 from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.spro import read_spro, read_spro_header
+from sjfa_tools.formats.writing import as_text
 
 # A folder is read by the first of these that it holds. ALIZE's recipes leave raw features beside the normalised ones.
 ENDINGS = ".htk", ".plp", ".mfc", ".mfcc", ".fea", ".feat", ".norm.prm", ".prm"
@@ -32,18 +34,15 @@ class Source(NamedTuple):
             return read_htk(self.path, self.rows)
         if not self.stored:
             return read_spro(self.path)[self.rows or slice(None)]
-        with located(place := f"{self.path}, '{self.name}'"), np.errstate(over="ignore"):
+        with located(place := f"{self.path}, '{self.name}'"):
             part = read_stored(self.path, self.stored)[self.rows or slice(None), self.columns or slice(None)]
-            features = np.require(part, np.float32, ["C", "W"])
-        if not np.isfinite(features).all():
-            raise FileError(place, "holds values that are NaN or infinite; extract it again")
-        return features
+        return finite_float32(part, place)
 
 
 def id_of(file: str, ending: str = "") -> str:
     """The id that a file's name stands for."""
     ending = ending or (".norm.prm" if file.lower().endswith(".norm.prm") else "")
-    return unquote(file[: -len(ending)] if ending else file.rpartition(".")[0] or file)
+    return unquote(as_text(file[: -len(ending)] if ending else file.rpartition(".")[0] or file))
 
 
 def sources_in(path: Path, name: str, form: str = "") -> list[Source]:

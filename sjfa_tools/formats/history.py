@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sjfa_tools.formats.scores import quoted
+from sjfa_tools.formats.table import quoted
 from sjfa_tools.formats.writing import head
 
 # A test that a model has met: its id, its weight, the kind of adaptation, and its initial TZ score or None.

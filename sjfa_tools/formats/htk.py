@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.bounds import finite
 from sjfa_tools.formats.writing import replacing
 
 MOST_COLUMNS = 1250
@@ -82,9 +83,7 @@ def read_htk(path: Path, rows: slice | None = None) -> np.ndarray:
             features = (words.view(np.int16).reshape(-1, header.columns)[_COMPRESSION_ROWS:] + bias) / scale
     else:
         features = words.view(np.float32).reshape(-1, header.columns)
-    if not np.isfinite(features).all():
-        raise FileError(path, "holds values that are NaN or infinite; extract it again")
-    return features
+    return finite(features, path)
 
 
 def write_htk(

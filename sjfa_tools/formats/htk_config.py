@@ -1,5 +1,6 @@
 """An HTK configuration as settings of an extract command, so that it writes what HCopy would."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -97,6 +98,8 @@ def _read_entries(path: Path, general: Entries, specific: Entries, depth: int = 
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
         place = f"{path}, line {number}"
         if include := _INCLUDE.fullmatch(line):
+            if not os.path.isfile(path.parent / include[1]):  # noqa: PTH113 (long names)
+                raise FileError(place, f"no such file: {include[1][:200]}; the path is relative to this file")
             _read_entries(path.parent / include[1], general, specific, depth + 1)
         elif line and not line.startswith("#"):
             if not (match := _LINE.fullmatch(line)):

@@ -129,7 +129,7 @@ def array_bytes(array: np.ndarray, text: bool) -> bytes:
 
 def write_entry(file: BinaryIO, key: str, matrix: np.ndarray, text: bool) -> int:
     """Add to an archive, and return the offset that an scp gives."""
-    if len(key.split()) != 1:
+    if key.split() != [key]:
         raise SjfaError(f"the id '{key}' has a space, which Kaldi does not allow; rename it")
     file.write(f"{key} ".encode())
     offset = file.tell()

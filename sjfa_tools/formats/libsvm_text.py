@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.bounds import finite_float32
 from sjfa_tools.formats.writing import replacing
 
 _MOST_VALUES = 1 << 24
@@ -30,8 +31,7 @@ def libsvm_rows(path: Path) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
             indices = numbers[1::2]
             if len(numbers) != 1 + 2 * line.count(":") or len(line.split()) != 1 + len(indices):
                 raise FileError(place, "expected 'label index:value ...'; it may be cut short")
-            if not np.isfinite(numbers).all():
-                raise FileError(place, "holds values that are NaN or infinite")
+            finite_float32(numbers, place, "correct or remove the line")
             if (np.diff(indices, prepend=0) < 1).any() or (indices % 1).any() or (indices > _MOST_VALUES).any():
                 raise FileError(place, f"its indices must be whole numbers that rise, from 1 to {_MOST_VALUES:,}")
             yield float(numbers[0]), indices.astype(np.intp) - 1, numbers[2::2]

@@ -15,7 +15,8 @@ from sjfa_tools.errors import FileError, some, suggestion
 from sjfa_tools.formats.cells import Cells, Coded
 from sjfa_tools.formats.nist import read_index
 from sjfa_tools.formats.record import digest
-from sjfa_tools.formats.table import Table, content_lines, first_rows, read_table
+from sjfa_tools.formats.table import Table, first_rows, read_table
+from sjfa_tools.formats.words import read_words
 from sjfa_tools.progress import log
 
 LABELS = dict.fromkeys(["target", "tgt", "targ", "tar", "true", "t", "yes", "1"], True) | dict.fromkeys(
@@ -53,9 +54,8 @@ def labels_in(column: Coded) -> np.ndarray:
 def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     """Rows of id and speaker. Where the speaker may be left out, such a recording is a speaker of its own."""
     if is_ndx(path):
-        if not (
-            numbered := [(line, name) for line, row in zip(*content_lines(path), strict=True) for name in row.split()]
-        ):
+        words = read_words(path)
+        if not (numbered := [(line, name) for line, row in zip(words.lines, words.rows, strict=True) for name in row]):
             raise FileError(path, "is empty; expected a line of ids for each speaker")
         rows = [[name, f"line {line} of {path.name}"] for line, name in numbered]
         table = Table(path, [line for line, _ in numbered], rows, _LINE_A_SPEAKER)

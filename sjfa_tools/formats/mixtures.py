@@ -1,7 +1,6 @@
 """Other toolkits' mixtures, opened as our own UBM file would be."""
 
 from codecs import BOM_UTF8
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from sjfa_tools.formats.kaldi_gmm import kaldi_gmm_bytes, parse_kaldi_gmm
 from sjfa_tools.formats.mmf import mmf_bytes, mmf_kind, parse_mmf
 from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.tensors import Arrays, TensorFile, checksum
+from sjfa_tools.formats.tensors import Arrays, TensorFile, sealed
 from sjfa_tools.formats.ubm import gmm_arrays, gmm_lineage
 from sjfa_tools.gmm.mixture import Gmm
 
@@ -24,21 +23,25 @@ _PARSERS = {
     "Kaldi mixture": parse_kaldi_gmm,
 }
 _LEAST_WEIGHT = 1e-30  # stands for 0, so that every Gaussian keeps its number
+_LARGEST = float(np.finfo(np.float32).max)  # densities are computed in float32
 _WEIGHT_TOLERANCE = 0.05  # HTK leaves out weights below 1e-5, of which there can be thousands
 
 
 class ForeignUbm(TensorFile):
     """A mixture in memory, with the record that it would have in a file of ours."""
 
+    @np.errstate(all="ignore")
     def __init__(self, path: Path, parts: tuple[np.ndarray, ...], kind: str = "USER") -> None:
         weights, means, variances = (np.ascontiguousarray(part, np.float64) for part in parts)
         gmm = Gmm(np.where(weights == 0, _LEAST_WEIGHT, weights), means, variances)
         if abs(weights.sum() - 1) > _WEIGHT_TOLERANCE:
             raise SjfaError(f"its weights sum to {weights.sum():.4g} and not to 1, so it is damaged or incomplete")
+        if not all((abs(part) < _LARGEST).all() for part in (means, variances, (1 + means**2) / variances)):
+            raise SjfaError("has a mean or variance that is out of all proportion, so it is damaged; train it again")
         front_end: dict[str, Any] = {"columns": gmm.shape[1]} | ({} if kind == "USER" else {"kind": kind})
         record = Record.of("ubm", {}, {"front end": front_end} | gmm_lineage(gmm))
         self.path, self._arrays = path, gmm_arrays(gmm)
-        self.record = replace(record, checksum=checksum(self._arrays, record.settings, record.lineage, record.details))
+        self.record = sealed(record, self._arrays)
 
     def arrays(self) -> Arrays:
         return self._arrays

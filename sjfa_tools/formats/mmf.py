@@ -53,7 +53,7 @@ def parse_mmf(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         raise SjfaError("is a binary MMF; save it as text, with HHEd and without -B")
     items = _items(data.decode("latin-1"))
     model = _only_model(items)
-    weights, means, variances, numbers, most = [], [], [], [0.0], 1.0
+    weights, means, variances, numbers, most = [], [], [], set[float](), 1.0
     for item in model:
         if item.keyword == "<NUMSTATES>" and (states := item.numbers(1)[0]) != 3:
             raise item.error(f"the model has {states - 2:g} emitting states, and a mixture is a model with one")
@@ -63,7 +63,7 @@ def parse_mmf(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             number, weight = item.numbers(2)
             if not 0 < number <= most or number in numbers:
                 raise item.error(f"component {number:g} is repeated, or is not one of the {most:g} of <NUMMIXES>")
-            numbers.append(number)
+            numbers.add(number)
             weights.append(weight)
         elif item.keyword == "<MEAN>":
             means.append(item.numbers())

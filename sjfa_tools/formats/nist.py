@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.bounds import most_unpacked, require_modest
 from sjfa_tools.formats.table import Table
 
 EVERY_MODEL = "m0000"
@@ -35,9 +36,10 @@ def read_list_text(path: Path) -> str:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            text = file.read()
+            text = file.read(most_unpacked(path) + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FileError(path, f"cannot be unpacked ({error}); copy it again") from None
+    require_modest(path, len(text))
     if "\0" in text:
         raise FileError(path, "is not UTF-8 text; use the file as it was published")
     return text

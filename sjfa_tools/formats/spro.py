@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.bounds import finite_float32
 from sjfa_tools.formats.writing import head, replacing
 
 _FLAGS = {"E": 1, "Z": 2, "N": 4, "D": 8, "A": 16}
@@ -51,10 +52,8 @@ def read_spro_header(path: Path) -> SproHeader:
 def read_spro(path: Path) -> np.ndarray:
     """The features (T, D) of a file, in float32."""
     header = read_spro_header(path)
-    features = np.fromfile(path, header.order + "f4", offset=header.start).astype(np.float32, copy=False)
-    if not np.isfinite(features).all():
-        raise FileError(path, "holds values that are NaN or infinite; extract it again")
-    return features.reshape(header.frames, header.columns)
+    features = np.fromfile(path, header.order + "f4", offset=header.start)
+    return finite_float32(features, path).reshape(header.frames, header.columns)
 
 
 def write_spro(path: Path, features: np.ndarray, period: int, qualifiers: str = "") -> None:

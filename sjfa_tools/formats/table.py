@@ -34,11 +34,18 @@ _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
 _PEEKED = 1 << 14
 _FINAL_NUMBER = re.compile(r"\s\D?\d+,\d+(?:[eE].?\d+)?$")
-_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
+_QUOTED = r'"((?:[^"]|"")*)"'
+_WORD = re.compile(rf"{_QUOTED}(?!\S)|(\S+)")
+_NEEDS_QUOTES = re.compile(rf'^#|[\s"{_SEPARATORS}]')
 
 
 def read_text(path: Path) -> str:
     return _read_utf8(path).decode()
+
+
+def quoted(name: str) -> str:
+    """A cell as `read_table` reads it back from a line of words."""
+    return '"{}"'.format(name.replace('"', '""')) if _NEEDS_QUOTES.search(name) else name
 
 
 class Table:
@@ -174,12 +181,17 @@ def _content(text: bytes) -> tuple[np.ndarray, Grid]:
 
 
 def _split(path: Path, words: Grid, names: list[str]) -> Grid:
-    """Split at a separator that each of the last lines has, outside paths and decimal numbers; or at white space."""
+    """Split at a separator that each of the last lines has, outside quotes, paths and numbers; or at white space."""
     last = words.take(slice(-min(20, len(words) // 2 or 1), None)).lines().texts()
+    last, separators = [re.sub(_QUOTED, "_", line) for line in last], _SEPARATORS
     if names[-1] == "path":
-        last = [re.sub(r"\s+(?![\s;,|]).*", "", line) for line in last]
+        top = words.take(slice(_MOST_TITLE_ROWS + 1)).lines().texts()
+        if any(len(_header_order(line.split("\t"), names, repeats=False)) == len(names) for line in top):
+            separators = "\t"  # under such a header the path need not be last
+        else:
+            last = [re.sub(r"\s(?![\s;,|]).*", "", line) for line in last]
     last = [_FINAL_NUMBER.sub("", line) if names[-1] == "score" else line for line in last]
-    for separator in _SEPARATORS:
+    for separator in separators:
         if last and all(separator in line for line in last):
             lines = words.lines().texts()
             try:
@@ -191,7 +203,7 @@ def _split(path: Path, words: Grid, names: list[str]) -> Grid:
     if b'"' not in words.cells.text:
         return grid
     with_quotes = {row: line for row, line in enumerate(words.lines().texts()) if '"' in line}
-    rows = [[quoted or bare for quoted, bare in _WORD.findall(line)] for line in with_quotes.values()]
+    rows = [[inner.replace('""', '"') or bare for inner, bare in _WORD.findall(line)] for line in with_quotes.values()]
     return grid.replaced(list(with_quotes), rows)
 
 

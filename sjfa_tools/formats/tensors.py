@@ -26,9 +26,14 @@ def checksum(arrays: Arrays, *described: object) -> str:
     return digest(parts, described)
 
 
+def sealed(record: Record, arrays: Arrays) -> Record:
+    """With the checksum of these arrays."""
+    return replace(record, checksum=checksum(arrays, record.settings, record.lineage, record.details))
+
+
 def write_tensors(path: Path, record: Record, arrays: Arrays) -> None:
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    record = replace(record, checksum=checksum(arrays, record.settings, record.lineage, record.details))
+    record = sealed(record, arrays)
     with replacing(path) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode
@@ -71,8 +76,7 @@ class TensorFile:
         arrays: Arrays = {
             name: np.ndarray(shape, dtype, memory, offset) for name, (shape, dtype, offset) in self._layout.items()
         }
-        record = self.record
-        if not self._checked and checksum(arrays, record.settings, record.lineage, record.details) != record.checksum:
+        if not self._checked and sealed(self.record, arrays).checksum != self.record.checksum:
             raise FileError(self.path, "its checksum is wrong, so it is damaged; make it again")
         self._checked = True
         return arrays

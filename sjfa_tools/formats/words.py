@@ -3,15 +3,13 @@
 import math
 from pathlib import Path
 
-from sjfa_tools.formats.table import Table, read_text
+from sjfa_tools.formats.table import Table, content_lines
 
 
 def read_words(path: Path, most_splits: int = -1) -> Table:
     """The words of each line. Empty lines and comments are passed over."""
-    lines = read_text(path).replace("\ufeff", "").split("\n")
-    rows = {number: words for number, line in enumerate(lines, 1) if (words := line.strip().split(None, most_splits))}
-    numbers = [number for number, words in rows.items() if not words[0].startswith("#")]
-    return Table(path, numbers, [rows[number] for number in numbers])
+    numbers, lines = content_lines(path)
+    return Table(path, numbers, [line.split(None, most_splits) for line in lines])
 
 
 def times_in(table: Table, row: int, column: int, layout: str) -> tuple[float, float]:

@@ -25,7 +25,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def as_text(name: str) -> str:
+    """A file's name as an id that lists can hold: bytes that are not UTF-8 are written as escapes."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def prepare_output(path: Path, kind: str, replaceable: Callable[[Path], bool], inputs: Iterable[Path] = ()) -> None:

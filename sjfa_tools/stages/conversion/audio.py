@@ -1,9 +1,12 @@
 """Audio to 16-bit WAV."""
 
+from pathlib import Path
+
 import numpy as np
 
 from sjfa_tools.errors import FileError, located
-from sjfa_tools.formats.audio import audio_summary, list_recordings, read_audio, write_wav
+from sjfa_tools.formats.audio import decode, list_recordings, write_wav
+from sjfa_tools.formats.bounds import finite
 from sjfa_tools.formats.writing import head, prepare_output
 from sjfa_tools.stages.conversion.request import Request, Writers
 
@@ -15,11 +18,14 @@ def _to_wav(request: Request) -> None:
         raise FileError(request.source, "names several recordings; convert each on its own")
     prepare_output(request.target, "a WAV file", lambda path: head(path, 12)[8:] == b"WAVE", [recording.path])
     with located(recording.path):
-        count = int(str((audio_summary(recording.path) or {}).get("channels", 1)))
+        count = (sound := decode(recording.source)).samples.shape[1]
         channels = [recording.channel] if recording.channel else [chr(ord("a") + index) for index in range(count)]
-        parts, rates = zip(*(read_audio(recording._replace(channel=channel)) for channel in channels), strict=True)
-    samples = np.stack([np.clip(np.rint(part * 2**15), -(2**15), 2**15 - 1).astype(np.int16) for part in parts], 1)
-    write_wav(request.target, samples, rates[0])
+        parts = [_in_16_bits(sound.take(recording._replace(channel=each))[0], recording.path) for each in channels]
+    write_wav(request.target, np.stack(parts, 1), sound.rate)
+
+
+def _in_16_bits(samples: np.ndarray, path: Path) -> np.ndarray:
+    return np.rint(finite(samples, path, "mend the recording").clip(-1, 1 - 2**-15) * 2**15).astype(np.int16)
 
 
 AUDIO: Writers = {"wav": _to_wav}

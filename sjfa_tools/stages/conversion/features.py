@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, located
+from sjfa_tools.formats.bounds import finite_float32
 from sjfa_tools.formats.feature_folder import Features, file_name
 from sjfa_tools.formats.htk import MOST_COLUMNS, write_htk
 from sjfa_tools.formats.kaldi import write_entry
@@ -15,7 +16,7 @@ from sjfa_tools.formats.labels import LabelSource
 from sjfa_tools.formats.npz import read_npz
 from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.spro import read_spro_header, write_spro
-from sjfa_tools.formats.writing import head, prepare_output, replacing, write_text
+from sjfa_tools.formats.writing import as_text, head, prepare_output, replacing, write_text
 from sjfa_tools.frontend.mask import mask_columns
 from sjfa_tools.parallel import for_each, ordered_map, scratch
 from sjfa_tools.stages.conversion.request import Request, Writers
@@ -79,12 +80,18 @@ class _Chosen:
 
 def _from_npz(path: Path) -> tuple[list[str], list[np.ndarray], bool]:
     arrays = read_npz(path)
-    features = arrays["features"].astype(np.float32, copy=False)
-    ids, lengths = arrays.get("ids", np.array([path.stem])), arrays.get("lengths", np.array(features.shape[:1]))
-    fit = features.ndim == 2 and ids.ndim == 1 and ids.shape == lengths.shape and lengths.sum() == len(features)
-    if not fit or lengths.min() < 1 or len(set(ids)) < len(ids):
+    features = finite_float32(arrays["features"], path)
+    ids, lengths = (
+        arrays.get("ids", np.array([as_text(path.stem)])),
+        arrays.get("lengths", np.array(features.shape[:1])),
+    )
+    names = [name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name) for name in ids.flat]
+    fit = features.ndim == 2 and ids.ndim == 1 and ids.shape == lengths.shape and len(set(names)) == len(names)
+    if not fit or sum(lengths.tolist()) != len(features) or lengths.min() < 1 or (lengths % 1).any():
         raise FileError(path, "needs 'features' with a row a frame and, for a set, distinct 'ids' and their 'lengths'")
-    return list(map(str, ids)), np.split(features, np.cumsum(lengths, dtype=int)[:-1]), "ids" not in arrays
+    if faulty := [name for name in names if not (name.strip() and name.isprintable())]:
+        raise FileError(path, f"the id {faulty[0]!r} is empty or has a character that a list cannot hold; rename it")
+    return names, np.split(features, np.cumsum(lengths, dtype=int)[:-1]), "ids" not in arrays
 
 
 def _to_npz(request: Request) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.alize_matrix import read_matrix, write_matrix
+from sjfa_tools.formats.bounds import finite_float32
 from sjfa_tools.formats.mixtures import ForeignUbm, mixture_bytes, open_ubm
 from sjfa_tools.formats.npz import read_npz
 from sjfa_tools.formats.recognition import MATRIX_FORMATS, format_of
@@ -83,10 +84,9 @@ def _loadings(path: Path | None, ubm: Gmm) -> np.ndarray:
     if ubm.means.size not in matrix.shape:
         sides = "is {} x {}, and the mixture's supervectors have {} x {} values".format(*matrix.shape, *ubm.shape)
         raise FileError(path, f"{sides}; give the mixture that it was trained with")
-    if not np.isfinite(matrix).all():
-        raise FileError(path, "holds values that are NaN or infinite; train it again")
     columns = matrix.T if matrix.shape[1] == ubm.means.size else matrix
-    return np.ascontiguousarray(columns.reshape(*ubm.shape, -1) / ubm.deviations[..., None], np.float32)
+    with np.errstate(all="ignore"):
+        return finite_float32(columns.reshape(*ubm.shape, -1) / ubm.deviations[..., None], path, "train it again")
 
 
 def _to_matrices(request: Request) -> None:

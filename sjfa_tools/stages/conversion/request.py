@@ -60,7 +60,7 @@ class Request:
 
     @property
     def inputs(self) -> list[Path]:
-        others = self.labels, self.ubm, self.eigenvoices, self.eigenchannels, self.diagonal
+        others = self.labels, self.ubm, self.eigenvoices, self.eigenchannels, self.diagonal, self.threshold_from
         return [self.source, *filter(None, others)]
 
     def prepare(self, form: str, inputs: Iterable[Path] = ()) -> None:
@@ -84,6 +84,8 @@ class Request:
                 raise FileError(self.target, "is a file, and this needs a folder; choose another name")
             if any(target in (path.resolve(), path.resolve().parent) for path in {*self.inputs, *inputs}):
                 raise FileError(self.target, "is or holds an input; choose another folder")
+            if target == Path.cwd():
+                raise FileError(self.target, "is the working folder, which cannot be replaced; name a new folder in it")
             wanted, present = set(files), sorted(target.iterdir())
             if others := [path.name for path in present if path.name not in wanted or format_of(path) not in forms]:
                 raise FileError(self.target, f"holds {some(others)}, which this would not write; choose another folder")
