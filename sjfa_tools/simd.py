@@ -18,11 +18,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, sigutils, types
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, models, overload, register_model
+
+from sjfa_tools.progress import log
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -74,11 +76,24 @@ class _QuickCache(FunctionCache):
         return (*super()._index_key(names, codegen), *(zlib.crc32(Path(file).read_bytes()) for file in files))
 
 
+class _NoCache(NullCache):
+    """Says once why the work is slow."""
+
+    said = False
+
+    def load_overload(self, signature: Any, context: Any) -> None:
+        if not _NoCache.said:
+            log.info("compiling, as no cache folder is writable; to do so only once, set NUMBA_CACHE_DIR to one")
+        _NoCache.said = True
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that runs without the interpreter lock, and cache it if any cache folder is writable."""
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-    with suppress(RuntimeError):
+    try:
         compiled._cache = _QuickCache(function)
+    except RuntimeError:
+        compiled._cache = _NoCache()
     return compiled
 
 

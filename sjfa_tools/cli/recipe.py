@@ -1,5 +1,6 @@
 import os
 import shutil
+import site
 import sysconfig
 from pathlib import Path
 
@@ -20,9 +21,11 @@ _RECIPES = {script.parent.name: script for script in sorted(_FOLDER.glob("*/run.
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("name", type=click.Choice(list(_RECIPES)))
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARGS]...")
+@click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[ARGS]...")
 def run(name: str, arguments: tuple[str, ...]) -> None:
     if not (bash := shutil.which("bash")):
         raise click.ClickException("recipes need bash, which is not on the PATH; install it")
-    search_path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    for_one_user = _PACKAGE.is_relative_to(site.getusersitepackages())  # pip install --user
+    scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if for_one_user else "prefix"))
+    search_path = os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])
     os.execve(bash, [bash, str(_RECIPES[name]), *arguments], os.environ | {"PATH": search_path})
