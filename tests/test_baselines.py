@@ -165,6 +165,8 @@ def test_little_data_lowers_the_ranks_or_says_what_is_needed(work):
     assert "using rank 6 and LDA rank 2" in sjfa(f"{line} --lda-rank 5").stderr
     sjfa("adapt extractor stats ivectors --enrol corpus/dev/enrol")
     assert np.ptp(scores_of(f"score ivectors {TRIALS} -")) > 0
+    write_rows("few", [[name, row // 12] for row, (name, _) in enumerate(rows)])
+    assert "too few to hold any out at rank 33" in sjfa(line).stderr
 
 
 @pytest.mark.parametrize(

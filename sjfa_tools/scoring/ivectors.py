@@ -15,6 +15,7 @@ from sjfa_tools.scoring.plda import Lda, Plda, PldaSettings
 
 _LEAST_SPEAKERS = 3
 _LEAST_REPEATS = 2
+_MOST_RANK_A_SPEAKER = 4  # above this, held-out i-vectors did more harm than good
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,4 +55,7 @@ def _within_reach(settings: IvectorSettings, corpus: Corpus) -> IvectorSettings:
     lda_rank = min(settings.lda_rank, speakers - 1) if settings.lda_rank < rank else settings.lda_rank
     if (rank, lda_rank) != (settings.rank, settings.lda_rank):
         log.warning(f"{found} for the ranks asked for; using rank {rank} and LDA rank {min(rank, lda_rank)}")
+    if settings.folds > 1 and rank > _MOST_RANK_A_SPEAKER * speakers:
+        log.info("%d speakers are too few to hold any out at rank %d; using --folds 1", speakers, rank)
+        settings = replace(settings, folds=1)
     return replace(settings, rank=rank, lda_rank=lda_rank)
