@@ -252,6 +252,7 @@ def test_libriphones_amount_of_data_gets_the_default_sizes():
     sizes = model_sizes(11.8, 270, 2183)
     assert sizes["train-ubm"] == {"gaussians": 512}
     assert sizes["train-jfa"] == sizes["train-sjfa"] == {"speaker-rank": 100, "session-rank": 50}
+    assert sizes["train-ivectors"] == {"rank": 200}
 
 
 def test_synthetic_voices_go_through_training_at_the_chosen_sizes():
@@ -264,4 +265,5 @@ def test_synthetic_voices_go_through_training_at_the_chosen_sizes():
     sjfa("extract-plp out/background feats")
     assert sjfa("train-ubm feats ubm -C out/sizes.toml -q").stderr == ""
     sjfa("accumulate-stats ubm feats stats")
-    assert sjfa("train-jfa ubm stats out/background/utt2spk jfa -C out/sizes.toml -q").stderr == ""
+    for kind in "jfa", "ivectors":  # a rank beyond the data would get a warning
+        assert sjfa(f"train-{kind} ubm stats out/background/utt2spk {kind} -C out/sizes.toml -q").stderr == ""

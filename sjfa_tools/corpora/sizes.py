@@ -5,14 +5,16 @@ import math
 SIZES_NAME = "sizes.toml"
 _HOURS_FOR_DEFAULTS = 12
 _FEWEST_GAUSSIANS = 8
+_IVECTOR_RANK_FOR_FEW = 50
 
 Sizes = dict[str, dict[str, int]]  # command: setting: value
 
 
 def model_sizes(hours: float, speakers: int, recordings: int) -> Sizes:
-    """At most the commands' defaults. A small corpus does best with fewer Gaussians, and all the rank it can show."""
+    """At most the commands' defaults. A small corpus does best with fewer Gaussians, and all the JFA rank it shows."""
     from sjfa_tools.factors.training import JfaSettings
     from sjfa_tools.gmm.training import UbmSettings
+    from sjfa_tools.scoring.ivectors import IvectorSettings
 
     halvings = max(round(2 / 3 * math.log2(_HOURS_FOR_DEFAULTS / hours)), 0)
     ranks = {
@@ -23,6 +25,9 @@ def model_sizes(hours: float, speakers: int, recordings: int) -> Sizes:
         "train-ubm": {"gaussians": max(UbmSettings.gaussians >> halvings, _FEWEST_GAUSSIANS)},
         "train-jfa": ranks,
         "train-sjfa": ranks,
+        "train-ivectors": {
+            "rank": min(IvectorSettings.rank, max(speakers, _IVECTOR_RANK_FOR_FEW), recordings - speakers)
+        },
     }
 
 
