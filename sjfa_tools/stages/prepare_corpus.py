@@ -47,8 +47,10 @@ def prepare_corpus(source: Path, corpus: Path, settings: FolderSettings) -> list
     dev = folders["dev"]
     people, targets = len(set(dev.speakers.values())), sum(bool(same) for _, _, same in dev.trials["trials"])
     if people < _FEW_SPEAKERS or targets < _FEW_TARGETS:
-        found, advice = f"{people} speakers and {targets:,} target trials", f"{_FEW_SPEAKERS} and {_FEW_TARGETS}"
-        log.warning("dev has %s; with fewer than %s, error rates and calibration are rough", found, advice)
+        log.warning(
+            f"dev has {people} speakers and {targets:,} target trials; error rates and calibration are rough "
+            f"below {_FEW_SPEAKERS} speakers or {_FEW_TARGETS} targets"
+        )
     lines = list(collection.notes)
     for name, folder in folders.items():
         length = f"{hours[name]:,.1f} hours" if hours[name] >= 1 else f"{60 * hours[name]:.1f} minutes"
