@@ -10,8 +10,9 @@ from conftest import converted, invoke, refused, sjfa
 
 @pytest.fixture
 def sounds(empty, random):
-    """Two different seconds of 16-bit noise, as columns."""
-    return random.integers(-9000, 9000, (8000, 2), dtype=np.int16)
+    """Two different seconds of 16-bit noise, as columns. It swells and fades, as syllables do."""
+    swell = np.sin(np.arange(8000)[:, None] * np.pi / 2000) ** 2 + 0.02
+    return (random.integers(-9000, 9000, (8000, 2)) * swell).astype(np.int16)
 
 
 def write(name, samples, **options):

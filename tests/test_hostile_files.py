@@ -60,7 +60,7 @@ def test_odd_ids_stay_text_and_inside_every_output(empty, random):
     Path("trials").write_text("".join(f"{name} {name}\n" for name in ids), encoding="utf-8")
     mixtures = "htk", "kaldi", "kaldi-text", "alize", "alize-xml"
     lines = {
-        "feats": "extract-plp wav.scp {}",
+        "feats": "extract-plp wav.scp {} --vad none",
         "ubm": "train-ubm feats {} --gaussians 2",
         "stats": "accumulate-stats ubm feats {}",
         "speakers": "adapt ubm stats {}",
@@ -90,7 +90,9 @@ def test_a_quoted_id_is_read_back(empty, name):
     assert read_table(Path("list"), "model id score").rows == [[name, name, "1.5"]] * 2
 
 
-@pytest.mark.parametrize("ids", [["a", "a"], ["a", ""], ["a", "b\nc"], ["a", "b\0c"]])
+@pytest.mark.parametrize(
+    "ids", [["a", "a"], ["a", ""], ["a", "b\nc"], ["a", "b\0c"], np.array([97, 2**30], "<u4").view("<U1")]
+)
 def test_ids_that_no_list_could_name_are_refused(empty, ids):
     np.savez("a.npz", features=np.ones((2, 3)), ids=ids, lengths=[1, 1])
     assert "a.npz" in refused("convert a.npz out --to htk")
@@ -101,7 +103,7 @@ def test_a_file_name_that_is_not_utf8_gives_an_id_that_is(empty, random):
     Path("audio").mkdir()
     soundfile.write(b"audio/m\xfcller.wav", random.normal(0, 0.1, 4000), 8000)
     Path(os.fsdecode(b"audio/m\xf6ller.wav")).touch()
-    sjfa("extract-plp audio feats --skip-failed")
+    sjfa("extract-plp audio feats --skip-failed --vad none")
     sjfa("convert feats out.ark --to kaldi")
     assert list(converted("out.ark")["ids"]) == [r"m\xfcller"]
     assert Path("feats/failures.txt").read_text().startswith(r"m\xf6ller ")
@@ -177,6 +179,11 @@ def test_a_small_file_may_not_unpack_to_fill_the_memory(empty, monkeypatch):
 def test_numbers_that_would_become_infinite_are_refused(empty, arrays, to):
     np.savez("a.npz", **arrays)
     assert "a.npz" in refused(f"convert a.npz out --to {to}")
+
+
+def test_an_endless_number_in_the_settings_is_refused(empty):
+    Path("a.toml").write_text("[train-ubm]\nseed = " + "9" * 400)
+    assert "a.toml: seed" in refused("train-ubm feats ubm -C a.toml")
 
 
 CONVERSIONS = {

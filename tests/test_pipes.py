@@ -75,18 +75,18 @@ def test_only_the_command_line_can_allow_commands(call):
     Path("wav.scp").write_text('a cat "left.wav" | cat |\nb cat call.sph |\n')
     Path("a.toml").write_text("[extract-plp]\nrun-pipes = true\n")
     assert "no setting 'run-pipes'" in refused("extract-plp wav.scp feats -C a.toml")
-    sjfa("extract-plp wav.scp feats --run-pipes --channel a")
-    sjfa("extract-plp call.sph:A direct")
+    sjfa("extract-plp wav.scp feats --run-pipes --channel a --vad none")
+    sjfa("extract-plp call.sph:A direct --vad none")
     assert contents("feats/a.htk") == contents("feats/b.htk") == contents("direct/call-A.htk")
     soundfile.write("left.wav", call[:9000, 1], 8000)
-    assert "1 recordings extracted" in sjfa("extract-plp wav.scp feats --run-pipes --channel a").stderr
+    assert "1 recordings extracted" in sjfa("extract-plp wav.scp feats --run-pipes --channel a --vad none").stderr
 
 
 def test_a_command_that_fails_or_gives_another_rate_is_a_named_failure(call):
     soundfile.write("narrow.wav", call[:, 0], 8000)
     soundfile.write("wide.wav", call[:, 0], 16000)
     Path("wav.scp").write_text("a cat narrow.wav |\nb cat wide.wav |\nc echo oh dear >&2; exit 3 |\n")
-    assert invoke("extract-mfcc wav.scp feats --run-pipes").exit_code == 1
+    assert invoke("extract-mfcc wav.scp feats --run-pipes --vad none").exit_code == 1
     rate, status = Path("feats/failures.txt").read_text().splitlines()
     assert rate.startswith("b ") and "16000 Hz" in rate
     assert status.startswith("c ") and "status 3: oh dear" in status

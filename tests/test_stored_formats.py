@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 from conftest import converted, refused, rows_in, sjfa
 from stored.make import FRONT_END, steps_of
 
@@ -58,9 +57,8 @@ def test_stored_files_can_be_trained_on(version):
         assert converted(f"new-{output}").keys() >= converted(output).keys()
 
 
-def test_new_features_fit_a_stored_ubm(version, random):
-    soundfile.write("a.wav", random.normal(0, 0.1, 8000), 8000)
-    sjfa(f"extract-plp a.wav new {FRONT_END}")
+def test_new_features_fit_a_stored_ubm(version, chain):
+    sjfa(f"extract-plp {FRONT_END}", chain / "corpus/dev/audio/d000-0.wav", "new")
     sjfa("accumulate-stats ubm new new-stats")
     assert converted("new-stats")["n"].sum() == pytest.approx(len(converted("new")["features"]))
 

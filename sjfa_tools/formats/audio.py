@@ -50,7 +50,8 @@ class Sound(NamedTuple):
             raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
         side = sphere.companded(samples[:, channel], conversion.coding) if conversion.coding else samples[:, channel]
         scaled = side.astype(np.float32)
-        scaled *= 2**-15 if side.dtype == np.int16 else 1
+        if side.dtype == np.int16:
+            scaled *= 2**-15
         return scaled, self.rate
 
     def _excerpt(self, conversion: Conversion) -> np.ndarray:
@@ -157,7 +158,7 @@ def list_recordings(source: Path, run_pipes: bool = False) -> dict[str, Recordin
         source /= "wav.scp"
     if source.is_dir():
         return _from_folder(source)
-    recording = _with_channel(str(source))
+    recording = with_channel(str(source))
     recording.path.stat()
     if recording.channel or _is_audio_name(source) or (source.is_file() and audio_summary(source)):
         return {_name(recording.path.stem, recording.channel): recording}
@@ -173,7 +174,7 @@ def _name(stem: str, channel: str = "") -> str:
     return re.sub(r"\s+", "_", as_text(stem)) + (f"-{channel.upper()}" if channel else "")
 
 
-def _with_channel(text: str) -> Recording:
+def with_channel(text: str) -> Recording:
     match = _CHANNEL_SUFFIX.fullmatch(text)
     return Recording(Path(match[1]), match[2].lower()) if match else Recording(Path(text))
 
@@ -203,9 +204,9 @@ def _from_list(path: Path, run_pipes: bool) -> dict[str, Recording]:
         table = read_table(path, "[id] path")
     names, recordings, missing = [], [], {}
     for row, fields in enumerate(table.rows):
-        recording = _piped(table, row, run_pipes) if fields[-1].endswith("|") else _with_channel(fields[-1])
+        recording = _piped(table, row, run_pipes) if fields[-1].endswith("|") else with_channel(fields[-1])
         found = recording.path if recording.command else _found(recording.path, path)
-        if not found and (found := _found((whole := _with_channel(" ".join(fields))).path, path)):
+        if not found and (found := _found((whole := with_channel(" ".join(fields))).path, path)):
             recording, fields = whole, fields[:1]  # a path with a space, and no id
         file = recording.path
         if found is None:

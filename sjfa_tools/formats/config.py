@@ -25,4 +25,7 @@ def read_config(path: Path, command: str, commands: Collection[str]) -> dict[str
             raise FileError(path, f"'{name}' stands outside any table; put it under a command, such as [{command}]")
         if name not in commands:
             raise FileError(path, f"[{name}] is not a command{suggestion(name, commands)}")
+    for name, value in tables.get(command, {}).items():
+        if isinstance(value, int) and value.bit_length() > 64:
+            raise FileError(path, f"{name} is beyond the 64 bits of TOML's whole numbers; give a smaller one")
     return {name.lower().replace("-", "_"): value for name, value in tables.get(command, {}).items()}

@@ -1,6 +1,7 @@
 """NumPy's archives of arrays. Nothing is pickled."""
 
 import math
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -29,12 +30,20 @@ def read_npz(path: Path) -> Arrays:
     for name, array in arrays.items():
         if name != "ids" and not (array.dtype.kind in "fiu" and array.size and np.isfinite(array).all()):
             raise FileError(path, f"its array '{name}' must hold finite numbers")
+    if "ids" in arrays and not _are_names(arrays["ids"]):
+        raise FileError(path, "its array 'ids' must hold text or numbers")
     return arrays
 
 
 def write_npz(path: Path, arrays: Arrays) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+def _are_names(ids: np.ndarray) -> bool:
+    if ids.dtype.kind == "U":  # NumPy does not check that the codes are characters
+        return bool((np.frombuffer(ids.tobytes(), f"{ids.dtype.byteorder}u4") <= sys.maxunicode).all())
+    return ids.dtype.kind in "Sfiu"
 
 
 @contextmanager
