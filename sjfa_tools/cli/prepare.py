@@ -18,9 +18,10 @@ from sjfa_tools.corpora.sre_lists import Evaluation, SreSettings
 from sjfa_tools.corpora.synthetic import SyntheticSettings
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings
+from sjfa_tools.stages.check_corpus import check_corpus
 from sjfa_tools.stages.prepare import prepare_synthetic
 from sjfa_tools.stages.prepare_corpus import prepare_corpus
-from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_subset
+from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_perturbed, prepare_subset
 from sjfa_tools.stages.prepare_release import prepare_fisher, prepare_sre, prepare_switchboard
 
 Paths = tuple[Path, ...]
@@ -156,6 +157,28 @@ def subset(data_dir: Path, out: Path, settings: SubsetSettings, **choice: Any) -
     _show(prepare_subset(data_dir, out, settings, **choice))
 
 
+@command("prepare perturb", example="corpus/background data/perturbed --speeds 0.9,1.1")
+@paths("data_dir", "out")
+@click.option("--speeds", default="0.9,1.1", help="Those that the extract command is given.")
+def perturb(data_dir: Path, out: Path, speeds: str) -> None:
+    """List the speakers of copies at other speeds.
+
+    OUT gets the utt2spk for features that were extracted with --speeds. Each speed makes another speaker.
+    """
+    _show(prepare_perturbed(data_dir, out, speeds))
+
+
+@command("prepare check", example="corpus")
+@paths("corpus")
+@click.option("--allow-overlap", is_flag=True, help="Only warn of speakers and recordings that are in two sets.")
+def check(corpus: Path, allow_overlap: bool) -> None:
+    """Check the lists of a corpus.
+
+    CORPUS holds background/, dev/ and eval/. Their lists must agree, and no speaker or recording may be in two.
+    """
+    check_corpus(corpus, allow_overlap)
+
+
 @command("prepare synthetic", SyntheticSettings, example="corpus --speakers 60")
 @paths("corpus")
 def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
@@ -169,7 +192,7 @@ def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
 
 run = click.Group(
     "prepare",
-    [folder, sre04, sre05, sre06, switchboard, fisher, combine, subset, synthetic],
+    [folder, sre04, sre05, sre06, switchboard, fisher, combine, subset, perturb, check, synthetic],
     help=COMMANDS["prepare"],
     epilog="Example: sjfa prepare folder recordings corpus",
 )

@@ -21,6 +21,7 @@ class Recording(NamedTuple):
     conversion: Conversion | None = None
     segment: tuple[float, float] | None = None  # in seconds, after the conversion; an end of -1 is that of the audio
     command: str = ""  # a shell command that writes the audio
+    speed: float = 1  # at which it is played
 
     @property
     def source(self) -> "Recording":

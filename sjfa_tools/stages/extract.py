@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soxr
 
+from sjfa_tools.corpora.speeds import parse_speeds, with_speeds
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio import OVERSHOOT, Sound, decode, list_recordings, read_rate
 from sjfa_tools.formats.feature_ledger import FAILURES_NAME
@@ -34,6 +36,7 @@ class FileSettings(Settings):
 
     channel: str = setting("auto", "Channel to read; auto refuses channels that differ.", choices=("auto", "a", "b"))
     max_seconds: float = setting(0.0, "Use only the start of each recording; 0 uses all of it.")
+    speeds: str = setting("1", "Also extract copies at these speeds, such as 0.9,1.1, with ids such as sp0.9-ID.")
     label: str = setting("speech", "With --labels, the label to keep; or several, with commas.")
     compress: bool = setting(False, "Store 16-bit values, HTK's _C.")
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
@@ -74,6 +77,11 @@ def extract(
         name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds)
         for name, given in list_recordings(audio, run_pipes).items()
     }
+    if speeds := parse_speeds(settings.speeds):
+        if labels:
+            raise SjfaError("--speeds cannot go with --labels, whose times are those of the originals")
+        copies = with_speeds(list(listed), speeds).items()
+        listed = {copy: listed[name]._replace(speed=speed) for copy, (name, speed) in copies}
     share = Share(feats, audio, listed, job)
     recordings = share.recordings
     regions, failures = _read_regions(labels, list(recordings), len(listed), settings) if labels else ({}, {})
@@ -156,6 +164,8 @@ def _features(
     duration = len(samples) / rate
     if regions and not recording.seconds and (last := max(end for _, end in regions)) > duration + OVERSHOOT:
         raise SjfaError(f"lasts {duration:g} s, but its labels reach {last:g} s; are they those of this recording?")
+    if recording.speed != 1:
+        samples = soxr.resample(samples, rate * recording.speed, rate)
     return extract_features(samples, rate, settings, regions)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
+from sjfa_tools.corpora.speeds import parse_speeds, perturbed
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.data_folder import DataFolder, read_data_folder, write_data_folder
 from sjfa_tools.formats.feature_folder import Features
@@ -46,6 +47,13 @@ def prepare_subset(
             "%s: has only %s of the %s recordings asked for", out, f"{len(folder.speakers):,}", f"{settings.count:,}"
         )
     return notes + folder.counts()
+
+
+def prepare_perturbed(source: Path, out: Path, speeds: str) -> list[str]:
+    utt2spk = read_utt2spk(source / "utt2spk")
+    folder = perturbed(dict(zip(utt2spk.column(0), utt2spk.column(1), strict=True)), parse_speeds(speeds))
+    _write(out, folder, {"speeds": speeds}, [source])
+    return folder.counts()
 
 
 def _without_speakers(folder: DataFolder, others: Sequence[Path]) -> tuple[DataFolder, list[str]]:
