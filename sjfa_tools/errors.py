@@ -19,6 +19,10 @@ class FileError(SjfaError):
         return "{}: {}".format(*self.args)
 
 
+class NoSpeech(SjfaError):
+    """Audio that was read, but is silent, shorter than a frame, or without speech."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put a file's name before errors from code that only sees its contents."""

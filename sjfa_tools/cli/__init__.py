@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -20,11 +21,19 @@ COMMANDS = {
     "build-tree": "Cluster the Gaussians of a UBM into a tree.",
     "train-jfa": "Train a joint factor analysis model.",
     "train-sjfa": "Train a Structural JFA model.",
+    "train-ivectors": "Train an i-vector extractor with LDA and PLDA.",
     "adapt": "Adapt a UBM or model to speakers.",
     "svm-train": "Train a linear SVM for each speaker.",
     "score": "Score a list of trials.",
     "train-wmap": "Learn how likely a score is to be a target's.",
-    "eval": "Measure error rates and draw DET curves.",
+    "train-calibration": "Learn to turn the scores of one or more systems into log-likelihood ratios.",
+    "calibrate": "Fuse scores into log-likelihood ratios.",
+    "eval": "Measure error rates, draw DET curves and write a report.",
+    "export-system": "Put a trained system into one file.",
+    "enrol": "Enrol a speaker from audio.",
+    "verify": "Decide whether recordings are of one speaker.",
+    "identify": "Decide which enrolled speaker a recording is of, if any.",
+    "roster": "List or remove enrolled speakers.",
     "info": "Say what a file holds and what made it.",
     "convert": "Write a file in another format.",
     "submit": "Run a command as jobs on a Slurm cluster.",
@@ -44,6 +53,13 @@ class _Program(click.Group):
 
             ctx.fail(f"no such command '{cmd_name}'{suggestion(cmd_name, COMMANDS)}")
         return import_module(f"{__name__}.{cmd_name.replace('-', '_')}").run
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        """click would import every command for its help."""
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

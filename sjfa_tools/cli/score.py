@@ -28,6 +28,7 @@ from sjfa_tools.stages.score import ScoreSettings, score
     help="Give each model a cohort of its gender. Repeat it for the data folders of the models and of the cohort.",
 )
 @click.option("--wmap", type=PATH, help="From train-wmap: the weights of --progressive unsupervised.")
+@click.option("--weigh-by", type=PATH, help="From calibrate: take those weights from these ratios of the same trials.")
 @click.option("--trust-wmap", is_flag=True, help="Use a WMAP whose scores had no record of their system.")
 @click.option("--save", type=PATH, help="Write the adapted models to this folder; a later run can go on from it.")
 @click.option("--history", type=PATH, help="Write what went into each model, and with what weight, to this file.")
@@ -38,7 +39,7 @@ def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSe
     '-' prints them. With --progressive that is also the order in time: a model scores a test, and then learns from it.
     """
     if settings.progressive == "none" and (
-        idle := typed("threshold", "least_change", "z_above", "shift", "trust_wmap")
+        idle := typed("threshold", "least_change", "z_above", "shift", "prior", "trust_wmap")
     ):
         raise SjfaError(f"{idle[0]} does nothing without --progressive; add that, or leave it out")
     if settings.norm != "as" and typed("cohort_top"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.audio import _is_audio_name
+from sjfa_tools.formats.audio import is_audio_name
 from sjfa_tools.formats.record import digest
 from sjfa_tools.formats.speaker_table import read_speaker_table
 from sjfa_tools.formats.table import Table, read_table
@@ -57,6 +57,7 @@ class Collection:
     entries: list[Entry] = field(default_factory=list)
     genders: dict[str, str] = field(default_factory=dict)  # speaker: m or f
     sets: dict[str, str] = field(default_factory=dict)  # speaker: the set that the user chose
+    spellings: dict[str, str] = field(default_factory=dict)  # speaker in folded case: as the user wrote it
     notes: list[str] = field(default_factory=list)
 
 
@@ -81,6 +82,14 @@ def list_collection(source: Path, settings: FolderSettings) -> Collection:
     return found
 
 
+def recordings_by_speaker(source: Path) -> dict[str, list[str]]:
+    """Each speaker's name as it is spelt, with their recordings as a wav.scp would give them."""
+    found, speakers = list_collection(source, FolderSettings()), dict[str, list[str]]()
+    for entry in found.entries:
+        speakers.setdefault(found.spellings[entry.speaker.casefold()], []).append(entry.place)
+    return speakers
+
+
 def _plain(text: str) -> str:
     """A name without what separates, quotes or hides the cells of a list."""
     printable = "".join(letter if letter.isprintable() else " " for letter in unicodedata.normalize("NFC", text))
@@ -97,10 +106,10 @@ def _speaker(spelling: str, spellings: dict[str, str], source: Path) -> str:
 
 
 def _from_folder(folder: Path) -> Collection:
-    found, root, others, spellings, loose = Collection(), folder.resolve(), Counter[str](), dict[str, str](), []
+    found, root, others, loose = Collection(), folder.resolve(), Counter[str](), []
     for parts in _files(root, (), {root}):
         path = root.joinpath(*parts)
-        if not _is_audio_name(path):
+        if not is_audio_name(path):
             others[path.suffix.lower() or path.name] += parts not in [("spk2gender",), ("corpus.json",)]
         elif len(parts) == 1:
             loose.append(path.name)
@@ -108,7 +117,7 @@ def _from_folder(folder: Path) -> Collection:
             remedy = "give the folder that holds the speakers' folders, or a table"
             raise FileError(folder.joinpath(*parts), f"lies deeper than speaker/session/recording.wav; {remedy}")
         else:
-            speaker, name = _speaker(parts[0], spellings, folder), "-".join([*parts[:-1], path.stem])
+            speaker, name = _speaker(parts[0], found.spellings, folder), "-".join([*parts[:-1], path.stem])
             repeats = path.stem.startswith("-".join(parts[:-1]) + "-")  # as LibriSpeech's names do
             found.entries.append(Entry(path.stem if repeats else name, str(path), "", speaker, "".join(parts[1:-1])))
     if unread := sorted(_OTHER_AUDIO & others.keys()):
@@ -141,12 +150,12 @@ def _files(folder: Path, inside: tuple[str, ...], above: set[Path]) -> Iterator[
 
 
 def _from_table(path: Path) -> Collection:
-    if _is_audio_name(path):
+    if is_audio_name(path):
         raise SjfaError(f"{path}: is one recording; give a folder of {_LAYOUTS}, or a table")
-    table, found, spellings = read_speaker_table(path), Collection(), dict[str, str]()
+    table, found = read_speaker_table(path), Collection()
     folders = path.parent.resolve(), Path.cwd()
     for row, (file, spelling, session, gender, channel, chosen) in enumerate(table.rows):
-        speaker = _speaker(spelling, spellings, path)
+        speaker = _speaker(spelling, found.spellings, path)
         if suffixed := re.fullmatch(r"(.+):([A-Ha-h])", file):
             file, channel = suffixed[1], channel or suffixed[2]
         candidates = [folder / form for folder in folders for form in dict.fromkeys([file, file.replace("\\", "/")])]

@@ -160,13 +160,13 @@ def list_recordings(source: Path, run_pipes: bool = False) -> dict[str, Recordin
         return _from_folder(source)
     recording = with_channel(str(source))
     recording.path.stat()
-    if recording.channel or _is_audio_name(source) or (source.is_file() and audio_summary(source)):
+    if recording.channel or is_audio_name(source) or (source.is_file() and audio_summary(source)):
         return {_name(recording.path.stem, recording.channel): recording}
     recordings, segments = _from_list(source, run_pipes), source.with_name("segments")
     return read_segments(segments, recordings) if source.name == "wav.scp" and segments.is_file() else recordings
 
 
-def _is_audio_name(path: Path) -> bool:
+def is_audio_name(path: Path) -> bool:
     return path.suffix.lower() in _AUDIO_SUFFIXES
 
 
@@ -181,7 +181,7 @@ def with_channel(text: str) -> Recording:
 
 def _from_folder(folder: Path) -> dict[str, Recording]:
     """Ids are the files' names; if those repeat, their paths inside the folder, joined by hyphens."""
-    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if _is_audio_name(path))
+    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if is_audio_name(path))
     paths = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
     paths = [path for path in paths if not (folder / path).is_dir()]
     if not paths:

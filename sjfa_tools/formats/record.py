@@ -19,10 +19,14 @@ KINDS = {
     "statistics": "statistics from accumulate-stats",
     "tree": "a tree from build-tree",
     "model": "a model from train-jfa or train-sjfa",
+    "extractor": "an i-vector model from train-ivectors",
     "speakers": "speakers from adapt",
     "svms": "SVMs from svm-train",
     "scores": "scores from score",
     "wmap": "a WMAP function from train-wmap",
+    "calibration": "a calibration from train-calibration",
+    "system": "a system from export-system",
+    "roster": "a roster from enrol",
     "part": "unfinished work",
     "corpus": "a corpus from prepare",
 }
@@ -70,7 +74,7 @@ class Record:
             if values.pop("record_checksum") != digest(values):
                 raise ValueError
             record = cls(**values)
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, RecursionError):
             raise FileError(path, "its record is damaged; make the file again") from None
         if kinds and record.kind not in kinds:
             raise wrong_kind(path, KINDS.get(record.kind, record.kind), *kinds)

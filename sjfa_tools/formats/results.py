@@ -66,6 +66,7 @@ class Results:
         endings = {"a": "-A", "b": "-B", "A": "-A", "B": "-B"}
         return [test.lower() + endings.get(channel, "") for test, channel in zip(tests, channels, strict=True)]
 
+    @np.errstate(all="ignore")  # what overflows is refused as a score
     def trials(self) -> Trials:
         """Rows of model, test and score. A trial's segments are averaged by length, as if scored in one piece."""
         if self.layout == PLAIN:

@@ -11,12 +11,9 @@ from sjfa_tools.formats.lists import Trials
 from sjfa_tools.formats.parts import Parts
 from sjfa_tools.formats.record import Record, file_digest
 from sjfa_tools.formats.results import read_scores
+from sjfa_tools.formats.table import quoted
 from sjfa_tools.formats.writing import replacing, write_text
 from sjfa_tools.jobs import Job
-
-
-def quoted(name: str) -> str:
-    return f'"{name}"' if " " in name else name
 
 
 def score_lines(trials: Trials, scores: np.ndarray) -> str:

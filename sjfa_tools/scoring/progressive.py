@@ -21,10 +21,20 @@ _SHIFT_A_CEILING = 1 / 16  # the scores of a model with a low ceiling have littl
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProgressiveSettings(Settings):
+class LearningSettings(Settings):
+    prior: float = setting(
+        0.03, "Prior of a target, where tests are weighed by likelihood ratios.", low=1e-9, high=1 - 1e-6
+    )
+    shift: float = setting(
+        3.0, "Under tza, the most by which scores are lowered as a model learns; 0 is the paper's tza.", high=100
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgressiveSettings(LearningSettings):
     progressive: str = setting(
         "none",
-        "Let each model learn from its trials, weighted by --wmap, by their labels, or by a hard decision.",
+        "Let each model learn from its trials, weighted by --wmap or --weigh-by, by their labels, or by a hard decision.",
         choices=("none", "unsupervised", "oracle", "threshold"),
     )
     threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)
@@ -32,9 +42,16 @@ class ProgressiveSettings(Settings):
         0.05, "Estimate a model again once its sums have gained this much weight; 0 is after every trial.", high=1
     )
     z_above: float = setting(0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1)
-    shift: float = setting(
-        3.0, "Under tza, the most by which scores are lowered as a model learns; 0 is the paper's tza.", high=100
-    )
+
+
+def posterior(llrs: np.ndarray | float, prior: float) -> np.ndarray:
+    """The probability of a target, from log-likelihood ratios: equation 1 without its mixtures."""
+    return np.exp(-np.logaddexp(0, np.log((1 - prior) / prior) - llrs))
+
+
+def score_shift(ceilings: np.ndarray | float, shares: np.ndarray | float, most: float) -> np.ndarray:
+    """By how much tza lowers a model's scores, once tests make up a share of its weight."""
+    return np.clip(_SHIFT_A_CEILING * ceilings, 0, most) * shares
 
 
 class Learners(NamedTuple):
@@ -105,7 +122,7 @@ class ProgressiveScorer:
         if self.tz and self.norm == "tz":
             scores = initial_z.standardise(self.tz.tests.standardise(scores, tests), owners)
         elif self.tz and self.norm == "tza":
-            shifts = np.clip(_SHIFT_A_CEILING * learners.ceilings, 0, self.settings.shift)[owners] * shares
+            shifts = score_shift(learners.ceilings[owners], shares, self.settings.shift)
             scores = z.standardise(self.tz.tests.standardise(scores, tests)) - shifts
         return Outcome(scores, weights, initial)
 

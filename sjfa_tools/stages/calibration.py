@@ -22,7 +22,7 @@ from sjfa_tools.settings import Settings, setting
 from sjfa_tools.stages.evaluate import in_key_order
 
 _FEW_TRIALS = 30
-_PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift"
+_PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift", "prior"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,15 @@ import numpy as np
 
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.lists import read_selection
+from sjfa_tools.formats.record import digest
 from sjfa_tools.scoring.normalisation import Cohort
+from sjfa_tools.settings import Settings, setting
 from sjfa_tools.stages.systems import Recordings, System
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortSettings(Settings):
+    cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
 
 
 def gender_of(source: Recordings, row: int, genders: dict[str, str]) -> str:
@@ -32,6 +39,10 @@ class Members:
         if listing:
             return cls(source, *read_selection(listing, source.ids, source.path, per_speaker))
         return cls(source, list(range(len(source))), dict(enumerate(source.ids)))
+
+    def described(self) -> dict[str, int | str]:
+        """As the record of scores has it."""
+        return {"cohort-size": len(self.rows), "cohort-ids": digest(sorted(self.source.ids[row] for row in self.rows))}
 
     def of_gender(self, gender: str, genders: dict[str, str]) -> "Members":
         if not (rows := [row for row in self.rows if gender_of(self.source, row, genders) == gender]):

@@ -15,6 +15,8 @@ _WRITERS: dict[str, Writers] = {
     "features": features.FEATURES,
     "ubm": mixtures.MIXTURES,
     "model": mixtures.MODELS,
+    "extractor": mixtures.ARRAYS,
+    "calibration": mixtures.ARRAYS,
     "tree": mixtures.ARRAYS,
     "wmap": mixtures.ARRAYS,
     "matrix": matrices.MATRICES,
@@ -26,7 +28,15 @@ _WRITERS: dict[str, Writers] = {
     "scores": lists.SCORES,
     "text": lists.TRIALS,
 }
-_SAID = {"ubm": "a mixture", "model": "a model", "tree": "a tree", "matrix": "a matrix", "text": "a list"}
+_SAID = {
+    "ubm": "a mixture",
+    "model": "a model",
+    "extractor": "an i-vector model",
+    "calibration": "a calibration",
+    "tree": "a tree",
+    "matrix": "a matrix",
+    "text": "a list",
+}
 _IN_NPZ = {
     "features": {"features"},
     "ubm": {"weights", "means", "variances"},

@@ -23,6 +23,7 @@ from sjfa_tools.formats.plots import plot_format
 from sjfa_tools.formats.recognition import format_of
 from sjfa_tools.formats.record import Record
 from sjfa_tools.formats.results import Results, toolkit_of
+from sjfa_tools.formats.roster import is_roster, opened_roster
 from sjfa_tools.formats.scores import is_score_file, score_record
 from sjfa_tools.formats.shards import Shards, is_shard_folder
 from sjfa_tools.formats.spro import read_spro_header
@@ -45,6 +46,8 @@ def describe(path: Path) -> Facts:
         file = TensorFile(path)
         facts = _FUNCTIONS[file.record.kind](file) if file.record.kind in _FUNCTIONS else _model(file.arrays())
         return _with_record({"kind": file.record.kind} | facts, file.record)
+    if is_roster(path):
+        return _roster(path)
     if is_history(path):
         return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
     if is_page(path):
@@ -114,6 +117,28 @@ def _calibration(file: TensorFile) -> Facts:
         parts = {"file": system["name"], "settings": system["settings"]} | system["lineage"]
         facts |= {f"system_{number}_{_key(name)}": part for name, part in parts.items() if part}
     return facts
+
+
+def _system(file: TensorFile) -> Facts:
+    from sjfa_tools.formats.front_end import front_end_settings  # these two load numba
+    from sjfa_tools.formats.system import subsystem_arrays
+
+    arrays, facts = file.arrays(), {"fingerprint": file.record.checksum, "offset": read_calibration(file).offset}
+    for number, entry in enumerate(file.record.details["subsystems"]):
+        own, front_end = subsystem_arrays(arrays, number), front_end_settings(entry["front end"])
+        described = {"front_end": front_end.name, "rate": front_end.sample_rate, "cohort": len(own["cohort_tests"])}
+        facts[f"subsystem_{number + 1}"] = described | _model(own) | {"weight": float(arrays["weights"][number])}
+    return facts | {f"calibration_{name}": file.record.details[name] for name in ("targets", "nontargets")}
+
+
+def _roster(path: Path) -> Facts:
+    with opened_roster(path) as file:
+        names = list(file.recordings())
+        for name in names:
+            file.speaker(name)
+        if sum(map(len, file.sketches())) != len(names):
+            raise FileError(path, "its tables disagree, so it is damaged; enrol the speakers again")
+        return _with_record({"kind": "roster", "speakers": len(names)}, file.record)
 
 
 def _shards(shards: Shards) -> Facts:
@@ -241,7 +266,7 @@ def _text(path: Path) -> Facts:
     return {"kind": "text", "rows": len(rows)}
 
 
-_FUNCTIONS = {"wmap": _wmap, "calibration": _calibration}
+_FUNCTIONS = {"wmap": _wmap, "calibration": _calibration, "system": _system}
 _FILES = {
     "audio": _audio,
     "features": _features,

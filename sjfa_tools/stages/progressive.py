@@ -13,6 +13,8 @@ from sjfa_tools.formats.history import Met, history_lines, is_history
 from sjfa_tools.formats.learners import learner_arrays, read_learners
 from sjfa_tools.formats.lists import Trials
 from sjfa_tools.formats.record import Lineage, Record, require_together
+from sjfa_tools.formats.results import Results
+from sjfa_tools.formats.scores import is_calibrated
 from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
 from sjfa_tools.formats.tensors import TensorFile
 from sjfa_tools.formats.wmap import read_wmap
@@ -21,7 +23,8 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
-from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings
+from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
+from sjfa_tools.stages.evaluate import in_key_order
 from sjfa_tools.stages.systems import LinearSystem, Recordings
 
 _TRIALS_AT_ONCE = 2048  # in one piece of parallel work
@@ -35,6 +38,7 @@ class ProgressiveFiles:
     save: Path | None = None
     history: Path | None = None
     trust_wmap: bool = False  # use a WMAP that has no record of its system
+    weigh_by: Path | None = None  # log-likelihood ratios of the same trials, in place of a WMAP
 
 
 class Adaptation:
@@ -48,8 +52,8 @@ class Adaptation:
         self.models, self.trials, self.settings, self.files, self._cohort = models, trials, settings, files, cohort
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
         self._weights_of = read_wmap(self._wmap) if self._wmap else None
-        self._labels = _labels(trials) if settings.progressive == "oracle" else np.zeros(0)
-        self.fingerprint = self._wmap and self._wmap.record.checksum, self._labels.tolist()
+        self._given = _given_weights(trials, settings, files.weigh_by)
+        self.fingerprint = self._wmap and self._wmap.record.checksum, self._given.tolist()
         self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
         self._adapted: Learners | None = None
 
@@ -152,8 +156,7 @@ class Adaptation:
     def _weigh(self, trials: np.ndarray, initial: np.ndarray) -> np.ndarray:
         if self._weights_of:
             return self._weights_of(initial)
-        accepted = self._labels[trials] if self.settings.progressive == "oracle" else initial >= self.settings.threshold
-        return accepted.astype(float)
+        return (self._given[trials] if len(self._given) else initial >= self.settings.threshold).astype(float)
 
     def _prepared(self, system: LinearSystem, tests: Recordings, rows: np.ndarray) -> tuple[np.ndarray, Statistics]:
         """Each test as a vector to be scored, and as evidence to be added."""
@@ -194,7 +197,14 @@ def _fill(wholes: tuple[np.ndarray, ...], rows: np.ndarray | slice, parts: tuple
         whole[rows] = part
 
 
-def _labels(trials: Trials) -> np.ndarray:
+def _given_weights(trials: Trials, settings: ProgressiveSettings, llrs: Path | None) -> np.ndarray:
+    """The trials' weights if they are known before any scoring, and otherwise none."""
+    if llrs:
+        if is_calibrated(llrs) is False:
+            raise FileError(llrs, "holds scores that are not log-likelihood ratios; put them through calibrate")
+        return posterior(in_key_order(trials, Results(llrs)), settings.prior)
+    if settings.progressive != "oracle":
+        return np.zeros(0)
     try:
         return trials.labels()
     except SjfaError as error:

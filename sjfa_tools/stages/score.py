@@ -21,7 +21,7 @@ from sjfa_tools.progress import done, up_to_date
 from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
-from sjfa_tools.stages.cohort import Members, gender_of
+from sjfa_tools.stages.cohort import CohortSettings, Members, gender_of
 from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_new_tests
 from sjfa_tools.stages.systems import (
     FrameSystem,
@@ -36,7 +36,7 @@ from sjfa_tools.stages.systems import (
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreSettings(ProgressiveSettings):
+class ScoreSettings(CohortSettings, ProgressiveSettings):
     method: str = setting(
         "auto",
         "Kind of score; auto is svm for SVMs, plda for i-vectors, frames for features without --progressive, "
@@ -50,7 +50,6 @@ class ScoreSettings(ProgressiveSettings):
         choices=(*NORMS, "tza"),
     )
     cohort_top: int = setting(COHORT_TOP, "Highest cohort scores of each model and test that --norm as uses.", low=2)
-    cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
 
 
 def score(
@@ -94,7 +93,7 @@ def score(
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
     if scores != Path("-"):
         with suppress(FileNotFoundError):  # another job has removed an earlier result
-            prepare_output(scores, "a score file", is_score_file, [trials])
+            prepare_output(scores, "a score file", is_score_file, filter(None, [trials, progressive.weigh_by]))
     sources = [path for path in (models, tests, trials, cohort) if path]
     others_are_current = not adaptation or adaptation.outputs_are_current(record, sources, scores)
     if others_are_current and scores_are_current(scores, record):
@@ -130,15 +129,19 @@ _PRODUCT_SYSTEMS: dict[str, Callable[[Shards], System]] = {"linear": LinearSyste
 
 def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool, chooses_cohort: bool) -> None:
     mode, norm = settings.progressive, settings.norm
-    weighs_by_score = mode in ("unsupervised", "threshold")
+    sources_of_weights = bool(files.wmap) + bool(files.weigh_by)
+    weighs_by_score = mode in ("unsupervised", "threshold") and not files.weigh_by
     needs_cohort = norm != "none" or weighs_by_score
     faults = {
         "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
         "--save and --history need --progressive": mode == "none" and bool(files.save or files.history),
         "--progressive takes --norm none, tz or tza": mode != "none" and norm not in ("none", "tz", "tza"),
         "--progressive takes linear or SVM scores, not --method frames": mode != "none" and settings.method == "frames",
-        "--progressive unsupervised needs --wmap, a file from train-wmap": mode == "unsupervised" and not files.wmap,
+        "--progressive unsupervised needs --wmap, a file from train-wmap, or else --weigh-by": (
+            mode == "unsupervised" and sources_of_weights != 1
+        ),
         "--wmap needs --progressive unsupervised": mode != "unsupervised" and bool(files.wmap),
+        "--weigh-by needs --progressive unsupervised": mode != "unsupervised" and bool(files.weigh_by),
         f"--progressive {mode} weighs trials by TZ scores, and needs --cohort": weighs_by_score and not has_cohort,
         "score normalisation needs both --norm and --cohort": has_cohort != needs_cohort,
         "--cohort-list and --by-gender need both --norm and --cohort": chooses_cohort and not has_cohort,
@@ -153,8 +156,7 @@ def _scoring(models: Shards, method: str, members: Members | None, by_gender: bo
     if models.record.kind == "svms":
         facts |= models.record.settings | {"impostors": models.record.details["impostors"]["fingerprint"]}
     if members:
-        ids = [members.source.ids[row] for row in members.rows]
-        facts |= {"cohort-size": len(ids), "cohort-ids": digest(sorted(ids)), "by-gender": by_gender}
+        facts |= members.described() | {"by-gender": by_gender}
     return facts
 
 

@@ -1,0 +1,86 @@
+"""A system's subsystems working together: audio to statistics, statistics to speakers, and both to a fused ratio."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from sjfa_tools.api.audio import Audio, name_of, samples_of
+from sjfa_tools.errors import NoSpeech, located
+from sjfa_tools.formats.calibration import read_calibration
+from sjfa_tools.formats.front_end import front_end_settings
+from sjfa_tools.formats.roster import Held, Speaker
+from sjfa_tools.formats.system import read_subsystems
+from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.writing import as_text
+from sjfa_tools.frontend.features import extract_features
+from sjfa_tools.gmm.alignment import Aligner
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.progressive import LearningSettings, posterior
+from sjfa_tools.scoring.subsystem import Side, Subsystem
+
+
+class Heard(NamedTuple):
+    """A recording, with its statistics in each subsystem; none if it has no speech."""
+
+    held: Held
+    statistics: list[Statistics]
+
+
+class Engine:
+    def __init__(self, file: TensorFile) -> None:
+        entries = file.record.details["subsystems"]
+        self._subsystems, self.calibration = read_subsystems(file), read_calibration(file)
+        self._learning = LearningSettings.from_table(file.record.settings)
+        self._front_ends = [front_end_settings(entry["front end"]) for entry in entries]
+        self._aligners = [
+            Aligner(part.jfa.ubm, entry["alignment"]["beam"])
+            for part, entry in zip(self._subsystems, entries, strict=True)
+        ]
+
+    def hear(self, audio: Audio) -> Heard:
+        """The seconds of speech are those of the front end that keeps the least."""
+        name = name_of(audio)
+        with located(name):
+            samples, rate = samples_of(audio)
+            held = Held(as_text(Path(name).name), xxhash.xxh3_64_hexdigest(samples.data), 0.0)
+            try:
+                features = [extract_features(samples, rate, settings) for settings in self._front_ends]
+            except NoSpeech:
+                return Heard(held, [])
+            statistics = [aligner.statistics(own)[0] for aligner, own in zip(self._aligners, features, strict=True)]
+        seconds = min(len(own) * kind.shift_ms / 1000 for own, kind in zip(features, self._front_ends, strict=True))
+        return Heard(replace(held, seconds=seconds), statistics)
+
+    def with_recording(self, speaker: Speaker, heard: Heard) -> Speaker:
+        """The speaker with more evidence, weighted and filed as `heard.held` says."""
+        weight, earlier = np.float32(heard.held.weight), speaker.learned if heard.held.learned else speaker.enrolment
+        evidence = (part.jfa.evidence(own) for part, own in zip(self._subsystems, heard.statistics, strict=True))
+        sums = [Statistics(weight * n, weight * f) for n, f in evidence]
+        if earlier:
+            sums = [Statistics(old.n + new.n, old.f + new.f) for old, new in zip(earlier, sums, strict=True)]
+        both = (speaker.enrolment, sums) if heard.held.learned else (sums, speaker.learned)
+        return Speaker([*speaker.recordings, heard.held], *both)
+
+    def having_learned(self, speaker: Speaker, heard: Heard, tests: Sequence[Side]) -> Speaker:
+        """Progressive adaptation. The weight comes from the enrolment alone, so that one error does not breed more."""
+        llr = self.llr(self.models(replace(speaker, learned=[])), tests)
+        held = replace(heard.held, weight=float(posterior(llr, self._learning.prior)), learned=True)
+        return self.with_recording(speaker, heard._replace(held=held))
+
+    def tests(self, heard: Heard) -> list[Side]:
+        return [part.test(own) for part, own in zip(self._subsystems, heard.statistics, strict=True)]
+
+    def models(self, speaker: Speaker) -> list[Side]:
+        if not speaker.learned:
+            return [part.model(sums) for part, sums in zip(self._subsystems, speaker.enrolment, strict=True)]
+        weights, learned = zip(*((held.weight, held.learned) for held in speaker.recordings), strict=True)
+        share = float(np.average(learned, weights=weights))
+        parts = zip(self._subsystems, speaker.enrolment, speaker.learned, strict=True)
+        return [part.adapted(enrolment, tests, share, self._learning.shift) for part, enrolment, tests in parts]
+
+    def llr(self, models: Sequence[Side], tests: Sequence[Side]) -> float:
+        return self.calibration(np.array([[Subsystem.score(*pair)] for pair in zip(models, tests, strict=True)])).item()

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from sjfa_tools.api import DecisionSettings, Roster, System
+from sjfa_tools.api.answers import SpeechSettings
+from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.progress import done
+
+
+@command("enrol", SpeechSettings, example="work/system people ann ann-1.wav ann-2.wav")
+@paths("system", "roster")
+@click.argument("name", required=False)
+@click.argument("audio", type=PATH, nargs=-1)
+@click.option("--from", "source", type=PATH, help="Enrol everyone in a folder or table, as 'prepare folder' takes.")
+@click.option("--add", is_flag=True, help="Add the recordings to a speaker who is enrolled already.")
+@click.option("--replace", is_flag=True, help="Start such a speaker anew.")
+def run(
+    system: Path,
+    roster: Path,
+    name: str | None,
+    audio: tuple[Path, ...],
+    source: Path | None,
+    settings: SpeechSettings,
+    **how: bool,
+) -> None:
+    """SYSTEM comes from the corpus recipe. ROSTER is the file of enrolled speakers, and is made if there is none.
+    'call.sph:B' picks a channel.
+    """
+    if (name is not None) if source else not audio:
+        raise click.UsageError("give NAME and AUDIO..., or else --from")
+    loaded, people = System(system, DecisionSettings(least_speech=settings.least_speech)), Roster(roster)
+    if source:
+        done(roster, f"{loaded.enrol_all(people, source, **how):,} speakers enrolled")
+        return
+    held = loaded.enrol(people, name or "", list(audio), **how)
+    seconds = sum(each.seconds for each in held)
+    done(roster, f"'{name}' has {seconds:.1f} s of speech from {len(held)} recording{'s' * (len(held) > 1)}")
