@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, formats, lists, progressive, scale, stages, telephone
+from benchmarks import commands, decisions, formats, lists, progressive, scale, stages, telephone
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
 
@@ -20,7 +20,8 @@ STAGES = {
         ),
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
-        *(scale.paper_scale, scale.recipe, lists.million_trials, commands.commands),
+        *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
+        *(lists.million_trials, commands.commands),
     )
 }
 ROOT = Path(__file__).parents[1]

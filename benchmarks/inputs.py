@@ -1,5 +1,6 @@
 """The inputs of the benchmarks, made from a corpus once and kept in the work folder."""
 
+import shutil
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +36,17 @@ class Inputs:
                     soundfile.write(path, *soundfile.read(recording.path), "PCM_16")
                 lines.append(f"{name} wav/{name}.wav")
         return sorted(lines)
+
+    @cached_property
+    def wav_corpus(self) -> str:
+        """The corpus's lists, for those WAV files."""
+        listed = dict(line.split() for line in self.wavs)
+        for name in "background", "dev", "eval":
+            ignored = shutil.ignore_patterns("audio")
+            shutil.copytree(self.corpus / name, self.work / "wav-corpus" / name, ignore=ignored, dirs_exist_ok=True)
+            ids = [line.split()[0] for line in (self.corpus / name / "wav.scp").read_text().splitlines()]
+            self.listing(f"wav-corpus/{name}/wav.scp", [f"{each} ../../{listed[each]}" for each in ids])
+        return "wav-corpus"
 
     @cached_property
     def features(self) -> str:

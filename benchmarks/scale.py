@@ -122,17 +122,14 @@ def paper_scale(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 
 def recipe(bench: Bench, inputs: Inputs) -> Iterator[Row]:
-    """From WAV to scores and, for ours, error rates and plots. Kaldi's takes about 13 minutes."""
-    listed, sets = dict(line.split() for line in inputs.wavs), ("background", "dev", "eval")
-    for name in sets:
-        ignored = shutil.ignore_patterns("audio")
-        shutil.copytree(inputs.corpus / name, bench.work / "wav-corpus" / name, ignore=ignored, dirs_exist_ok=True)
-        ids = [line.split()[0] for line in (inputs.corpus / name / "wav.scp").read_text().splitlines()]
-        inputs.listing(f"wav-corpus/{name}/wav.scp", [f"{each} ../../{listed[each]}" for each in ids])
-    for folder in "wav-work", "kaldi-work":
-        shutil.rmtree(bench.work / folder, ignore_errors=True)
-    ours = bench.watched(SJFA, "recipe", "corpus", "wav-corpus", "wav-work", "--systems", "sjfa-svm", "-j", 1)
-    script = inputs.corpus / "kaldi_ivector.sh"
-    printed = bench.run("bash", script, "kaldi-work", *(f"wav-corpus/{name}" for name in sets), core=True).output
-    yield Row("the recipe for sjfa-svm", ours.cpu, {"Kaldi's": float(re.findall(r"total (\d+)", printed)[0])}, "CPU s")
-    shutil.rmtree(bench.work / "kaldi-work")
+    """From WAV to scores and, for ours, error rates and plots. Kaldi's takes about ten minutes."""
+    corpus, script = inputs.wav_corpus, inputs.corpus / "kaldi_ivector.sh"
+    for folder in "wav-work", "best-work", "kaldi-work":
+        bench.remove(folder)
+    sets = (f"{corpus}/{name}" for name in ("background", "dev", "eval"))
+    printed = bench.run("bash", script, "kaldi-work", *sets, core=True).output
+    kaldi = {"Kaldi's": float(re.findall(r"total (\d+)", printed)[0])}
+    bench.remove("kaldi-work")
+    for system, work in ("sjfa-svm", "wav-work"), ("best", "best-work"):
+        ours = bench.watched(SJFA, "recipe", "corpus", corpus, work, "--systems", system, "-j", 1)
+        yield Row(f"the recipe for {system}", ours.cpu, kaldi, "CPU s")

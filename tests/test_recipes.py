@@ -12,6 +12,7 @@ from conftest import REPOSITORY, file_states, invoke, rows_in, run_program, sjfa
 SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
 SYSTEMS += ["sjfa-llr", "sjfa-svm", "sjfa-bo-svm", "sjfa-sp-svm"]
 SYSTEMS += ["progressive-llr", "progressive-svm", "oracle-llr", "oracle-svm"]
+SYSTEMS += ["ivector-plda", "nap-svm", "sjfa-asnorm", "best", "best-progressive"]
 
 # The rows of the progressive recipe's table, and the mode and normalisation of each.
 PROGRESSIVE_ROWS = {
@@ -114,7 +115,7 @@ def test_a_rerun_skips_finished_stages(demo):
     result = run_program("recipe", "demo", folder.name, "--systems", "jfa-svm", "--quiet", cwd=folder.parent)
     assert (result.returncode, result.stderr) == (0, "")
     written = [name for name, state in file_states(folder).items() if state != before.get(name)]
-    assert [name for name in written if not name.endswith((".png", "features.json"))] == []
+    assert [name for name in written if not name.endswith((".png", ".html", "features.json"))] == []
     rows = [line.split() for line in result.stdout.splitlines() if line.startswith(tuple(SYSTEMS))]
     assert rows == [line.split() for line in first.stdout.splitlines() if line.startswith("jfa-svm")]
 

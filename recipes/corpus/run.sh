@@ -1,15 +1,20 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--systems a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: run.sh CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # From audio to error rates. CORPUS holds the data folders background/ (wav.scp, utt2spk), and dev/ and eval/
-# (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, and DET plots to WORK/det-<set>.png.
+# (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, DET plots to WORK/det-<set>.png,
+# and reports to WORK/report-<set>.html. Sets that share speakers are refused, unless --overlap allow is given.
 # A second run redoes only the stages whose inputs or settings have changed.
 #
 # Systems (default: all): map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm
 #                         sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm
 #                         progressive-llr progressive-svm oracle-llr oracle-svm
+#                         ivector-plda nap-svm sjfa-asnorm
+#                         best best-progressive
 #
-# The last four are sjfa with progressive adaptation. Their WMAP is trained on dev's labels, and the oracles read eval's.
+# The third row is sjfa with progressive adaptation. Its WMAP is trained on dev's labels, and the oracles read eval's.
+# 'best' fuses several front ends, is calibrated on dev, and is exported as WORK/system for enrol, verify and identify.
+# Its front ends (default: all): mel linear harmonic plp
 #
 # Example: sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm
 
@@ -17,16 +22,21 @@ source "$(dirname "$0")/../steps/common.sh"
 source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
 source "$(dirname "$0")/../steps/progressive.sh"
+source "$(dirname "$0")/../steps/best.sh"
 
-all_systems="map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm"
-all_systems+=" progressive-llr progressive-svm oracle-llr oracle-svm"
+plp_systems="map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm"
+plp_systems+=" progressive-llr progressive-svm oracle-llr oracle-svm ivector-plda nap-svm sjfa-asnorm"
+all_systems="$plp_systems best best-progressive"
 systems=$all_systems
-parse_arguments systems "$@"
+parse_arguments "systems frontends overlap" "$@"
 [ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
 corpus=${operands[0]} work=${operands[1]}
 require_known system "$systems" "$all_systems"
+require_known frontend "$frontends" "$all_frontends"
 
-make_statistics
+check_corpus
+# shellcheck disable=SC2086
+if wanted $plp_systems; then make_statistics; fi
 
 for model in map isv jfa sjfa sjfa-bo sjfa-sp; do
   if wanted "$model-llr" "$model-svm"; then
@@ -44,6 +54,13 @@ for backend in llr svm; do
   fi
 done
 
-stage 6 "error rates"
-report dev
-report eval
+if wanted ivector-plda nap-svm sjfa-asnorm; then
+  stage 6 "baselines"
+  score_baselines
+fi
+
+if wanted best best-progressive; then train_best; fi
+if wanted best-progressive; then adapt_best; fi
+
+stage 10 "error rates"
+for set in $sets; do report "$set" --report "$work/report-$set.html"; done

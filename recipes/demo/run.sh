@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
-# Usage: run.sh [WORK] [--systems a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: run.sh [WORK] [--systems a,b,...] [--frontends a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models.
+# Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models,
+# and with one front end for the system 'best'.
 # The voices are not speech, so the error rates show only that everything works.
 #
 # Example: sjfa recipe demo
 
 source "$(dirname "$0")/../steps/common.sh"
 
-systems=""
-options=(-C "$recipes/../configs/demo.toml")
-parse_arguments systems "$@"
+systems="" frontends=mel
+options=(-C "$configs/demo.toml")
+parse_arguments "systems frontends" "$@"
 [ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $0 --help" 2
 work=${operands[0]:-work/demo}
 
@@ -18,4 +19,4 @@ stage 0 "a synthetic corpus"
 run prepare synthetic "$work/corpus"
 
 exec bash "$recipes/corpus/run.sh" "$work/corpus" "$work" "${options[@]}" ${systems:+--systems "$systems"} \
-  ${cluster[@]+"${cluster[@]}"}
+  --frontends "$frontends" ${cluster[@]+"${cluster[@]}"}

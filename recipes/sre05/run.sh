@@ -18,7 +18,7 @@ source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
 source "$(dirname "$0")/../steps/progressive.sh"
 
-options=(-C "$recipes/../configs/progressive-adaptation-paper.toml")
+options=(-C "$configs/progressive-adaptation-paper.toml")
 parse_nist_arguments "fisher sre04 sre06 sre05" "$@"
 training=sessions trials=index lists=$work/lists
 

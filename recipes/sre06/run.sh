@@ -17,7 +17,7 @@ source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
 source "$(dirname "$0")/../steps/structural.sh"
 
-options=(-C "$recipes/../configs/structural-jfa-paper.toml")
+options=(-C "$configs/structural-jfa-paper.toml")
 parse_nist_arguments "sre04 sre05 switchboard sre06" "$@"
 sets=eval key=trials-english thresholds="2 5 10" lists=$work/lists
 

@@ -3,9 +3,12 @@
 set -euo pipefail
 
 recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034
+configs=$recipes/../configs
 PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
 options=()                       # -C, -j and --quiet, for every command
 cluster=()                       # --slurm and its options, as they were given
+quiet=""                         # --quiet, if it was given
 dry_run=""                       # if set, commands are printed and not run
 
 usage() { # Prints the comment at the top of the recipe.
@@ -31,14 +34,14 @@ require_files() { # FOLDER NAME...
 }
 
 stage() { # NUMBER TITLE
-  case " ${options[*]-} " in *" --quiet "*) ;; *) printf '\n== Stage %s: %s\n' "$1" "$2" >&2 ;; esac
+  [ -n "$quiet" ] || printf '\n== Stage %s: %s\n' "$1" "$2" >&2
 }
 
 # shellcheck disable=SC2154
 run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with their logs in `work`
   if [ ${#cluster[@]} -gt 0 ]; then
     case $1 in
-      extract-* | train-ubm | accumulate-stats | train-jfa | train-sjfa | adapt | svm-train | score)
+      extract-* | train-ubm | accumulate-stats | train-jfa | train-sjfa | train-ivectors | adapt | svm-train | score)
         set -- "${cluster[@]}" ${options[@]+"${options[@]}"} "$@"
         set -- submit --logs "$work/logs" "${@:2}"
         ;;
@@ -64,7 +67,7 @@ parse_arguments() { # LISTS ARGUMENT...
   while [ $# -gt 0 ]; do
     case $1 in
       -h | --help) usage && exit ;;
-      -q | --quiet) options+=(--quiet) ;;
+      -q | --quiet) options+=(--quiet) quiet=--quiet ;;
       --slurm) slurm=yes ;;
       --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
       -j?*) options+=("$1") ;;

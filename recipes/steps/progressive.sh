@@ -11,7 +11,7 @@ train_wmap() { # MODEL BACKEND WMAP [OPTION...]: from the TZ scores of dev
 }
 
 score_progressively() { # MODEL BACKEND, with `model_file`: the systems progressive-BACKEND and oracle-BACKEND
-  local set cohort wmap=$work/$1/wmap-$2 tuned=(-C "$recipes/../configs/progressive.toml")
+  local set cohort wmap=$work/$1/wmap-$2 tuned=(-C "$configs/progressive.toml")
   choose_cohort "$2"
   enrol "$1" "$2"
   if wanted "progressive-$2"; then train_wmap "$1" "$2" "$wmap" "${tuned[@]}"; fi

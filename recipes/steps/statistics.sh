@@ -1,10 +1,18 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # Stages 1 to 3, from audio to statistics, for a corpus of background/, dev/ and eval/. The recipe sets `corpus` and `work`.
 
+overlap=refuse
+
+check_corpus() { # Also takes up the sizes that 'prepare folder' chose; the user's -C beats them.
+  local allow=""
+  require_files "$corpus" background/{wav.scp,utt2spk} {dev,eval}/{wav.scp,enrol,trials}
+  case $overlap in allow) allow=--allow-overlap ;; refuse) ;; *) refuse "--overlap takes allow or refuse" 2 ;; esac
+  sjfa prepare check --quiet $allow -- "$corpus"
+  if [ -f "$corpus/sizes.toml" ]; then options=(-C "$corpus/sizes.toml" ${options[@]+"${options[@]}"}); fi
+}
+
 make_statistics() {
   local set
-  require_files "$corpus" background/{wav.scp,utt2spk} {dev,eval}/{wav.scp,enrol,trials}
-
   stage 1 "features"
   for set in background dev eval; do
     run extract-plp "$corpus/$set/wav.scp" "$work/feats/$set" --exclusive

@@ -22,11 +22,12 @@ wanted() { # SYSTEM...: true if any of them was asked for
 }
 
 train_model() { # MODEL: sets `model_file`
-  local variant data=("$work/stats/$training" "$corpus/$training/utt2spk")
+  local variant data=("$work/stats/$training" "${utt2spk:-$corpus/$training/utt2spk}")
   model_file=$work/$1/model
   case $1 in
     map) model_file=$work/ubm ;;
     isv) run train-jfa "$work/ubm" "${data[@]}" "$model_file" --speaker-rank 0 ;;
+    ivector) run train-ivectors "$work/ubm" "${data[@]}" "$model_file" ;;
     jfa) run train-jfa "$work/ubm" "${data[@]}" "$model_file" ;;
     sjfa)
       run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
@@ -71,6 +72,29 @@ score_model() { # MODEL, with `model_file`
     if wanted "$1-llr"; then score_as "$1-llr" "$1" llr "$set" --norm tz "${llr_cohort[@]}"; fi
     if wanted "$1-svm"; then score_as "$1-svm" "$1" svm "$set"; fi
   done
+}
+
+score_baselines() { # the systems of `systems` that are not from the two papers
+  local set
+  if wanted ivector-plda; then
+    train_model ivector
+    enrol ivector llr
+    for set in $sets; do score_as ivector-plda ivector llr "$set"; done
+  fi
+  if wanted nap-svm; then # MAP supervectors; the projection is learned from the impostors, so it takes more of them
+    run adapt "$work/ubm" "$work/stats/background" "$work/nap/impostors" --only "$corpus/background/utt2spk" --per-speaker 12
+    train_model map
+    enrol map llr
+    for set in $sets; do
+      run svm-train "$work/map/speakers/$set" "$work/nap/impostors" "$work/nap/svms/$set" -C "$configs/nap.toml"
+      score_as nap-svm nap svm "$set"
+    done
+  fi
+  if wanted sjfa-asnorm; then
+    train_model sjfa
+    enrol sjfa llr
+    for set in $sets; do score_as sjfa-asnorm sjfa llr "$set" --norm as "${llr_cohort[@]}"; done
+  fi
 }
 
 report() { # SET [OPTION...]: the error rates of `systems` on the list `key`

@@ -17,7 +17,7 @@ source "$(dirname "$0")/../steps/systems.sh"
 source "$(dirname "$0")/../steps/structural.sh"
 
 shapes="8/4/4/4 15/15" thresholds="2 5 10" lengths="3 5 10 20"
-parse_arguments "shapes thresholds lengths" "$@"
+parse_arguments "shapes thresholds lengths overlap" "$@"
 [ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
 corpus=${operands[0]} work=${operands[1]}
 require_numbers --shapes "${shapes//\// }"
@@ -25,6 +25,7 @@ require_numbers --thresholds "$thresholds"
 require_numbers --lengths "$lengths"
 require_files "$corpus" {dev,eval}/utt2spk
 
+check_corpus
 make_statistics
 
 systems=""

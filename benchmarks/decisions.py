@@ -1,0 +1,83 @@
+"""verify and identify with the system `best`, and how its answers depend on the amount of speech."""
+
+import statistics
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import soundfile
+
+from benchmarks.harness import SJFA, Bench, Row
+from benchmarks.inputs import Inputs
+from sjfa_tools.api import DecisionSettings, Roster, System
+from sjfa_tools.evaluation.llr import cllr
+from sjfa_tools.evaluation.rates import Roc
+from sjfa_tools.formats.roster import opened_roster
+from sjfa_tools.parallel import use_cores
+
+RATE = 8000
+
+
+def _system(bench: Bench, inputs: Inputs) -> str:
+    if not (bench.work / "best-work/system").exists():
+        bench.sjfa("recipe", "corpus", inputs.wav_corpus, "best-work", "--systems", "best")
+    return "best-work/system"
+
+
+def _rows(inputs: Inputs, name: str) -> list[list[str]]:
+    return [line.split() for line in (inputs.corpus / name).read_text().splitlines()]
+
+
+def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """The large roster holds copies of eval's models under other names; a search reads every one."""
+    path, models = _system(bench, inputs), _rows(inputs, "eval/enrol")
+    system, roster = System(bench.work / path), Roster(bench.work / "roster")
+    files = [bench.work / f"wav/{recording}.wav" for _, recording in models]
+    pair = sorted(files, key=lambda file: abs(soundfile.info(file).duration - 20))[:2]
+
+    def median(*words: object) -> float:
+        return statistics.median(bench.run(SJFA, *map(str, words), "-j", 1, core=True).seconds for _ in range(5))
+
+    yield Row("verify, two recordings of 20 s", median("verify", path, *pair), {})
+    bench.remove("roster")
+    for (model, _), file in zip(models, files, strict=True):
+        system.enrol(roster, model, file)
+    yield Row("verify --roster", median("verify", path, "--roster", "roster", models[0][0], pair[1]), {})
+    yield Row(f"identify among {len(models)}", median("identify", path, "roster", pair[0]), {})
+    with opened_roster(roster.path, writing=True) as stored:
+        sketches = {name: bytes(sketch) for some in stored.sketches() for name, sketch in some.items()}
+        for number in range(10_000 - len(models)):
+            model = models[number % len(models)][0]
+            stored.put(f"copy-{number}", stored.speaker(model), sketches[model])
+    yield Row("identify among 10,000", median("identify", path, "roster", pair[0]), {})
+    yield Row("the roster of 10,000", roster.path.stat().st_size / 1e9, {}, "GB")
+    bench.remove("roster")
+
+    audio = [soundfile.read(file, dtype="float32") for file in files[:100]]
+    for cores in 1, 2:
+        with use_cores(cores):
+            start = time.perf_counter()
+            for known, questioned in zip(audio[::2], audio[1::2], strict=True):
+                system.verify(known, questioned)
+            speed = sum(len(samples) for samples, _ in audio) / RATE / (time.perf_counter() - start)
+        yield Row(f"verify from Python, {cores} of the cores", speed, {}, "times real time")
+
+
+def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
+    """Dev's targets and as many non-targets, with the questioned recording cut short."""
+    system = System(bench.work / _system(bench, inputs), DecisionSettings(least_speech=0.1))
+    roster, trials = Roster(bench.work / "roster"), _rows(inputs, "dev/trials")
+    bench.remove("roster")
+    for model, recording in _rows(inputs, "dev/enrol"):
+        system.enrol(roster, model, bench.work / f"wav/{recording}.wav")
+    classes = [[trial for trial in trials if trial[2] == label][:600] for label in ("target", "nontarget")]
+    for seconds in 1, 2, 3, 4, 6, 10, 20:
+
+        def verdict(model: str, test: str, frames: int = seconds * RATE):
+            return system.verify_enrolled(roster, model, soundfile.read(bench.work / f"wav/{test}.wav", frames))
+
+        verdicts = [[verdict(model, test) for model, test, _ in chosen] for chosen in classes]
+        llrs = [np.array([each.llr for each in some if each.llr is not None]) for some in verdicts]
+        speech = np.median([each.questioned_seconds for some in verdicts for each in some])
+        yield f"| {seconds} s, {speech:.1f} s of speech | EER {Roc.of(*llrs).eer():.1%} | Cllr {cllr(*llrs):.2f} |"
+    bench.remove("roster")

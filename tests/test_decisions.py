@@ -1,0 +1,273 @@
+"""The exported system: enrol, verify and identify, against the recipe's own scores."""
+
+import json
+import math
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from conftest import flip_byte, refused, rows_in, sjfa
+from test_recipes import run_recipe
+
+from sjfa_tools.api import DecisionSettings, Identification, Roster, SjfaError, System
+from sjfa_tools.scoring.sketches import rough_scores, sketch
+from sjfa_tools.scoring.subsystem import Side, Subsystem
+
+FRONT_ENDS = "mel", "linear", "plp"
+RANKS = "speaker-rank = 20\nsession-rank = 6\niterations = 3\n"
+SMALL = f"[train-ubm]\ngaussians = 16\n[train-jfa]\n{RANKS}[train-sjfa]\n{RANKS}[score]\nleast-change = 0\n"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    sjfa("prepare synthetic --speakers 16 --trial-speakers 8 --recordings 4", folder / "corpus")
+    (folder / "small.toml").write_text(SMALL)
+    options = "--systems", "best,best-progressive", "--frontends", ",".join(FRONT_ENDS), "-C", folder / "small.toml"
+    result = run_recipe("corpus", folder / "corpus", folder / "work", *options)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+@pytest.fixture
+def here(trained, empty):
+    """A working folder with only a copy of the system, and eval's audio."""
+    shutil.copy(trained / "work/system", "system")
+    for audio in (trained / "corpus/eval/audio").iterdir():
+        Path(audio.name).symlink_to(audio)
+    return empty
+
+
+@pytest.fixture
+def system(here):
+    return System("system", DecisionSettings(least_speech=2))
+
+
+@pytest.fixture
+def people(system):
+    roster = Roster("people")
+    for number in range(6):
+        system.enrol(roster, f"e00{number}", f"e00{number}-0.wav")
+    return roster
+
+
+def scores_in(path):
+    return [(model, test, float(score)) for model, test, score in rows_in(path)]
+
+
+def answer(line, *more):
+    return json.loads(sjfa(f"{line} --json", *more).stdout)
+
+
+def test_verify_gives_the_recipes_score(trained, system):
+    scores = scores_in(trained / "work/scores/eval/best.txt")[::5]
+    found = [system.verify(f"{model}-0.wav", f"{test}.wav").llr for model, test, _ in scores]
+    np.testing.assert_allclose(found, [score for *_, score in scores], atol=1e-3)
+    model, test, score = scores[0]
+    assert answer(f"verify system {model}-0.wav {test}.wav")["llr"] == pytest.approx(score, abs=1e-3)
+
+
+def test_the_fusion_is_calibrated_and_far_better_than_chance(trained):
+    dev, held_out = (
+        answer("eval", trained / f"corpus/{name}/trials", trained / f"work/scores/{name}/best.txt")
+        for name in ("dev", "eval")
+    )
+    assert dev["cllr"] < dev["min_cllr"] + 0.2
+    assert held_out["eer"] < 0.25
+
+
+def test_an_adapting_speaker_scores_as_in_the_recipe(trained, system, people):
+    files = [trained / f"work/best/{name}/scores/eval/best-progressive-{name}.txt" for name in FRONT_ENDS]
+    sjfa("convert --to npz", trained / "work/best/calibration-best", "calibration.npz")
+    with np.load("calibration.npz") as fusion:
+        expected = fusion["weights"] @ [[score for *_, score in scores_in(file)] for file in files] + fusion["offset"]
+    plain = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best.txt")])
+    own = {row: trial for row, trial in enumerate(scores_in(files[0])) if trial[0] in ("e000", "e001", "e002")}
+    verdicts = [system.verify_enrolled(people, model, f"{test}.wav", adapt=True) for model, test, _ in own.values()]
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected[list(own)], atol=0.02)
+    weights = 1 / (1 + 97 / 3 * np.exp(-plain[list(own)]))
+    np.testing.assert_allclose([verdict.weight for verdict in verdicts], weights, atol=1.1e-3)
+    assert np.abs(expected - plain)[list(own)].max() > 0.3
+
+
+def test_the_decision_follows_the_costs(here):
+    llr = answer("verify system e000-0.wav e001-1.wav")["llr"]
+    for margin, decision in (0.1, "different"), (-0.1, "same"):
+        prior = 1 / (1 + math.exp(llr + margin))
+        verdict = answer(f"verify system e000-0.wav e001-1.wav --c-miss 1 --p-target {prior}")
+        assert (verdict["decision"], verdict["threshold"]) == (decision, pytest.approx(llr + margin))
+
+
+@pytest.mark.parametrize("kind", ["short", "silent", "noise", "empty"])
+def test_too_little_speech_gets_no_score(system, people, random, kind):
+    speech, rate = soundfile.read("e000-1.wav")
+    samples = {"short": speech[:rate], "silent": 0 * speech, "noise": random.normal(0, 0.1, 80_000), "empty": []}[kind]
+    soundfile.write("little.wav", samples, rate)
+    for line in "e000-0.wav little.wav", "little.wav e000-0.wav", "--roster people e000 little.wav --adapt":
+        verdict = answer(f"verify system {line}")
+        assert (verdict["decision"], verdict["llr"], verdict["weight"]) == ("undecided", None, 0)
+    assert answer("identify system people little.wav")["candidates"] == {}
+    assert "undecided" in sjfa("identify system people little.wav").stdout
+    assert "speech" in refused("enrol system people new little.wav")
+
+
+def test_arrays_and_other_rates_score_as_the_file_does(system):
+    expected = system.verify("e000-0.wav", Path("e000-1.wav")).llr
+    for kind in "float32", "float64", "int16", "int32":
+        samples, rate = soundfile.read("e000-1.wav", dtype=kind)
+        for form in samples, np.stack([samples, samples]), np.stack([samples, samples], 1):
+            assert system.verify("e000-0.wav", (form, rate)).llr == pytest.approx(expected, abs=1e-4)
+    samples = soundfile.read("e000-1.wav")[0]
+    assert system.verify("e000-0.wav", (soxr.resample(samples, 8000, 44100), 44100)).llr == pytest.approx(expected, 0.3)
+    for audio, cause in [
+        (samples, "needs its sample rate"),
+        ((samples, 4000), "ends at 2000 Hz"),
+        ((np.stack([samples, -samples], 1), 8000), "channels differ"),
+        ((samples * np.nan, 8000), "NaN"),
+        ((samples.astype(np.uint8), 8000), "uint8"),
+        ("missing.wav", "missing.wav"),
+    ]:
+        with pytest.raises(SjfaError, match=cause):
+            system.verify("e000-0.wav", audio)
+
+
+def test_several_recordings_enrol_as_one_speaker_and_none_counts_twice(system):
+    both = system.verify(["e000-0.wav", "e000-2.wav"], "e000-1.wav")
+    assert both.llr != pytest.approx(system.verify("e000-0.wav", "e000-1.wav").llr, abs=0.01)
+    shutil.copy("e000-0.wav", "copy.wav")
+    sjfa("enrol system people ann e000-0.wav copy.wav")
+    sjfa("enrol system people ann e000-0.wav")
+    assert "--add or --replace" in refused("enrol system people ann e000-2.wav")
+    sjfa("enrol system people ann e000-2.wav --add")
+    assert system.verify_enrolled(Roster("people"), "ann", "e000-1.wav") == both
+    sjfa("enrol system people ann e001-0.wav --replace")
+    assert [held["source"] for held in answer("roster list people")["recordings"]] == ["e001-0.wav"]
+
+
+def test_a_recording_that_was_learned_is_no_test(system, people):
+    assert system.verify_enrolled(people, "e000", "e000-1.wav", adapt=True).weight > 0
+    assert "no longer a test" in refused("verify system --roster people e000 e000-1.wav")
+    assert system.verify_enrolled(people, "e000", "e000-0.wav", adapt=True).weight == 0
+
+
+def test_identify_ranks_by_the_scores_of_verify(system, people):
+    for test in "e000-1.wav", "e003-2.wav", "e007-1.wav":
+        exact = {name: system.verify_enrolled(people, name, test).llr for name in people.speakers()}
+        best = sorted(exact.items(), key=lambda pair: -pair[1])
+        assert list(system.identify(people, test, top=2).candidates.items()) == best[:2]
+        assert list(system.identify(people, test, top=99).candidates.items()) == best
+
+
+def test_identify_names_a_speaker_until_they_are_removed(people):
+    assert answer("identify system people e002-0.wav")["speaker"] == "e002"
+    assert "e0002" in refused("roster remove people e002 e0002")
+    sjfa("roster remove people e002")
+    assert b"e002" not in Path("people").read_bytes()
+    found = answer("identify system people e002-0.wav")
+    assert (found["decision"], found["speaker"]) == ("nobody", None)
+    sjfa("roster remove people", *people.speakers())
+    assert "no speakers" in refused("identify system people e002-0.wav")
+
+
+@pytest.mark.parametrize(
+    ("llrs", "decision"),
+    [
+        ([2.3], "identified"),
+        ([2.2], "nobody"),
+        ([4] + 9 * [-9], "nobody"),
+        ([5] + 9 * [-9], "identified"),
+        ([9, 8], "ambiguous"),
+    ],
+)
+def test_more_speakers_need_more_evidence(llrs, decision):
+    assert Identification.of({"ann": llrs[0]}, np.array(llrs, float), 5, DecisionSettings()).decision == decision
+
+
+def test_sketches_score_nearly_as_the_models_do(random):
+    def sides(deviation):
+        return [Side(random.laplace(size=size).astype(np.float32), random.normal(), deviation) for size in (999, 5000)]
+
+    speakers, tests = [sides(1) for _ in range(20)], sides(150)
+    exact = [[Subsystem.score(*pair) for pair in zip(models, tests, strict=True)] for models in speakers]
+    assert np.std(exact) > 0.5
+    np.testing.assert_allclose(rough_scores(b"".join(map(sketch, speakers)), tests).T, exact, atol=0.06)
+
+
+@pytest.mark.parametrize(
+    "name", ["../up", "a/b", 'it\'s "x"', "$(touch x)", "<script>", "-n", "=1+1", "Zoë 李", "'; --"]
+)
+def test_a_name_stays_text(here, name):
+    before = set(here.parent.rglob("*"))
+    sjfa("enrol -- system people", name, "e000-0.wav")
+    assert answer("identify system people e000-0.wav")["speaker"] == name
+    assert sjfa("roster list people").stdout.endswith(f"  {name}\n")
+    assert set(here.parent.rglob("*")) - before == {here / "people"}
+
+
+def test_a_folder_is_enrolled_apart_from_those_who_fail(here):
+    for name, audio in ("Ann Lee", "e000-0.wav"), ("Ann Lee", "e000-1.wav"), ("bob", "e001-0.wav"), ("cy", "system"):
+        Path("voices", name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(audio, Path("voices", name, audio).with_suffix(".wav"))
+    with pytest.raises(SjfaError, match=r"(?s)cy/system.wav: cannot be read.*1 of 3 speakers"):
+        System("system").enrol_all(Roster("people"), "voices")
+    shutil.copy("e002-0.wav", "voices/cy/system.wav")
+    sjfa("enrol system people --from voices")
+    assert {name: len(held) for name, held in Roster("people").speakers().items()} == {"Ann Lee": 2, "bob": 1, "cy": 1}
+
+
+def test_enrolments_at_the_same_time_are_all_kept(system):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: system.enrol(Roster("people"), "ann", f"e00{i}-0.wav", add=True), range(8)))
+    assert len(Roster("people").speakers()["ann"]) == 8
+
+
+def test_other_files_are_not_taken_for_a_roster_or_a_system(people):
+    with closing(sqlite3.connect("other.db")) as other:
+        other.execute("CREATE TABLE speakers (name)")
+    for file in "system", "other.db", "e001-0.wav":
+        assert "expected a roster" in refused(f"enrol system {file} ann e000-0.wav")
+    assert "expected a system" in refused("verify e000-0.wav e000-1.wav e000-2.wav")
+    assert "no such file" in refused("identify system missing e000-0.wav")
+    assert "speech" in refused("enrol system new ann e000-0.wav --least-speech 99")
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_damage_is_refused(people, share):
+    flip_byte("system", int(share * Path("system").stat().st_size))
+    assert "system: its checksum is wrong" in refused("verify system e000-0.wav e000-1.wav")
+    with closing(sqlite3.connect("people")) as file:
+        value = file.execute("SELECT sums FROM sums WHERE name = 'e003'").fetchone()[0]
+    start = int(share * len(value))
+    flip_byte("people", Path("people").read_bytes().index(value[start : start + 16]))
+    assert "'e003' is damaged" in refused("info people")
+    Path("people").write_bytes(Path("people").read_bytes()[: int(share * Path("people").stat().st_size)])
+    assert "people: " in refused("info people")
+
+
+def export(trained, names=FRONT_ENDS, options="--cohort-per-speaker 1", calibration="best"):
+    best = trained / "work/best"
+    parts = " ".join(f"{best}/{name}/sjfa/model {best}/{name}/stats/background" for name in names)
+    return (
+        f"export-system {best}/calibration-{calibration} {parts} new --cohort-list {best}/perturbed/utt2spk {options}"
+    )
+
+
+def test_a_roster_belongs_to_one_system(trained, people):
+    sjfa(export(trained, options="--cohort-per-speaker 1 --shift 1"))
+    ours, theirs = (answer(f"info {name}")["fingerprint"] for name in ("system", "new"))
+    message = refused("identify new people e000-1.wav")
+    assert f"people: system {ours}" in message
+    assert f"new: system {theirs}" in message
+
+
+def test_only_what_was_calibrated_is_exported(trained, here):
+    assert "differ in their adaptation" in refused(export(trained, FRONT_ENDS[::-1]))
+    assert "differ in their cohort" in refused(export(trained, options="--cohort-per-speaker 2"))
+    assert "for each of them" in refused(export(trained, FRONT_ENDS[:2]))
+    assert "only plain linear scores" in refused(export(trained, calibration="best-progressive"))
