@@ -34,7 +34,7 @@ class LearningSettings(Settings):
 class ProgressiveSettings(LearningSettings):
     progressive: str = setting(
         "none",
-        "Let each model learn from its trials, weighted by --wmap or --weigh-by, by their labels, or by a hard decision.",
+        "Let each model learn from its trials, weighted by their scores, by their labels, or by a hard decision.",
         choices=("none", "unsupervised", "oracle", "threshold"),
     )
     threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)

@@ -1,4 +1,4 @@
-"""Models rounded to a byte a weight. A quarter of the size, they find the few speakers that are worth an exact score."""
+"""Models rounded to a byte a weight. A quarter of the size, they find the speakers worth an exact score."""
 
 from collections.abc import Sequence
 
