@@ -21,7 +21,7 @@ STAGES = {
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
         *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
-        *(lists.million_trials, commands.commands),
+        *(lists.million_trials, commands.commands, commands.tenfold),
     )
 }
 ROOT = Path(__file__).parents[1]

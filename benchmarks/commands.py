@@ -1,9 +1,10 @@
 """Every command, and each option that changes its work: on a tiny input, at the usual size, and with large models."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from benchmarks.harness import SJFA, Bench
+from benchmarks.harness import SJFA, Bench, Cost
 from benchmarks.inputs import Inputs
 
 TZ = "--cohort stats --cohort-list cohort"
@@ -23,32 +24,42 @@ COMMANDS = {
     "build-tree": "build-tree ubm out --shape {shape}",
     "build-tree --by movement": "build-tree jfa tree --by movement --shape {shape}",
     "train-sjfa": "train-sjfa ubm tree stats utt2spk sjfa {ranks}",
+    "train-ivectors": "train-ivectors ubm stats utt2spk extractor",
+    "adapt, i-vectors": "adapt extractor stats ivectors --enrol enrol",
+    "score, PLDA": "score ivectors stats trials out",
     "adapt, every recording": "adapt sjfa stats out",
     "adapt --estimate jointly, the cohort": "adapt sjfa stats out --only cohort --estimate jointly",
     "adapt --only, the cohort": "adapt sjfa stats impostors --only cohort",
     "adapt --enrol": "adapt sjfa stats speakers --enrol enrol",
     "svm-train": "svm-train speakers impostors svms",
+    "svm-train --nap 32": "svm-train speakers impostors out --nap {nap}",
     "score": "score speakers stats trials out",
     "score, frame by frame": "score speakers feats trials out",
     "score --norm zt": f"score speakers stats trials out --norm zt {TZ}",
+    "score --norm as": f"score speakers stats trials out --norm as {TZ}",
     "score --norm tz": f"score speakers stats trials llr.txt --norm tz {TZ}",
     "score, SVMs": "score svms stats trials out",
     "score --norm tz, SVMs": f"score svms stats trials svm.txt --norm tz {TZ}",
     "train-wmap": "train-wmap trials llr.txt wmap",
     "score --progressive": f"score speakers stats trials out.txt --wmap wmap {TZA} --save out",
     "score --progressive oracle, SVMs": f"score svms stats trials out --progressive oracle --norm tza {TZ}",
+    "train-calibration": "train-calibration trials llr.txt svm.txt calibration",
+    "calibrate": "calibrate calibration llr.txt svm.txt fused.txt",
     "eval": "eval trials llr.txt svm.txt",
     "eval --bootstrap 1000": "eval trials llr.txt svm.txt --bootstrap 1000",
     "eval --det": "eval trials llr.txt svm.txt --det det.png",
+    "eval --report": "eval trials llr.txt svm.txt fused.txt --report report.html",
     "info, statistics": "info stats",
     "convert, statistics to npz": "convert stats out",
     "convert, features to kaldi": "convert feats out --to kaldi",
     "prepare subset": "prepare subset . out --per-speaker 2",
+    "prepare folder": "prepare folder table.csv out",
 }
 SIZES = {
-    "tiny": {"columns": "", "gaussians": 8, "ranks": "--speaker-rank 3 --session-rank 2", "shape": "2/2"},
-    "usual": {"columns": "", "gaussians": 512, "ranks": "", "shape": "8/4/4/4"},
+    "tiny": {"columns": "", "gaussians": 8, "ranks": "--speaker-rank 3 --session-rank 2", "shape": "2/2", "nap": 2},
+    "usual": {"columns": "", "gaussians": 512, "ranks": "", "shape": "8/4/4/4", "nap": 32},
     "large": {
+        "nap": 32,
         "columns": "--cepstra 19 --lpc-order 19",
         "gaussians": 2048,
         "ranks": "--speaker-rank 300",
@@ -70,26 +81,52 @@ def _lists(bench: Bench, inputs: Inputs, size: str) -> None:
     speakers = [(corpus / name / "utt2spk").read_text().splitlines() for name in ("background", "dev", "eval")]
     inputs.listing(f"{size}/wav.scp", audio)
     inputs.listing(f"{size}/utt2spk", [line for lines in speakers for line in lines])
+    files = dict(line.split() for line in audio)
+    rows = (line.split() for lines in speakers for line in lines)
+    inputs.listing(f"{size}/table.csv", ["path,speaker", *(f"{files[name]},{speaker}" for name, speaker in rows)])
     inputs.listing(f"{size}/cohort", speakers[0][::2])
     for name in "enrol", "trials":
         shutil.copyfile(corpus / "eval" / name, bench.work / size / name)
 
 
+def _repeat_lists(folder: Path, times: int) -> None:
+    """Every recording, speaker, model and trial again under other names. The cohort stays as it is."""
+    for name, renamed in ("wav.scp", 1), ("utt2spk", 2), ("enrol", 2), ("trials", 2):
+        rows = [line.split() for line in (folder / name).read_text().splitlines()]
+        copies = [
+            [*(f"{copy}-{cell}" for cell in row[:renamed]), *row[renamed:]] for copy in range(1, times) for row in rows
+        ]
+        (folder / name).write_text("".join(" ".join(row) + "\n" for row in rows + copies))
+
+
+def _costs(bench: Bench, inputs: Inputs, size: str, names: Iterable[str], times: int = 1) -> dict[str, Cost]:
+    folder, costs = bench.work / size, {}
+    bench.remove(size)
+    folder.mkdir()
+    _lists(bench, inputs, size)
+    _repeat_lists(folder, times)
+    inside = Bench(folder, bench.peers, 1)
+    for name in names:
+        inside.remove("out")
+        costs[name] = inside.watched(SJFA, *COMMANDS[name].format(**SIZES[size]).split(), "-j", 2)
+    shutil.rmtree(folder)
+    return costs
+
+
+def _cell(cost: Cost) -> str:
+    return f"{cost.seconds:.1f} s, {cost.megabytes:,.0f} MB"
+
+
+def tenfold(bench: Bench, inputs: Inputs) -> Iterator[str]:
+    """The main chain at the usual size, and with ten times the recordings, speakers, models and trials."""
+    names = [name for name, line in COMMANDS.items() if "out" not in line.split()]
+    usual, larger = (_costs(bench, inputs, "usual", names, times) for times in (1, 10))
+    for name in names:
+        yield f"| {name} | {_cell(usual[name])} | {_cell(larger[name])} |"
+
+
 def commands(bench: Bench, inputs: Inputs) -> Iterator[str]:
     """Single runs on two cores. The tiny input runs twice, so that its second run finds the caches warm."""
-    cells = {}
-    for size in "tiny", *SIZES:
-        folder = bench.work / size
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        _lists(bench, inputs, size)
-        inside = Bench(folder, bench.peers, 1)
-        for name, line in COMMANDS.items():
-            inside.remove("out")
-            cost = inside.watched(SJFA, *line.format(**SIZES[size]).split(), "-j", 2)
-            cells[name, size] = (
-                f"{cost.seconds:.2f}" if size == "tiny" else f"{cost.seconds:.1f} s, {cost.megabytes:,.0f} MB"
-            )
-        shutil.rmtree(folder)
+    _, tiny, usual, large = (_costs(bench, inputs, size, COMMANDS) for size in ("tiny", *SIZES))
     for name in COMMANDS:
-        yield f"| {name} | {' | '.join(cells[name, size] for size in SIZES)} |"
+        yield f"| {name} | {tiny[name].seconds:.2f} | {_cell(usual[name])} | {_cell(large[name])} |"

@@ -54,13 +54,12 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     bench.remove("roster")
 
     audio = [soundfile.read(file, dtype="float32") for file in files[:100]]
-    for cores in 1, 2:
-        with use_cores(cores):
-            start = time.perf_counter()
-            for known, questioned in zip(audio[::2], audio[1::2], strict=True):
-                system.verify(known, questioned)
-            speed = sum(len(samples) for samples, _ in audio) / RATE / (time.perf_counter() - start)
-        yield Row(f"verify from Python, {cores} of the cores", speed, {}, "times real time")
+    with use_cores(1):
+        start = time.perf_counter()
+        for known, questioned in zip(audio[::2], audio[1::2], strict=True):
+            system.verify(known, questioned)
+        speed = sum(len(samples) for samples, _ in audio) / RATE / (time.perf_counter() - start)
+    yield Row("verify from Python", speed, {}, "times real time")
 
 
 def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
