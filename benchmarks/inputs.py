@@ -8,10 +8,10 @@ import numpy as np
 import soundfile
 
 from benchmarks.harness import Bench
-from sjfa_tools.formats.audio import list_recordings
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.htk import write_htk
-from sjfa_tools.formats.kaldi_gmm import kaldi_gmm_bytes
+from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.toolkits.htk import write_htk
+from sjfa_tools.formats.toolkits.kaldi_gmm import kaldi_gmm_bytes
 from sjfa_tools.gmm.mixture import Gmm
 
 

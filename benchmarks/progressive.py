@@ -12,8 +12,9 @@ import numpy as np
 from benchmarks.harness import SJFA, Bench, Row, Word
 from benchmarks.inputs import Inputs
 from sjfa_tools.evaluation.rates import Roc
-from sjfa_tools.formats.lists import read_trials, read_utt2spk
-from sjfa_tools.formats.results import read_scores
+from sjfa_tools.formats.lists.results import read_scores
+from sjfa_tools.formats.lists.speakers import read_utt2spk
+from sjfa_tools.formats.lists.trials import read_trials
 
 COHORT, TRIALS_A_MODEL = 2000, 100
 FOLLOWED = 20  # the direct method is timed on one model in this many, and scaled

@@ -10,20 +10,22 @@ import numpy as np
 import soundfile
 from conftest import REPOSITORY, random_gmm
 
-from sjfa_tools.formats import call_tables, nist, nist_keys
-from sjfa_tools.formats.alize_matrix import write_matrix
-from sjfa_tools.formats.audio import list_recordings, read_audio
-from sjfa_tools.formats.config import read_config
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.feature_ledger import Ledger, Run, append_entry, list_runs, read_record
-from sjfa_tools.formats.htk import write_htk
-from sjfa_tools.formats.htk_config import read_htk_config
-from sjfa_tools.formats.labels import LabelSource
-from sjfa_tools.formats.lists import read_enrolment, read_genders, read_selection, read_trials, read_utt2spk
-from sjfa_tools.formats.mixtures import mixture_bytes
-from sjfa_tools.formats.recording import Recording
-from sjfa_tools.formats.results import read_scores
-from sjfa_tools.formats.spro import write_spro
+from sjfa_tools.formats.audio.decoding import read_audio
+from sjfa_tools.formats.audio.labels import LabelSource
+from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.features.ledger import Ledger, Run, append_entry, list_runs, read_record
+from sjfa_tools.formats.lists import call_tables, nist, nist_keys
+from sjfa_tools.formats.lists.results import read_scores
+from sjfa_tools.formats.lists.speakers import read_enrolment, read_genders, read_selection, read_utt2spk
+from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.text.config import read_config
+from sjfa_tools.formats.toolkits.alize_matrix import write_matrix
+from sjfa_tools.formats.toolkits.htk import write_htk
+from sjfa_tools.formats.toolkits.htk_config import read_htk_config
+from sjfa_tools.formats.toolkits.mixtures import mixture_bytes
+from sjfa_tools.formats.toolkits.spro import write_spro
 from sjfa_tools.stages.conversion.request import ConvertSettings
 from sjfa_tools.stages.convert import convert
 from sjfa_tools.stages.describe import describe

@@ -13,9 +13,9 @@ from scipy.stats import multivariate_normal
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.ivectors import ExtractorSettings, train_extractor
-from sjfa_tools.formats.models import read_ivector_model
-from sjfa_tools.formats.shards import Shards
-from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.stored.models import read_ivector_model
+from sjfa_tools.formats.stored.shards import Shards
+from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.nap import nuisance_basis
 from sjfa_tools.scoring.plda import Lda, Plda

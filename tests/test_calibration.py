@@ -12,7 +12,7 @@ from conftest import file_states, flip_byte, make, refused, rows_in, sjfa, write
 from scipy.optimize import minimize
 
 from sjfa_tools.evaluation.calibration import fit_calibration
-from sjfa_tools.formats import scores as score_files
+from sjfa_tools.formats.lists import scores as score_files
 
 KEY = "corpus/dev/trials"
 
@@ -72,7 +72,9 @@ def test_copies_constants_and_units_change_nothing(random):
 
 
 def test_reading_a_calibration_loads_nothing_heavy():
-    code = "import sys, sjfa_tools.formats.calibration; print(*{'scipy', 'numba', 'matplotlib'} & set(sys.modules))"
+    code = (
+        "import sys, sjfa_tools.formats.stored.calibration; print(*{'scipy', 'numba', 'matplotlib'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

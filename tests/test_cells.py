@@ -8,9 +8,10 @@ from conftest import write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sjfa_tools.formats import cells
-from sjfa_tools.formats.cells import Cells, Grid
-from sjfa_tools.formats.lists import numbers, read_trials
+from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.text import cells
+from sjfa_tools.formats.text.cells import Cells, Grid
+from sjfa_tools.formats.text.numbers import numbers
 
 SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
 PIECES = st.sampled_from([*SPACES, *"\n\n\n\x01\x1b\u200b\u2030àé", "a", "b", "seven77", "x" * 127])

@@ -10,9 +10,9 @@ import soundfile
 from conftest import REPOSITORY, refused, sjfa
 from scipy.fft import dct
 
-from sjfa_tools.formats.feature_ledger import read_record
-from sjfa_tools.formats.htk import read_header, read_htk
-from sjfa_tools.formats.spro import read_spro
+from sjfa_tools.formats.features.ledger import read_record
+from sjfa_tools.formats.toolkits.htk import read_header, read_htk
+from sjfa_tools.formats.toolkits.spro import read_spro
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings

@@ -18,7 +18,7 @@ from conftest import (
     write_rows,
 )
 
-from sjfa_tools.formats.htk import read_htk, write_htk
+from sjfa_tools.formats.toolkits.htk import read_htk, write_htk
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.parallel import available_cores
 

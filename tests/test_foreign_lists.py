@@ -8,7 +8,7 @@ import pytest
 import soundfile
 from conftest import contents, converted, make, refused, rows_in, sjfa, write_rows
 
-from sjfa_tools.formats.lists import read_trials
+from sjfa_tools.formats.lists.trials import read_trials
 
 TRIALS = "corpus/dev/trials"
 

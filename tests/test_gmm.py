@@ -19,7 +19,7 @@ from conftest import (
 from scipy.special import softmax
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.htk import read_htk
+from sjfa_tools.formats.toolkits.htk import read_htk
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.gmm.training import Frames, UbmSettings, em_step, train_ubm

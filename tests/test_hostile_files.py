@@ -18,9 +18,9 @@ from limits import memory_cap
 from test_foreign_features import Touch
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats import bounds
-from sjfa_tools.formats.nist import read_list_text
-from sjfa_tools.formats.table import quoted, read_table
+from sjfa_tools.formats import reading
+from sjfa_tools.formats.lists.nist import read_list_text
+from sjfa_tools.formats.text.table import quoted, read_table
 
 STORED = Path(__file__).with_name("stored") / "0.2.0"
 IDS = sorted(
@@ -164,7 +164,7 @@ def test_a_hostile_file_is_refused_in_little_memory(empty, kind):
 
 
 def test_a_small_file_may_not_unpack_to_fill_the_memory(empty, monkeypatch):
-    monkeypatch.setattr(bounds, "_FREE_BYTES", 1 << 16)
+    monkeypatch.setattr(reading, "_FREE_BYTES", 1 << 16)
     Path("a.npz").write_bytes(npz((1 << 17, 1), bytes(1 << 20), compression=zipfile.ZIP_DEFLATED))
     assert "a.npz: unpacks" in refused("convert a.npz out --to htk")
     Path("key.gz").write_bytes(gzip.compress(b"\n" * (1 << 20)) * 2000)

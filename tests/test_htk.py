@@ -8,7 +8,7 @@ import pytest
 from conftest import flip_byte, refused, sjfa
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.htk import read_header, read_htk, write_htk
+from sjfa_tools.formats.toolkits.htk import read_header, read_htk, write_htk
 
 
 def plain_read(path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import converted, flip_byte, refused, sjfa
 
-from sjfa_tools.formats.htk import read_htk
+from sjfa_tools.formats.toolkits.htk import read_htk
 
 FACTS = {
     "corpus/dev": {"kind": "data folder", "recordings": 12},

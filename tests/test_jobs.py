@@ -8,7 +8,7 @@ from conftest import CHAIN, contents, converted, file_states, invoke, make, refu
 
 from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.factors import corpus
-from sjfa_tools.formats.shards import Shards
+from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.gmm import training
 from sjfa_tools.scoring.scorers import ProductScorer
 from sjfa_tools.stages import progressive

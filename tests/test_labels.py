@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from conftest import converted, invoke, refused, rows_in, sjfa
 
-from sjfa_tools.formats.labels import read_labels
+from sjfa_tools.formats.audio.labels import read_labels
 
 EXTRACT = "extract-plp --vad none --normalise none"
 MLF = '#!MLF!#\n"*/b.lab"\n0 1000000 speech\n.\n"/corpus/a.rec"\n0 2500000 sil\n2500000 9100000 speech -3.5 word\n.\n'

@@ -7,13 +7,14 @@ import pytest
 from conftest import CHAIN, contents, make, refused, rows_in, sjfa
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.labels import read_labels
-from sjfa_tools.formats.lists import read_genders, read_trials, read_utt2spk
-from sjfa_tools.formats.nist import read_training_list
-from sjfa_tools.formats.recording import Recording
-from sjfa_tools.formats.results import read_scores
-from sjfa_tools.formats.segments import read_segments
-from sjfa_tools.formats.table import read_table
+from sjfa_tools.formats.audio.labels import read_labels
+from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.audio.segments import read_segments
+from sjfa_tools.formats.lists.nist import read_training_list
+from sjfa_tools.formats.lists.results import read_scores
+from sjfa_tools.formats.lists.speakers import read_genders, read_utt2spk
+from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.text.table import read_table
 
 
 def joined(rows, separator=" ", end="\n"):

@@ -7,7 +7,8 @@ import pytest
 import soundfile
 from conftest import contents, converted, invoke, refused, sjfa
 
-from sjfa_tools.formats.audio import list_recordings, read_audio
+from sjfa_tools.formats.audio.decoding import read_audio
+from sjfa_tools.formats.audio.listing import list_recordings
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from conftest import file_states, invoke, refused, rows_in, sjfa
 from sjfa_tools.corpora.folder import Collection, Entry, FolderSettings
 from sjfa_tools.corpora.sizes import model_sizes
 from sjfa_tools.corpora.split import split
-from sjfa_tools.formats.audio import list_recordings
+from sjfa_tools.formats.audio.listing import list_recordings
 
 SETS = "background", "dev", "eval"
 RATE = 100  # long recordings in small files

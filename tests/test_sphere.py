@@ -9,7 +9,7 @@ import soundfile
 from conftest import refused, sjfa
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import Recording, audio_summary, read_audio
+from sjfa_tools.formats.audio.decoding import Recording, audio_summary, read_audio
 
 ULAW = {"sample_coding": "ulaw", "sample_n_bytes": 1, "sample_byte_format": "1"}
 SAMPLES = np.arange(-4000, 4000, dtype="<i2").reshape(-1, 2)

@@ -10,8 +10,8 @@ import pytest
 from conftest import converted, refused, rows_in, sjfa
 from stored.make import FRONT_END, steps_of
 
-from sjfa_tools.formats.record import FORMAT_VERSION, Record
-from sjfa_tools.formats.tensors import TensorFile, write_tensors
+from sjfa_tools.formats.stored.record import FORMAT_VERSION, Record
+from sjfa_tools.formats.stored.tensors import TensorFile, write_tensors
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))

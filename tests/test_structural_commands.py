@@ -11,7 +11,7 @@ from test_commands import TRIALS, scores_of, two_cores
 
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.structural import SjfaSettings, train_sjfa
-from sjfa_tools.formats.shards import Shards
+from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.gmm.tree import Tree
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.formats.shards import Shards
+from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.scoring.normalisation import TzNorm

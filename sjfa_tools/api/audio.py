@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import Sound, read_audio, with_channel
-from sjfa_tools.formats.recording import Recording
+from sjfa_tools.formats.audio.decoding import Sound, read_audio
+from sjfa_tools.formats.audio.listing import with_channel
+from sjfa_tools.formats.audio.recording import Recording
 
 Audio = str | os.PathLike[str] | tuple[np.ndarray, int]
 _HIGHEST_RATE = 384_000

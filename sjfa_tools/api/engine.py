@@ -10,12 +10,12 @@ import xxhash
 
 from sjfa_tools.api.audio import Audio, name_of, samples_of
 from sjfa_tools.errors import NoSpeech, located
-from sjfa_tools.formats.calibration import read_calibration
-from sjfa_tools.formats.front_end import front_end_settings
-from sjfa_tools.formats.roster import Held, Speaker
-from sjfa_tools.formats.system import read_subsystems
-from sjfa_tools.formats.tensors import TensorFile
-from sjfa_tools.formats.writing import as_text
+from sjfa_tools.formats.features.front_end import front_end_settings
+from sjfa_tools.formats.names import as_text
+from sjfa_tools.formats.stored.calibration import read_calibration
+from sjfa_tools.formats.stored.roster import Held, Speaker
+from sjfa_tools.formats.stored.system import read_subsystems
+from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Statistics

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.roster import Held, opened_roster
+from sjfa_tools.formats.stored.roster import Held, opened_roster
 
 
 class Roster:

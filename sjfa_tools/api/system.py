@@ -12,9 +12,9 @@ from sjfa_tools.api.audio import Audio, name_of
 from sjfa_tools.api.engine import Engine, Heard
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.roster import Held, RosterFile, Speaker, opened_roster
-from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.stored.roster import Held, RosterFile, Speaker, opened_roster
+from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.parallel import process_map
 from sjfa_tools.scoring.sketches import rough_scores, sketch
 

@@ -15,8 +15,8 @@ from click.core import ParameterSource
 
 from sjfa_tools.cli import COMMANDS
 from sjfa_tools.errors import SjfaError, located, suggestion
-from sjfa_tools.formats.config import read_config
-from sjfa_tools.formats.htk_config import read_htk_config
+from sjfa_tools.formats.text.config import read_config
+from sjfa_tools.formats.toolkits.htk_config import read_htk_config
 from sjfa_tools.jobs import MOST_JOBS, Job
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.progress import log
@@ -147,7 +147,7 @@ def _plain_errors() -> Iterator[None]:
     except SjfaError as error:
         raise click.ClickException(str(error)) from None
     except FileNotFoundError as error:
-        from sjfa_tools.formats.parts import Parts, unfinished
+        from sjfa_tools.formats.stored.parts import Parts, unfinished
 
         missing = Parts(Path(str(error.filename))).jobs()[1]
         cause = unfinished(missing) if missing else "no such file or folder; check the path"

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
-from sjfa_tools.formats.conditions import SIDES
-from sjfa_tools.formats.rate_table import rate_lines
-from sjfa_tools.formats.results import score_layout
+from sjfa_tools.formats.lists.conditions import SIDES
+from sjfa_tools.formats.lists.results import score_layout
+from sjfa_tools.formats.reports.rate_table import rate_lines
 from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_trend
 
 

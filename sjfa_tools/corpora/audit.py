@@ -9,9 +9,9 @@ import xxhash
 
 from sjfa_tools.corpora.folder import Entry
 from sjfa_tools.errors import SjfaError, located
-from sjfa_tools.formats.audio import read_audio
-from sjfa_tools.formats.data_folder import require_listable
-from sjfa_tools.formats.recording import Recording
+from sjfa_tools.formats.audio.decoding import read_audio
+from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.lists.data_folder import require_listable
 from sjfa_tools.parallel import blocks, process_map
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sjfa_tools.corpora.listing import Listing, ReleaseSettings, training_listing
 from sjfa_tools.corpora.release import Release
 from sjfa_tools.errors import some
-from sjfa_tools.formats.call_tables import read_fisher_calls
+from sjfa_tools.formats.lists.call_tables import read_fisher_calls
 from sjfa_tools.progress import log
 
 _BAD_AUDIO = {"fe_03_00446", "fe_03_01243", "fe_03_06716"}  # Kaldi's recipes leave them out

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.audio import is_audio_name
-from sjfa_tools.formats.record import digest
-from sjfa_tools.formats.speaker_table import read_speaker_table
-from sjfa_tools.formats.table import Table, read_table
+from sjfa_tools.formats.audio.listing import is_audio_name
+from sjfa_tools.formats.lists.speaker_table import read_speaker_table
+from sjfa_tools.formats.stored.record import digest
+from sjfa_tools.formats.text.table import Table, read_table
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sjfa_tools.corpora.release import Release
-from sjfa_tools.formats.data_folder import DataFolder
-from sjfa_tools.formats.nist import Side
+from sjfa_tools.formats.lists.data_folder import DataFolder
+from sjfa_tools.formats.lists.nist import Side
 from sjfa_tools.settings import Settings, setting
 
 GENDERS = {"all": "mf", "male": "m", "female": "f"}

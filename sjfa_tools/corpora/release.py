@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError, some
-from sjfa_tools.formats.nist import read_list_text
+from sjfa_tools.formats.lists.nist import read_list_text
 from sjfa_tools.progress import log
 
 _LIST_ENDINGS = (".trn", ".ndx", ".txt", ".tbl", ".gz")

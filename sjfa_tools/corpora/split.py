@@ -6,8 +6,8 @@ from random import Random
 
 from sjfa_tools.corpora.folder import Collection, Entry, FolderSettings
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.data_folder import DataFolder, Trial
-from sjfa_tools.formats.record import digest
+from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
+from sjfa_tools.formats.stored.record import digest
 
 Speakers = dict[str, list[Entry]]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sjfa_tools.corpora.sre_lists import PURPOSE_HELP, PURPOSES, Evaluation, KeyFile, SreSettings
-from sjfa_tools.formats.nist_keys import read_sre04_models, read_sre04_segments
+from sjfa_tools.formats.lists.nist_keys import read_sre04_models, read_sre04_segments
 from sjfa_tools.settings import setting
 
 _WHOLE = ("1side", "3sides", "8sides", "16sides")

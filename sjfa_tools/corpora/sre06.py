@@ -1,7 +1,7 @@
 """NIST's evaluation of 2006: training (LDC2011S09) and test (LDC2011S10, LDC2012S01)."""
 
 from sjfa_tools.corpora.sre_lists import Evaluation, KeyFile
-from sjfa_tools.formats.nist_keys import read_sre06_models, read_sre06_segments
+from sjfa_tools.formats.lists.nist_keys import read_sre06_models, read_sre06_segments
 
 SRE06 = Evaluation(
     "06",

@@ -8,14 +8,8 @@ from typing import NamedTuple
 from sjfa_tools.corpora.listing import ReleaseSettings
 from sjfa_tools.corpora.release import Release, gender_of
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.nist import (
-    EVERY_MODEL,
-    Side,
-    read_model_errors,
-    read_segment_errors,
-    read_training_list,
-)
-from sjfa_tools.formats.nist_keys import Key
+from sjfa_tools.formats.lists.nist import EVERY_MODEL, Side, read_model_errors, read_segment_errors, read_training_list
+from sjfa_tools.formats.lists.nist_keys import Key
 from sjfa_tools.progress import log
 from sjfa_tools.settings import setting
 

@@ -2,8 +2,8 @@
 
 from sjfa_tools.corpora.listing import GENDERS, Listing, training_listing
 from sjfa_tools.corpora.sre_lists import FOLDERS, Model, SreLists, SreSettings, Withdrawn, speaker_name
-from sjfa_tools.formats.nist import EVERY_MODEL, Side, read_index
-from sjfa_tools.formats.nist_keys import Key
+from sjfa_tools.formats.lists.nist import EVERY_MODEL, Side, read_index
+from sjfa_tools.formats.lists.nist_keys import Key
 from sjfa_tools.progress import log
 
 Label = tuple[Side, str, str]  # side, speaker, gender

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sjfa_tools.corpora.listing import Listing, ReleaseSettings, training_listing
 from sjfa_tools.corpora.release import Release
-from sjfa_tools.formats.call_tables import is_phase_2, phase_1_callers, phase_2_callers, read_callstat
+from sjfa_tools.formats.lists.call_tables import is_phase_2, phase_1_callers, phase_2_callers, read_callstat
 
 
 def list_switchboard(release: Release, settings: ReleaseSettings, table: Path | None = None) -> Listing:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sjfa_tools.formats.data_folder import DataFolder, Trial
+from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
 from sjfa_tools.settings import Settings, setting
 
 RATE = 8000

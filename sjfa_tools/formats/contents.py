@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from sjfa_tools.formats.audio import audio_summary
-from sjfa_tools.formats.feature_lists import is_feature_list
-from sjfa_tools.formats.feature_sources import ENDINGS
-from sjfa_tools.formats.mixtures import mixture_files
-from sjfa_tools.formats.recognition import FEATURE_FORMATS, MATRIX_FORMATS, MIXTURE_FORMATS, format_of
-from sjfa_tools.formats.results import holds_scores
-from sjfa_tools.formats.shards import Shards, is_shard_folder
-from sjfa_tools.formats.tensors import TensorFile
+from sjfa_tools.formats.audio.decoding import audio_summary
+from sjfa_tools.formats.features.lists import is_feature_list
+from sjfa_tools.formats.features.sources import ENDINGS
+from sjfa_tools.formats.lists.results import holds_scores
+from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
+from sjfa_tools.formats.stored.tensors import TensorFile
+from sjfa_tools.formats.toolkits.mixtures import mixture_files
+from sjfa_tools.formats.toolkits.recognition import FEATURE_FORMATS, MATRIX_FORMATS, MIXTURE_FORMATS, format_of
 
 _OF_FORMATS = (
     dict.fromkeys(FEATURE_FORMATS, "features")

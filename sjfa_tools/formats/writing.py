@@ -28,11 +28,6 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def as_text(name: str) -> str:
-    """A file's name as an id that lists can hold: bytes that are not UTF-8 are written as escapes."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
 def prepare_output(path: Path, kind: str, replaceable: Callable[[Path], bool], inputs: Iterable[Path] = ()) -> None:
     """Check, before the work, that an output file may be written, and make its folder."""
     if path.exists():
@@ -41,9 +36,3 @@ def prepare_output(path: Path, kind: str, replaceable: Callable[[Path], bool], i
         if not path.is_file() or (path.stat().st_size and not replaceable(path)):
             raise FileError(path, f"exists and is not {kind}; remove it or choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
-
-
-def head(path: Path, size: int = 256) -> bytes:
-    """The first bytes of a file, which tell its kind."""
-    with path.open("rb") as file:
-        return file.read(size)

@@ -9,12 +9,12 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.jfa import AdaptSettings
-from sjfa_tools.formats.lists import read_enrolment, read_selection
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.models import IVECTOR_ESTIMATE, read_ivector_model, read_jfa
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import Arrays, TensorFile
+from sjfa_tools.formats.lists.speakers import read_enrolment, read_selection
+from sjfa_tools.formats.stored.models import IVECTOR_ESTIMATE, read_ivector_model, read_jfa
+from sjfa_tools.formats.stored.record import Record, require_together
+from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
+from sjfa_tools.formats.stored.tensors import Arrays, TensorFile
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import done

@@ -10,12 +10,12 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.evaluation.calibration import fit_calibration
-from sjfa_tools.formats.calibration import calibration_arrays, read_calibration, system_entry
-from sjfa_tools.formats.lists import Trials, read_trials
-from sjfa_tools.formats.record import Lineage, Record, file_digest, require_together
-from sjfa_tools.formats.results import Results
-from sjfa_tools.formats.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
-from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
+from sjfa_tools.formats.lists.trials import Trials, read_trials
+from sjfa_tools.formats.stored.calibration import calibration_arrays, read_calibration, system_entry
+from sjfa_tools.formats.stored.record import Lineage, Record, file_digest, require_together
+from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.progress import done, log, up_to_date
 from sjfa_tools.settings import Settings, setting

@@ -4,8 +4,10 @@ from itertools import combinations
 from pathlib import Path
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.audio import list_recordings
-from sjfa_tools.formats.lists import read_enrolment, read_trials, read_utt2spk, rows_of, speakers_by_position
+from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.lists.ids import rows_of
+from sjfa_tools.formats.lists.speakers import read_enrolment, read_utt2spk, speakers_by_position
+from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.progress import done, log
 
 _TRAINING, _TRIAL_SETS = "background", ("dev", "eval")

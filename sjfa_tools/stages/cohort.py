@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists import read_selection
-from sjfa_tools.formats.record import digest
+from sjfa_tools.formats.lists.speakers import read_selection
+from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.scoring.normalisation import Cohort
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.stages.systems import Recordings, System

@@ -5,7 +5,7 @@ from typing import Any
 
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.contents import contents_of
-from sjfa_tools.formats.npz import npz_names
+from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.progress import log
 from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers
 from sjfa_tools.stages.conversion.request import ConvertSettings, Request, Writers

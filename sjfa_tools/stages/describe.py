@@ -7,29 +7,31 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.alize_matrix import read_matrix
-from sjfa_tools.formats.audio import audio_summary, list_recordings
-from sjfa_tools.formats.calibration import read_calibration
+from sjfa_tools.formats.audio.decoding import audio_summary
+from sjfa_tools.formats.audio.listing import list_recordings
 from sjfa_tools.formats.contents import contents_of
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.history import history_lines, is_history
-from sjfa_tools.formats.htk import read_header
-from sjfa_tools.formats.libsvm_text import libsvm_shape
-from sjfa_tools.formats.lists import LABELS, is_ndx, is_nist_index, read_trials
-from sjfa_tools.formats.mixtures import mixture_files, open_ubm
-from sjfa_tools.formats.npz import npz_names
-from sjfa_tools.formats.page import is_page
-from sjfa_tools.formats.plots import plot_format
-from sjfa_tools.formats.recognition import format_of
-from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.results import Results, toolkit_of
-from sjfa_tools.formats.roster import is_roster, opened_roster
-from sjfa_tools.formats.scores import is_score_file, score_record
-from sjfa_tools.formats.shards import Shards, is_shard_folder
-from sjfa_tools.formats.spro import read_spro_header
-from sjfa_tools.formats.table import content_lines, first_rows, read_text
-from sjfa_tools.formats.tensors import Arrays, TensorFile, is_tensor_file
-from sjfa_tools.formats.wmap import read_wmap
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.lists.history import history_lines, is_history
+from sjfa_tools.formats.lists.ids import is_ndx
+from sjfa_tools.formats.lists.results import Results, toolkit_of
+from sjfa_tools.formats.lists.scores import is_score_file, score_record
+from sjfa_tools.formats.lists.trials import LABELS, is_nist_index, read_trials
+from sjfa_tools.formats.reports.page import is_page
+from sjfa_tools.formats.reports.plots import plot_format
+from sjfa_tools.formats.stored.calibration import read_calibration
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.stored.roster import is_roster, opened_roster
+from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
+from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, is_tensor_file
+from sjfa_tools.formats.stored.wmap import read_wmap
+from sjfa_tools.formats.text.table import content_lines, first_rows, read_text
+from sjfa_tools.formats.toolkits.alize_matrix import read_matrix
+from sjfa_tools.formats.toolkits.htk import read_header
+from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape
+from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
+from sjfa_tools.formats.toolkits.npz import npz_names
+from sjfa_tools.formats.toolkits.recognition import format_of
+from sjfa_tools.formats.toolkits.spro import read_spro_header
 from sjfa_tools.gmm.tree import Tree
 
 Facts = dict[str, Any]
@@ -120,8 +122,8 @@ def _calibration(file: TensorFile) -> Facts:
 
 
 def _system(file: TensorFile) -> Facts:
-    from sjfa_tools.formats.front_end import front_end_settings  # these two load numba
-    from sjfa_tools.formats.system import subsystem_arrays
+    from sjfa_tools.formats.features.front_end import front_end_settings  # these two load numba
+    from sjfa_tools.formats.stored.system import subsystem_arrays
 
     arrays, facts = file.arrays(), {"fingerprint": file.record.checksum, "offset": read_calibration(file).offset}
     for number, entry in enumerate(file.record.details["subsystems"]):

@@ -10,12 +10,15 @@ from sjfa_tools.errors import FileError, located, some
 from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
 from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
 from sjfa_tools.evaluation.rates import Costs, Ranking
-from sjfa_tools.formats.conditions import read_conditions
-from sjfa_tools.formats.config import read_toml
-from sjfa_tools.formats.lists import Trials, read_trials, read_utt2spk, rows_of
-from sjfa_tools.formats.plots import prepare_plot, write_plot
-from sjfa_tools.formats.rate_table import Result, printable
-from sjfa_tools.formats.results import Results, score_layout, toolkit_of
+from sjfa_tools.formats.lists.conditions import read_conditions
+from sjfa_tools.formats.lists.ids import rows_of
+from sjfa_tools.formats.lists.results import Results, score_layout, toolkit_of
+from sjfa_tools.formats.lists.speakers import read_utt2spk
+from sjfa_tools.formats.lists.trials import Trials, read_trials
+from sjfa_tools.formats.names import printable
+from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
+from sjfa_tools.formats.reports.rate_table import Result
+from sjfa_tools.formats.text.config import read_toml
 from sjfa_tools.progress import log, silenced
 
 _RATES = "eer", "min_dcf", "min_dcf_norm", "min_dcf_threshold", "act_dcf", "act_dcf_norm", "cllr", "min_cllr"
@@ -74,7 +77,7 @@ def evaluate(
     if det:
         prepare_plot(det)
     if report:
-        from sjfa_tools.formats.page import prepare_page
+        from sjfa_tools.formats.reports.page import prepare_page
         from sjfa_tools.stages.report import Report
 
         prepare_page(report)

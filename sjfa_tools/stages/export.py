@@ -9,14 +9,14 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.factors.jfa import Jfa
-from sjfa_tools.formats.calibration import read_calibration
-from sjfa_tools.formats.front_end import front_end_settings
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.models import read_jfa
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import SHARD_ROWS, Shards
-from sjfa_tools.formats.system import subsystem_entry, system_arrays
-from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.features.front_end import front_end_settings
+from sjfa_tools.formats.stored.calibration import read_calibration
+from sjfa_tools.formats.stored.models import read_jfa
+from sjfa_tools.formats.stored.record import Record, require_together
+from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards
+from sjfa_tools.formats.stored.system import subsystem_entry, system_arrays
+from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.progress import done
 from sjfa_tools.scoring.linear import linear_vectors

@@ -12,13 +12,14 @@ import soxr
 
 from sjfa_tools.corpora.speeds import parse_speeds, with_speeds
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import OVERSHOOT, Sound, decode, list_recordings, read_rate
-from sjfa_tools.formats.feature_ledger import FAILURES_NAME
-from sjfa_tools.formats.feature_writer import FeatureWriter, Share
-from sjfa_tools.formats.htk import kind_name
-from sjfa_tools.formats.labels import LabelSource
-from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.recording import Recording
+from sjfa_tools.formats.audio.decoding import OVERSHOOT, Sound, decode, read_rate
+from sjfa_tools.formats.audio.labels import LabelSource
+from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.features.ledger import FAILURES_NAME
+from sjfa_tools.formats.features.writer import FeatureWriter, Share
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.toolkits.htk import kind_name
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings

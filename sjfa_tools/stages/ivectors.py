@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sjfa_tools.checkpoints import Checkpoints
-from sjfa_tools.formats.models import ivector_arrays
-from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.stored.models import ivector_arrays
+from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.scoring.ivectors import IvectorSettings, train_ivector_model
 from sjfa_tools.stages.jfa import TrainingData
 from sjfa_tools.stages.training import ALL_TURNS, Turn

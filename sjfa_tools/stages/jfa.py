@@ -12,13 +12,13 @@ from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
-from sjfa_tools.formats.lists import read_utt2spk, speakers_by_position
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.models import jfa_arrays
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import Shards
-from sjfa_tools.formats.tensors import Arrays, checksum, tensors_are_current, write_tensors
-from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.formats.lists.speakers import read_utt2spk, speakers_by_position
+from sjfa_tools.formats.stored.models import jfa_arrays
+from sjfa_tools.formats.stored.record import Record, require_together
+from sjfa_tools.formats.stored.shards import Shards
+from sjfa_tools.formats.stored.tensors import Arrays, checksum, tensors_are_current, write_tensors
+from sjfa_tools.formats.stored.ubm import read_gmm
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.progress import done, log
 from sjfa_tools.settings import Settings
 from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn

@@ -8,8 +8,9 @@ from sjfa_tools.corpora.folder import FolderSettings, list_collection
 from sjfa_tools.corpora.sizes import SIZES_NAME, model_sizes, sizes_text
 from sjfa_tools.corpora.split import split
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.formats.data_folder import write_lists
-from sjfa_tools.formats.writing import head, prepare_output, write_text
+from sjfa_tools.formats.lists.data_folder import write_lists
+from sjfa_tools.formats.reading import head
+from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.progress import log, up_to_date
 
 _LEFT_OUT_NAME = "left-out.txt"

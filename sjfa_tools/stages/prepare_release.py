@@ -13,9 +13,9 @@ from sjfa_tools.corpora.sre_training import list_training
 from sjfa_tools.corpora.sre_trials import list_trials
 from sjfa_tools.corpora.switchboard import list_switchboard
 from sjfa_tools.errors import SjfaError, some
-from sjfa_tools.formats.data_folder import DataFolder, write_data_folder
-from sjfa_tools.formats.sphere import sphere_header
-from sjfa_tools.formats.writing import head
+from sjfa_tools.formats.audio.sphere import sphere_header
+from sjfa_tools.formats.lists.data_folder import DataFolder, write_data_folder
+from sjfa_tools.formats.reading import head
 from sjfa_tools.progress import log, up_to_date
 
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.factors.corpus import whole_groups
-from sjfa_tools.formats.history import Met, history_lines, is_history
-from sjfa_tools.formats.learners import learner_arrays, read_learners
-from sjfa_tools.formats.lists import Trials
-from sjfa_tools.formats.record import Lineage, Record, require_together
-from sjfa_tools.formats.results import Results
-from sjfa_tools.formats.scores import is_calibrated
-from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import TensorFile
-from sjfa_tools.formats.wmap import read_wmap
+from sjfa_tools.formats.lists.history import Met, history_lines, is_history
+from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.scores import is_calibrated
+from sjfa_tools.formats.lists.trials import Trials
+from sjfa_tools.formats.stored.learners import learner_arrays, read_learners
+from sjfa_tools.formats.stored.record import Lineage, Record, require_together
+from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.formats.stored.tensors import TensorFile
+from sjfa_tools.formats.stored.wmap import read_wmap
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import Job

@@ -13,10 +13,10 @@ from sjfa_tools.evaluation.det import det_curves, line_style
 from sjfa_tools.evaluation.llr import bayes_threshold
 from sjfa_tools.evaluation.rates import Costs, Roc
 from sjfa_tools.evaluation.score_plots import calibration_figure, distribution_figure, tippett_figure
-from sjfa_tools.formats.lists import Trials
-from sjfa_tools.formats.page import picture, table, tag, write_page
-from sjfa_tools.formats.rate_table import RAW, Result, rate_rows
-from sjfa_tools.formats.scores import is_calibrated
+from sjfa_tools.formats.lists.scores import is_calibrated
+from sjfa_tools.formats.lists.trials import Trials
+from sjfa_tools.formats.reports.page import picture, table, tag, write_page
+from sjfa_tools.formats.reports.rate_table import RAW, Result, rate_rows
 from sjfa_tools.progress import track
 
 _WORST = 10

@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.formats.lists import read_genders, read_trials, rows_of
-from sjfa_tools.formats.models import holds_ivectors, require_supervectors
-from sjfa_tools.formats.record import Record, digest
-from sjfa_tools.formats.scores import gathered_scores, is_score_file, score_lines, scores_are_current, write_scores
-from sjfa_tools.formats.shards import Shards
+from sjfa_tools.formats.lists.ids import rows_of
+from sjfa_tools.formats.lists.scores import (
+    gathered_scores,
+    is_score_file,
+    score_lines,
+    scores_are_current,
+    write_scores,
+)
+from sjfa_tools.formats.lists.speakers import read_genders
+from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.stored.models import holds_ivectors, require_supervectors
+from sjfa_tools.formats.stored.record import Record, digest
+from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.progress import done, up_to_date

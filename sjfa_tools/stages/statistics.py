@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import located
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.shards import SHARD_ROWS, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import Arrays
-from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.stored.shards import SHARD_ROWS, shards_are_current, write_shards
+from sjfa_tools.formats.stored.tensors import Arrays
+from sjfa_tools.formats.stored.ubm import read_gmm
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map

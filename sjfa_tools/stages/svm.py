@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.formats.models import model_of, require_supervectors
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.stored.models import model_of, require_supervectors
+from sjfa_tools.formats.stored.record import Record, require_together
+from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each
 from sjfa_tools.progress import done

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.models import model_of, read_ivector_model
-from sjfa_tools.formats.record import require_together
-from sjfa_tools.formats.shards import SHARD_ROWS, Shards, is_shard_folder
-from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.stored.models import model_of, read_ivector_model
+from sjfa_tools.formats.stored.record import require_together
+from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards, is_shard_folder
+from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.parallel import blocks, for_each, ordered_map, rows_at, scratch
 from sjfa_tools.scoring.linear import linear_vectors

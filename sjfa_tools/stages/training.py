@@ -10,9 +10,9 @@ import numpy as np
 
 from sjfa_tools.checkpoints import Checkpoints, total
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.parts import Parts, unfinished
-from sjfa_tools.formats.record import Record, digest
-from sjfa_tools.formats.tensors import Arrays, TensorFile, write_tensors
+from sjfa_tools.formats.stored.parts import Parts, unfinished
+from sjfa_tools.formats.stored.record import Record, digest
+from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, write_tensors
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import log
 

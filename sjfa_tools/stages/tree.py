@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located, suggestion
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.plots import prepare_plot, write_plot
-from sjfa_tools.formats.record import Record, require_together
-from sjfa_tools.formats.shards import Shards
-from sjfa_tools.formats.tensors import TensorFile, tensors_are_current, write_tensors
-from sjfa_tools.formats.ubm import read_gmm, read_tree, tree_arrays
+from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
+from sjfa_tools.formats.stored.record import Record, require_together
+from sjfa_tools.formats.stored.shards import Shards
+from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.formats.stored.ubm import read_gmm, read_tree, tree_arrays
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm import tree as trees
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.errors import located
-from sjfa_tools.formats.feature_folder import Features
-from sjfa_tools.formats.mixtures import open_ubm
-from sjfa_tools.formats.record import Record
-from sjfa_tools.formats.tensors import tensors_are_current, write_tensors
-from sjfa_tools.formats.ubm import gmm_arrays, gmm_lineage, read_gmm
+from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.stored.tensors import tensors_are_current, write_tensors
+from sjfa_tools.formats.stored.ubm import gmm_arrays, gmm_lineage, read_gmm
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm import training
 from sjfa_tools.gmm.training import Frames, UbmSettings
 from sjfa_tools.progress import log

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists import read_trials
-from sjfa_tools.formats.record import Record, file_digest
-from sjfa_tools.formats.results import Results
-from sjfa_tools.formats.scores import score_record
-from sjfa_tools.formats.tensors import tensors_are_current, write_tensors
-from sjfa_tools.formats.wmap import wmap_arrays
+from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.scores import score_record
+from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.stored.record import Record, file_digest
+from sjfa_tools.formats.stored.tensors import tensors_are_current, write_tensors
+from sjfa_tools.formats.stored.wmap import wmap_arrays
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.scoring.wmap import Wmap

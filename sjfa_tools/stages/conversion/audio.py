@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, located
-from sjfa_tools.formats.audio import decode, list_recordings, write_wav
-from sjfa_tools.formats.bounds import finite
-from sjfa_tools.formats.writing import head, prepare_output
+from sjfa_tools.formats.audio.decoding import decode, write_wav
+from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.reading import finite, head
+from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.stages.conversion.request import Request, Writers
 
 

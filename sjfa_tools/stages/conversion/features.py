@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, located
-from sjfa_tools.formats.bounds import finite_float32
-from sjfa_tools.formats.feature_folder import Features, file_name
-from sjfa_tools.formats.htk import MOST_COLUMNS, write_htk
-from sjfa_tools.formats.kaldi import write_entry
-from sjfa_tools.formats.labels import LabelSource
-from sjfa_tools.formats.npz import read_npz
-from sjfa_tools.formats.recognition import format_of
-from sjfa_tools.formats.spro import read_spro_header, write_spro
-from sjfa_tools.formats.writing import as_text, head, prepare_output, replacing, write_text
+from sjfa_tools.formats.audio.labels import LabelSource
+from sjfa_tools.formats.features.folder import Features, file_name
+from sjfa_tools.formats.names import as_text
+from sjfa_tools.formats.reading import finite_float32, head
+from sjfa_tools.formats.toolkits.htk import MOST_COLUMNS, write_htk
+from sjfa_tools.formats.toolkits.kaldi import write_entry
+from sjfa_tools.formats.toolkits.npz import read_npz
+from sjfa_tools.formats.toolkits.recognition import format_of
+from sjfa_tools.formats.toolkits.spro import read_spro_header, write_spro
+from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.frontend.mask import mask_columns
 from sjfa_tools.parallel import for_each, ordered_map, scratch
 from sjfa_tools.stages.conversion.request import Request, Writers

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.lists import Trials, read_genders, read_trials
-from sjfa_tools.formats.results import Results, alize_index, alize_lines, nist_lines, score_layout, toolkit_of
-from sjfa_tools.formats.scores import is_score_file, score_lines
-from sjfa_tools.formats.table import quoted, read_table
+from sjfa_tools.formats.lists.results import Results, alize_index, alize_lines, nist_lines, score_layout, toolkit_of
+from sjfa_tools.formats.lists.scores import is_score_file, score_lines
+from sjfa_tools.formats.lists.speakers import read_genders
+from sjfa_tools.formats.lists.trials import Trials, read_trials
+from sjfa_tools.formats.text.table import quoted, read_table
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.stages.conversion.request import Request, Writers
 

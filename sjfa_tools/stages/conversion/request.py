@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.npz import write_npz
-from sjfa_tools.formats.recognition import format_of
-from sjfa_tools.formats.tensors import Arrays
+from sjfa_tools.formats.stored.tensors import Arrays
+from sjfa_tools.formats.toolkits.npz import write_npz
+from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.scoring.supervectors import KernelSettings
 from sjfa_tools.settings import setting

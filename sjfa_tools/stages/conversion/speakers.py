@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.feature_folder import file_name, file_state
-from sjfa_tools.formats.feature_sources import id_of
-from sjfa_tools.formats.kaldi import write_entry
-from sjfa_tools.formats.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
-from sjfa_tools.formats.mixtures import mixture_files, open_ubm
-from sjfa_tools.formats.npz import read_npz
-from sjfa_tools.formats.recognition import format_of
-from sjfa_tools.formats.record import Record, digest
-from sjfa_tools.formats.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.table import Table, read_text
-from sjfa_tools.formats.tensors import TensorFile
-from sjfa_tools.formats.ubm import read_gmm
+from sjfa_tools.formats.features.folder import file_name, file_state
+from sjfa_tools.formats.features.sources import id_of
+from sjfa_tools.formats.stored.record import Record, digest
+from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.formats.stored.tensors import TensorFile
+from sjfa_tools.formats.stored.ubm import read_gmm
+from sjfa_tools.formats.text.table import Table, read_text
+from sjfa_tools.formats.toolkits.kaldi import write_entry
+from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
+from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
+from sjfa_tools.formats.toolkits.npz import read_npz
+from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.progress import log, track
@@ -71,7 +71,7 @@ def _ivectors_to_kaldi(request: Request) -> None:
 
 
 def _speakers_to(request: Request) -> None:
-    from sjfa_tools.formats.models import holds_ivectors
+    from sjfa_tools.formats.stored.models import holds_ivectors
 
     writers = _IVECTORS if holds_ivectors(Shards(request.source)) else _SUPERVECTORS
     if request.to not in writers:
@@ -85,7 +85,7 @@ def _ids_path(vectors: Path) -> Path:
 
 
 def _to_libsvm(request: Request) -> None:
-    from sjfa_tools.formats.models import model_of
+    from sjfa_tools.formats.stored.models import model_of
 
     speakers = Shards(request.source)
     supervectors = Supervectors(model_of(speakers), request.settings)

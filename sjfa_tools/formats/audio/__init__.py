@@ -1,0 +1,1 @@
+"""Recordings: where they are, their samples, and their labelled regions."""

@@ -1,0 +1,1 @@
+"""Sets of features, and the record of their front end."""

@@ -1,0 +1,1 @@
+"""Who speaks where, which trials there are, and what they scored."""

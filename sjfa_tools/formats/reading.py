@@ -1,0 +1,36 @@
+"""What readers of binary files share: a look at the first bytes, and bounds on values and unpacked sizes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError
+
+_FREE_BYTES, _MOST_RATIO = 1 << 26, 100
+
+
+def finite(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise FileError(place, f"holds values that are NaN or infinite; {remedy}")
+    return values
+
+
+def finite_float32(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
+    """A writable array. What is too large for float32 counts as infinite."""
+    with np.errstate(all="ignore"):
+        return finite(np.require(values, np.float32, ["C", "W"]), place, remedy)
+
+
+def most_unpacked(path: Path) -> int:
+    return max(_FREE_BYTES, _MOST_RATIO * path.stat().st_size)
+
+
+def require_modest(path: Path, unpacked: int) -> None:
+    if unpacked > most_unpacked(path):
+        raise FileError(path, f"unpacks to over {_MOST_RATIO} times its size; if it is sound, give it uncompressed")
+
+
+def head(path: Path, size: int = 256) -> bytes:
+    """The first bytes of a file, which tell its kind."""
+    with path.open("rb") as file:
+        return file.read(size)

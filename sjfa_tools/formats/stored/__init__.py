@@ -1,0 +1,1 @@
+"""Our own binary files, each with a record of what made it."""

@@ -1,0 +1,145 @@
+"""Enrolled speakers in one SQLite file, so that each change is whole and several programs can share it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+import xxhash
+
+from sjfa_tools.errors import FileError, suggestion
+from sjfa_tools.formats.reading import head
+from sjfa_tools.formats.stored.record import Record, wrong_kind
+from sjfa_tools.gmm.mixture import Statistics
+
+_APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
+_WAIT_SECONDS = 60
+_SKETCHES_AT_ONCE = 16
+_SEAL = 8  # bytes of checksum before each value
+_TABLES = (
+    "record (text TEXT)",
+    "speakers (name TEXT PRIMARY KEY, recordings BLOB)",
+    "sketches (name TEXT PRIMARY KEY, sketch BLOB)",
+    "sums (name TEXT PRIMARY KEY, sums BLOB)",
+)
+
+
+@dataclass(frozen=True)
+class Held:
+    """A recording that a speaker's model holds."""
+
+    source: str  # its file's name
+    fingerprint: str  # of its samples
+    seconds: float  # of speech
+    weight: float = 1.0
+    learned: bool = False  # by progressive adaptation, and not enrolled
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """Sums of evidence, a row for each subsystem: of the enrolment, and of the weighted tests if there were any."""
+
+    recordings: list[Held]
+    enrolment: list[Statistics] = field(repr=False)
+    learned: list[Statistics] = field(default_factory=list, repr=False)
+
+
+def is_roster(path: Path) -> bool:
+    return path.is_file() and head(path).startswith(b"SQLite format 3") and head(path)[68:72] == _APPLICATION
+
+
+@contextmanager
+def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator["RosterFile"]:
+    """One transaction. With `new`, a roster with that record is made if there is none."""
+    if new and not (path.exists() and path.stat().st_size):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    elif not is_roster(path) and not Path(f"{path}-journal").exists():
+        path.stat()
+        raise wrong_kind(path, "a folder" if path.is_dir() else "another kind of file", "roster")
+    try:
+        with closing(sqlite3.connect(path.absolute(), _WAIT_SECONDS, isolation_level=None)) as connection:
+            connection.executescript("PRAGMA page_size = 16384; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF")
+            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            if new and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+                connection.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION)}")
+                for table in _TABLES:
+                    connection.execute(f"CREATE TABLE {table}")
+                connection.execute("INSERT INTO record VALUES (?)", [new.text()])
+            yield RosterFile(path, connection)
+            connection.execute("COMMIT")
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        raise FileError(path, f"cannot be {'changed' if writing else 'read'}: {error}") from None
+
+
+class RosterFile:
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path, self._run = path, connection.execute
+        self.record = Record.parse((self._run("SELECT text FROM record").fetchone() or [""])[0], path, "roster")
+
+    def __len__(self) -> int:
+        return self._run("SELECT count(*) FROM speakers").fetchone()[0]
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._run("SELECT 1 FROM speakers WHERE name = ?", [name]).fetchone())
+
+    def recordings(self) -> dict[str, list[Held]]:
+        """Of every speaker, in order of name."""
+        rows = self._run("SELECT * FROM speakers ORDER BY name")
+        return {name: self._held(name, value) for name, value in rows}
+
+    def speaker(self, name: str) -> Speaker:
+        self._require(name)
+        row = self._run("SELECT recordings, sums FROM speakers LEFT JOIN sums USING (name) WHERE name = ?", [name])
+        recordings, sums = row.fetchone() or (None, None)
+        arrays = safetensors.numpy.load(bytes(self._unsealed(name, sums)))
+
+        def statistics(prefix: str) -> list[Statistics]:
+            count = sum(key.startswith(prefix) for key in arrays) // 2
+            return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
+
+        return Speaker(self._held(name, recordings), statistics("enrolment"), statistics("learned"))
+
+    def sketches(self) -> Iterator[dict[str, memoryview]]:
+        """Those of all speakers, a few at a time."""
+        rows = self._run("SELECT * FROM sketches")
+        while some := rows.fetchmany(_SKETCHES_AT_ONCE):
+            yield {name: self._unsealed(name, sketch) for name, sketch in some}
+
+    def put(self, name: str, speaker: Speaker, sketch: bytes) -> None:
+        arrays = {
+            f"{prefix}/{part}/{key}": array
+            for prefix, sums in [("enrolment", speaker.enrolment), ("learned", speaker.learned)]
+            for part, statistics in enumerate(sums)
+            for key, array in statistics._asdict().items()
+        }
+        recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
+        for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
+            self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _seal(name, value) + value])
+
+    def remove(self, name: str) -> None:
+        self._require(name)
+        for table in "speakers", "sketches", "sums":
+            self._run(f"DELETE FROM {table} WHERE name = ?", [name])
+
+    def _require(self, name: str) -> None:
+        if name not in self:
+            names = [str(each) for (each,) in self._run("SELECT name FROM speakers")]
+            raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, names)}")
+
+    def _held(self, name: str, value: Any) -> list[Held]:
+        return [Held(**fields) for fields in json.loads(bytes(self._unsealed(name, value)))]
+
+    def _unsealed(self, name: Any, value: Any) -> memoryview:
+        if isinstance(name, str) and isinstance(value, bytes):
+            contents = memoryview(value)[_SEAL:]
+            if value[:_SEAL] == _seal(name, contents):
+                return contents
+        raise FileError(self.path, f"the speaker '{name}' is damaged; remove them, and enrol them again")
+
+
+def _seal(name: str, value: bytes | memoryview) -> bytes:
+    return xxhash.xxh3_64_digest(value, xxhash.xxh3_64_intdigest(name.encode()))

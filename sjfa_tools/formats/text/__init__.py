@@ -1,0 +1,1 @@
+"""Text files to rows, columns and settings."""

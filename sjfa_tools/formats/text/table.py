@@ -1,0 +1,227 @@
+"""Text files of rows and columns, as people type them and spreadsheets save them."""
+
+import csv
+import re
+from codecs import BOM_UTF8
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.formats.text.cells import Coded, Grid
+
+_HEADINGS = {
+    "id": {"", "utt", "utterance", "recording", "rec", "segment", "seg", "test", "testsegment", "file", "name"},
+    "path": {"path", "file", "filename", "filepath", "wav", "audio"},
+    "speaker": {"speaker", "spk", "spkr", "subject"},
+    "gender": {"gender", "sex"},
+    "model": {"model", "enrol", "enroll", "enrolment", "enrollment", "speaker", "spk"},
+    "label": {"label", "key", "type", "targettype", "truth", "istarget", "class", "answer"},
+    "score": {"score", "llr"},
+    "channel": {"channel", "side"},
+    "decision": {"decision"},
+    "start": {"start", "begin"},
+    "end": {"end"},
+    "training": {"training", "train", "traincondition", "trainingcondition"},
+    "adaptation": {"adaptation", "mode"},
+    "condition": {"condition", "testcondition"},
+}
+_SEPARATORS = ";,|"
+_FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
+_MOST_TITLE_ROWS = 5
+_MOST_BYTES = 1 << 31
+_PEEKED = 1 << 14
+_FINAL_NUMBER = re.compile(r"\s\D?\d+,\d+(?:[eE].?\d+)?$")
+_QUOTED = r'"((?:[^"]|"")*)"'
+_WORD = re.compile(rf"{_QUOTED}(?!\S)|(\S+)")
+_NEEDS_QUOTES = re.compile(rf'^#|[\s"{_SEPARATORS}]')
+
+
+def read_text(path: Path) -> str:
+    return _read_utf8(path).decode()
+
+
+def quoted(name: str) -> str:
+    """A cell as `read_table` reads it back from a line of words."""
+    return '"{}"'.format(name.replace('"', '""')) if _NEEDS_QUOTES.search(name) else name
+
+
+class Table:
+    """Rows of cells, and the line of the file that each is on."""
+
+    def __init__(self, path: Path, lines: list[int], rows: list[list[str]], reading: str = "") -> None:
+        self.path, self.lines, self.rows = path, lines, rows
+        self.reading = reading  # how the list was understood, where that may explain an error
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.rows)
+
+    @cached_property
+    def _coded(self) -> dict[int, Coded]:
+        return {}
+
+    def error(self, row: int, cause: str) -> SjfaError:
+        return SjfaError(
+            f"{self.path}, line {self.lines[row]}: {cause}" + (f". {self.reading}" if self.reading else "")
+        )
+
+    def coded(self, index: int) -> Coded:
+        if index not in self._coded:
+            self._coded[index] = self.grid.column(index).coded()
+        return self._coded[index]
+
+    def column(self, index: int) -> list[str]:
+        return self.coded(index).texts()
+
+    def require_unique(self, keys: list[str], what: str) -> None:
+        """Refuse a key, given for each row, that stands twice."""
+        if len(set(keys)) < len(keys):
+            first: dict[str, int] = {}
+            row = next(row for row, key in enumerate(keys) if first.setdefault(key, row) != row)
+            earlier = self.lines[first[keys[row]]]
+            raise self.error(row, f"the {what} '{keys[row]}' is already on line {earlier}; remove one of them")
+
+
+class GridTable(Table):
+    """A table that makes its lists of rows and lines only if they are asked for."""
+
+    def __init__(self, path: Path, numbers: np.ndarray, grid: Grid) -> None:
+        self.path, self.numbers, self.grid, self.reading = path, numbers, grid, ""
+
+    @cached_property
+    def lines(self) -> list[int]:  # type: ignore[override]
+        return self.numbers.tolist()
+
+    @cached_property
+    def rows(self) -> list[list[str]]:  # type: ignore[override]
+        return self.grid.rows()
+
+    def reordered(self, order: list[int]) -> "GridTable":
+        return GridTable(self.path, self.numbers, self.grid.reordered(order))
+
+
+def content_lines(path: Path) -> tuple[list[int], list[str]]:
+    """The numbers and the text of the lines that are neither empty nor comments."""
+    numbers, words = _content(_read_utf8(path))
+    return numbers.tolist(), words.lines().texts()
+
+
+def first_lines(path: Path) -> list[str]:
+    """The lines at the top of a list, enough to pass any title, from which to tell its layout."""
+    return _top(path).lines().texts()
+
+
+def first_rows(path: Path) -> list[list[str]]:
+    return _split(path, _top(path), ["score"]).rows()
+
+
+def read_table(path: Path, layout: str) -> GridTable:
+    """The rows of a list with a layout such as 'model id [label]'. A final 'id...' repeats; a path may hold spaces.
+
+    Empty rows, comments after '#', and a header with any title above it are passed over. A header orders the columns.
+    """
+    words = layout.split()
+    names = [word.strip("[].") for word in words]
+    least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
+    numbers, spaced = _content(_read_utf8(path))
+    grid, first = _split(path, spaced, names), numbers[:1]
+
+    for index, header in enumerate(grid.take(slice(_MOST_TITLE_ROWS + 1)).rows()):
+        order = _header_order(header, names, repeats=not most)
+        # A lone word below other rows is more likely an id, such as 'test', than a header.
+        if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
+            below = slice(index + 1, None)
+            numbers, spaced, grid = numbers[below], spaced.take(below), grid.take(below)
+            if order != list(range(len(header))):
+                fits = grid.widths <= len(header)  # the cells of a wider row may have shifted, so it keeps none
+                grid = replace(grid, widths=grid.widths * fits).reordered(order)
+            break
+    if not len(grid):
+        raise FileError(path, f"is empty; expected lines of '{layout}'")
+    unfit = np.flatnonzero((grid.widths < least) | (grid.widths > (most or np.inf)) | grid.has_gaps())
+    mended = []
+    for index, line in zip(unfit.tolist(), spaced.take(unfit).lines().texts(), strict=True):
+        cells = [cell.strip() for cell in line.split("\t")]  # names with spaces, between tabs
+        if not (grid.widths[index] > len(cells) == most and all(cells)):
+            remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(grid) > 1 else ""
+            raise GridTable(path, numbers, grid).error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
+        mended.append(cells)
+    return GridTable(path, numbers, grid.replaced(unfit, mended))
+
+
+def _read_utf8(path: Path) -> bytes:
+    if path.stat().st_size > _MOST_BYTES:
+        raise FileError(path, "is over 2 GiB, the limit for a text file; split it")
+    text = path.read_bytes().removeprefix(BOM_UTF8)
+    if b"\0" in text or not (text.isascii() or text.decode(errors="ignore").encode() == text):
+        raise FileError(path, "is not UTF-8 text; check the order of the arguments, or save the file as UTF-8")
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _top(path: Path) -> Grid:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return _content((file.read(_PEEKED) + file.readline(_PEEKED)).encode())[1].take(slice(4 * _MOST_TITLE_ROWS))
+
+
+def _content(text: bytes) -> tuple[np.ndarray, Grid]:
+    """The numbers and the words of the lines that are neither empty nor comments."""
+    # Files that were joined keep their byte-order marks.
+    words = Grid.of_words(text.replace(BOM_UTF8, b"") if BOM_UTF8[:1] in text else text)
+    rows = np.flatnonzero(words.widths).astype(np.int32)
+    if any(mark in text for mark in f'#"{_SEPARATORS}'.encode()):
+        lines = words.take(rows).lines()
+        initials = np.frombuffer(lines.text, np.uint8)[lines.starts]
+        kept, doubtful = initials != ord("#"), np.flatnonzero(np.isin(initials, list(_FILLERS.encode())))
+        kept[doubtful] = [bool(line.strip(_FILLERS)) for line in lines.take(doubtful).texts()]
+        rows = rows[kept]
+    return rows + 1, words.take(rows)
+
+
+def _split(path: Path, words: Grid, names: list[str]) -> Grid:
+    """Split at a separator that each of the last lines has, outside quotes, paths and numbers; or at white space."""
+    last = words.take(slice(-min(20, len(words) // 2 or 1), None)).lines().texts()
+    last, separators = [re.sub(_QUOTED, "_", line) for line in last], _SEPARATORS
+    if names[-1] == "path":
+        top = words.take(slice(_MOST_TITLE_ROWS + 1)).lines().texts()
+        if any(len(_header_order(line.split("\t"), names, repeats=False)) == len(names) for line in top):
+            separators = "\t"  # under such a header the path need not be last
+        else:
+            last = [re.sub(r"\s(?![\s;,|]).*", "", line) for line in last]
+    last = [_FINAL_NUMBER.sub("", line) if names[-1] == "score" else line for line in last]
+    for separator in separators:
+        if last and all(separator in line for line in last):
+            lines = words.lines().texts()
+            try:
+                cells = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
+                return Grid.of([_trimmed([cell.strip() for cell in row]) for row in cells])
+            except csv.Error as error:
+                raise FileError(path, f"cannot be read as a table: {error}") from None
+    grid = words.joined_from(len(names) - 1) if names[-1] == "path" else words
+    if b'"' not in words.cells.text:
+        return grid
+    with_quotes = {row: line for row, line in enumerate(words.lines().texts()) if '"' in line}
+    rows = [[inner.replace('""', '"') or bare for inner, bare in _WORD.findall(line)] for line in with_quotes.values()]
+    return grid.replaced(list(with_quotes), rows)
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def _header_order(row: list[str], names: list[str], repeats: bool) -> list[int]:
+    """The columns of a header that hold the named values, up to the first name that it lacks."""
+    headings = [re.sub(r"[ _-]", "", cell.lower()).removesuffix("id") if cell else None for cell in row]
+    order: list[int] = []
+    for name in names + names[-1:] * (len(row) if repeats else 0):
+        if len(order) == len(names):  # further columns of the last name may be numbered, as in 'utt, utt2'
+            headings = [heading and re.sub(r"(?<=\D)\d+$", "", heading) for heading in headings]
+        column = next((i for i, heading in enumerate(headings) if heading in _HEADINGS[name] and i not in order), None)
+        if column is None:
+            break
+        order.append(column)
+    return order

@@ -1,0 +1,1 @@
+"""The features, mixtures and matrices of HTK, Kaldi, ALIZE, SPro, LIBSVM and NumPy."""
