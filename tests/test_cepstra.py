@@ -29,7 +29,7 @@ def assert_near(found, expected):
 @pytest.fixture
 def noises(empty, random):
     for name, rate in ("narrow", 8000), ("wide", 16000):
-        soundfile.write(f"{name}.wav", random.normal(0, 0.1, rate), rate)
+        soundfile.write(f"{name}.wav", random.normal(0, 0.1, rate) * np.hanning(rate), rate)
 
 
 def test_lfcc_matches_spro(shared, empty):

@@ -20,7 +20,7 @@ PROGRAM = [sys.executable, "-m", "sjfa_tools"]
 def lists(empty, random):
     """Both sides of five calls in a.scp, and of two more in b.scp."""
     for call in range(7):
-        soundfile.write(f"{call}.wav", random.normal(0, 0.1, (4000, 2)), 8000)
+        soundfile.write(f"{call}.wav", random.normal(0, 0.1, (4000, 2)) * np.hanning(4000)[:, None], 8000)
     for name, calls in ("a.scp", range(5)), ("b.scp", range(5, 7)):
         write_rows(name, [(f"{call}-{side}", f"{call}.wav:{side}") for side in "AB" for call in calls])
 

@@ -22,7 +22,7 @@ _LOUDEST_SAMPLE = 1e5  # admits float audio on the 16-bit scale; far beyond it, 
 def extract_features(
     samples: np.ndarray, rate: int, settings: FrontEndSettings, regions: Regions | None = None
 ) -> np.ndarray:
-    """Features (T, D) of one channel of samples between -1 and 1. Raises if no frame is left.
+    """Features (T, D) of one channel of samples between -1 and 1. Raises NoSpeech if no frame is left.
 
     With `regions`, only the frames that start in one of them can be kept.
     """
@@ -34,8 +34,9 @@ def extract_features(
         samples, rate = soxr.resample(samples, rate, settings.sample_rate), settings.sample_rate
 
     analysis = _analysis(settings, rate)
-    statics, log_energy = analysis(samples)
-    kept = speech_frames(samples, log_energy, analysis, regions)
+    bands, log_energy = analysis.spectra(samples)
+    kept = speech_frames(samples, bands, log_energy, analysis, regions)
+    statics = analysis.statics(bands, log_energy)
     windows = [settings.delta_window, settings.acceleration_window, settings.acceleration_window][: settings.deltas]
     features = normalised(with_differences(statics, windows, kept), settings)
     return features if settings.mask == "all" else features.take(settings.kept_columns, axis=1)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.parallel import blocks
 from sjfa_tools.simd import kernel
@@ -36,6 +36,7 @@ class Analysis(ABC):
         self.length, self.shift = self.samples_in(settings.window_ms), self.samples_in(settings.shift_ms)
         if self.length < 4 or self.shift < 1:
             raise SjfaError(f"a frame has too few samples at {rate} Hz; check the sample rate and --window-ms")
+        self.silence = np.log(self.length)  # the log energy of one 16-bit step; any less is digital silence
         self.window = (self.hamming() if settings.hamming else np.ones(self.length)).astype(np.float32)
         # NumPy's FFT stays in float32 only when it scales its result, so the filters undo that scale.
         self.filters = np.ascontiguousarray(self.triangles(), np.float32)
@@ -75,13 +76,16 @@ class Analysis(ABC):
     def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` (coefficients, T) from filter outputs (T, filters), which may be overwritten."""
 
-    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Static features (T, statics) and plain log energies (T,) of float32 samples between -1 and 1."""
-        settings = self.settings
+    def spectra(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Filter outputs (T, filters) and plain log energies (T,) of float32 samples between -1 and 1."""
         bands, energy = self._filter_outputs(samples)
         np.maximum(energy, np.float32(self.energy_floor), out=energy)
-        log_energy = np.log(energy, out=np.full_like(energy, _LOG_ZERO), where=energy > 0)
-        statics = np.empty((settings.statics, len(energy)), np.float32)
+        return bands, np.log(energy, out=np.full_like(energy, _LOG_ZERO), where=energy > 0)
+
+    def statics(self, bands: np.ndarray, log_energy: np.ndarray) -> np.ndarray:
+        """Static features (T, statics) from what `spectra` gives. The filter outputs are overwritten."""
+        settings = self.settings
+        statics = np.empty((settings.statics, len(log_energy)), np.float32)
         self.coefficients(bands, statics[settings.coefficient_columns])
         row = 0 if settings.energy_first else -1
         if settings.energy and settings.normalise_energy:
@@ -89,7 +93,7 @@ class Analysis(ABC):
             statics[row] = 1 - settings.energy_scale * below_loudest
         elif settings.energy:
             statics[row] = log_energy
-        return statics.T, log_energy
+        return statics.T
 
     def _band(self) -> tuple[float, float, float]:
         """The edges of the filter bank and the width of a bin, in Hz. HTK cuts the sample period to whole 100 ns."""
@@ -104,7 +108,7 @@ class Analysis(ABC):
             max(-(-spare // self.shift), 0) + 1 if self.pads_last_frame and len(samples) else spare // self.shift + 1
         )
         if count < 1:
-            raise SjfaError(f"the audio is shorter than one frame of {settings.window_ms:g} ms")
+            raise NoSpeech(f"no speech: the audio is shorter than one frame of {settings.window_ms:g} ms")
         bands = np.empty((count, settings.filters), np.float32)
         energy = np.empty(count, np.float32)
         size = min(count, max(_BLOCK_SAMPLES // self.fft_size, 1))

@@ -5,39 +5,62 @@ from collections.abc import Sequence
 import numpy as np
 import soxr
 
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import NoSpeech
 from sjfa_tools.frontend import etsi
 from sjfa_tools.frontend.spectrum import Analysis
+from sjfa_tools.frontend.syllables import near_clear_syllables, near_syllables
 
 Regions = Sequence[tuple[float, float]]  # starts and ends in seconds
 
+_SILENT = "no speech: the audio is silent; check the recording and its channel"
+_STEADY = "no speech: the audio is steady, like noise, hum or a tone; check its channel, or keep it with --vad none"
 _NOISE_QUANTILE, _SPEECH_QUANTILE = 0.05, 0.99
 _DEEPEST_NOISE = np.log(1e5)  # 50 dB under the speech: a cleaner background does not lower the threshold further
+_ORDINARY = 0.7  # if this share of the loud frames is near a syllable, all of them stay
 
 
 def speech_frames(
-    samples: np.ndarray, log_energy: np.ndarray, analysis: Analysis, regions: Regions | None
+    samples: np.ndarray, bands: np.ndarray, log_energy: np.ndarray, analysis: Analysis, regions: Regions | None
 ) -> np.ndarray:
     """Indices of the frames that the detector keeps and, if there are regions, that start in one. Raises if none."""
     settings, kept = analysis.settings, np.ones(len(log_energy), bool)
     if settings.vad != "none":
-        kept = log_energy >= np.log(analysis.length)  # frames quieter than one 16-bit step are digital silence
+        kept = log_energy >= analysis.silence
         if not kept.any():
-            raise SjfaError("the audio is silent")
-    if settings.vad == "energy":
-        kept &= log_energy >= _threshold(log_energy[kept], settings.vad_threshold)
-    elif settings.vad == "etsi":
-        kept &= _etsi_frames(samples, analysis, len(kept))
-        if not kept.any():
-            raise SjfaError("the ETSI detector finds no speech; if there is some, try --vad energy")
+            raise NoSpeech(_SILENT)
+        kept = _detected_frames(samples, bands, log_energy, kept, analysis)
     if regions is not None:
         labelled = _labelled_frames(regions, analysis, len(kept))
         if not labelled.any():
-            raise SjfaError("its labels cover no frame")
+            raise NoSpeech("no speech: its labels cover no frame")
         kept &= labelled
         if not kept.any():
-            raise SjfaError("the voice detector keeps none of its labelled frames; --vad none keeps them all")
+            raise NoSpeech("no speech: the voice detector keeps none of its labelled frames; --vad none keeps them all")
     return np.flatnonzero(kept)
+
+
+def _detected_frames(
+    samples: np.ndarray, bands: np.ndarray, log_energy: np.ndarray, audible: np.ndarray, analysis: Analysis
+) -> np.ndarray:
+    """Both detectors keep the peaks of steady noise. If those are many, the energy one looks only near syllables."""
+    by_energy = analysis.settings.vad == "energy"
+
+    def loud_among(frames: np.ndarray) -> np.ndarray:
+        return frames & (log_energy >= _threshold(log_energy[frames], analysis.settings.vad_threshold))
+
+    def is_ordinary(near: np.ndarray) -> bool:
+        return bool(np.count_nonzero(loud & near) >= _ORDINARY * np.count_nonzero(loud))
+
+    loud = loud_among(audible)
+    kept = loud if by_energy else audible & _etsi_frames(samples, analysis, len(audible))
+    if not kept.any():
+        raise NoSpeech("the ETSI detector finds no speech; if there is some, try --vad energy")
+    if is_ordinary(near_clear_syllables(samples, bands, audible, analysis)):
+        return kept
+    near = audible & near_syllables(samples, analysis, len(audible))
+    if not near.any():
+        raise NoSpeech(_STEADY)
+    return loud_among(near) if by_energy and not is_ordinary(near) else kept
 
 
 def _threshold(log_energy: np.ndarray, share: float) -> float:
