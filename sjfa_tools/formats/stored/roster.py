@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from sjfa_tools.formats.stored.record import Record, wrong_kind
 from sjfa_tools.gmm.mixture import Statistics
 
 _APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
+_JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")  # zeros stand there until the journal is complete
+_OTHER_FILE = "another kind of file"
 _WAIT_SECONDS = 60
 _SKETCHES_AT_ONCE = 16
 _SEAL = 8  # bytes of checksum before each value
@@ -54,17 +56,23 @@ def is_roster(path: Path) -> bool:
 
 @contextmanager
 def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator["RosterFile"]:
-    """One transaction. With `new`, a roster with that record is made if there is none."""
-    if new and not (path.exists() and path.stat().st_size):
+    """One transaction. With `new`, a roster with that record is made if there is none.
+
+    Only SQLite opens the file here: closing any other descriptor of it would drop the locks of all our threads.
+    """
+    _require_no_namesake(Path(f"{path}-journal"))
+    if new and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-    elif not is_roster(path) and not Path(f"{path}-journal").exists():
+    elif not path.is_file():
         path.stat()
-        raise wrong_kind(path, "a folder" if path.is_dir() else "another kind of file", "roster")
+        raise wrong_kind(path, "a folder" if path.is_dir() else _OTHER_FILE, "roster")
     try:
         with closing(sqlite3.connect(path.absolute(), _WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA page_size = 16384; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF")
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            if new and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
+                if not new or path.stat().st_size:
+                    raise wrong_kind(path, _OTHER_FILE, "roster")
                 connection.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION)}")
                 for table in _TABLES:
                     connection.execute(f"CREATE TABLE {table}")
@@ -72,7 +80,16 @@ def opened_roster(path: Path, writing: bool = False, new: Record | None = None) 
             yield RosterFile(path, connection)
             connection.execute("COMMIT")
     except (sqlite3.Error, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            raise wrong_kind(path, _OTHER_FILE, "roster") from None
         raise FileError(path, f"cannot be {'changed' if writing else 'read'}: {error}") from None
+
+
+def _require_no_namesake(journal: Path) -> None:
+    """SQLite deletes whatever has the name of its journal."""
+    with suppress(FileNotFoundError):
+        if head(journal, len(_JOURNAL_MARK)).strip(b"\0") not in (b"", _JOURNAL_MARK):
+            raise FileError(journal, "has the name that the roster needs for its journal; rename one of the two")
 
 
 class RosterFile:
