@@ -1,7 +1,6 @@
 """A trained system as one file: for each front end a model and a cohort, and the calibration that fuses them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sjfa_tools.evaluation.calibration import Calibration
 from sjfa_tools.formats.stored.calibration import calibration_arrays
 from sjfa_tools.formats.stored.models import read_jfa
 from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.tensors import Arrays, TensorFile
+from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, TensorsInMemory
 from sjfa_tools.scoring.normalisation import Spread
 from sjfa_tools.scoring.subsystem import Subsystem
 
@@ -38,15 +37,7 @@ def read_subsystems(file: TensorFile) -> list[Subsystem]:
     arrays, subsystems = file.arrays(), []
     for number, entry in enumerate(file.record.details["subsystems"]):
         own = subsystem_arrays(arrays, number)
-        model = _Embedded(file.path, Record(entry["kind"], entry["settings"], {}, ""), own)
+        model = TensorsInMemory(file.path, Record(entry["kind"], entry["settings"], {}, ""), own)
         cohort = own["cohort_models"], own["cohort_tests"]
         subsystems.append(Subsystem(read_jfa(model, entry["relevance"]), *cohort, Spread(*own["cohort_spread"])))
     return subsystems
-
-
-class _Embedded(TensorFile):
-    def __init__(self, path: Path, record: Record, arrays: Arrays) -> None:
-        self.path, self.record, self._arrays = path, record, arrays
-
-    def arrays(self) -> Arrays:
-        return self._arrays

@@ -83,6 +83,16 @@ class TensorFile:
         return arrays
 
 
+class TensorsInMemory(TensorFile):
+    """Arrays that stand in for a file: a part of one of ours, or the contents of another toolkit's."""
+
+    def __init__(self, path: Path, record: Record, arrays: Arrays) -> None:
+        self.path, self.record, self._arrays = path, record, arrays
+
+    def arrays(self) -> Arrays:
+        return self._arrays
+
+
 def intact(path: Path, record: Record) -> bool:
     """Whether a file holds the undamaged result of the work that the record describes."""
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError, located
 from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, sealed
+from sjfa_tools.formats.stored.tensors import TensorFile, TensorsInMemory, sealed
 from sjfa_tools.formats.stored.ubm import gmm_arrays, gmm_lineage
 from sjfa_tools.formats.toolkits.alize_gmm import parse_raw_gmm, parse_xml_gmm, raw_gmm_bytes, xml_gmm_bytes
 from sjfa_tools.formats.toolkits.kaldi_gmm import kaldi_gmm_bytes, parse_kaldi_gmm
@@ -27,24 +27,19 @@ _LARGEST = float(np.finfo(np.float32).max)  # densities are computed in float32
 _WEIGHT_TOLERANCE = 0.05  # HTK leaves out weights below 1e-5, of which there can be thousands
 
 
-class ForeignUbm(TensorFile):
-    """A mixture in memory, with the record that it would have in a file of ours."""
-
-    @np.errstate(all="ignore")
-    def __init__(self, path: Path, parts: tuple[np.ndarray, ...], kind: str = "USER") -> None:
-        weights, means, variances = (np.ascontiguousarray(part, np.float64) for part in parts)
-        gmm = Gmm(np.where(weights == 0, _LEAST_WEIGHT, weights), means, variances)
-        if abs(weights.sum() - 1) > _WEIGHT_TOLERANCE:
-            raise SjfaError(f"its weights sum to {weights.sum():.4g} and not to 1, so it is damaged or incomplete")
-        if not all((abs(part) < _LARGEST).all() for part in (means, variances, (1 + means**2) / variances)):
-            raise SjfaError("has a mean or variance that is out of all proportion, so it is damaged; train it again")
-        front_end: dict[str, Any] = {"columns": gmm.shape[1]} | ({} if kind == "USER" else {"kind": kind})
-        record = Record.of("ubm", {}, {"front end": front_end} | gmm_lineage(gmm))
-        self.path, self._arrays = path, gmm_arrays(gmm)
-        self.record = sealed(record, self._arrays)
-
-    def arrays(self) -> Arrays:
-        return self._arrays
+@np.errstate(all="ignore")
+def foreign_ubm(path: Path, parts: tuple[np.ndarray, ...], kind: str = "USER") -> TensorFile:
+    """Weights, means and variances, with the record that they would have in a file of ours."""
+    weights, means, variances = (np.ascontiguousarray(part, np.float64) for part in parts)
+    gmm = Gmm(np.where(weights == 0, _LEAST_WEIGHT, weights), means, variances)
+    if abs(weights.sum() - 1) > _WEIGHT_TOLERANCE:
+        raise SjfaError(f"its weights sum to {weights.sum():.4g} and not to 1, so it is damaged or incomplete")
+    if not all((abs(part) < _LARGEST).all() for part in (means, variances, (1 + means**2) / variances)):
+        raise SjfaError("has a mean or variance that is out of all proportion, so it is damaged; train it again")
+    front_end: dict[str, Any] = {"columns": gmm.shape[1]} | ({} if kind == "USER" else {"kind": kind})
+    record = Record.of("ubm", {}, {"front end": front_end} | gmm_lineage(gmm))
+    arrays = gmm_arrays(gmm)
+    return TensorsInMemory(path, sealed(record, arrays), arrays)
 
 
 def open_ubm(path: Path, *other_kinds: str) -> TensorFile:
@@ -53,7 +48,7 @@ def open_ubm(path: Path, *other_kinds: str) -> TensorFile:
         return TensorFile(path, "ubm", *other_kinds)
     data = path.read_bytes().removeprefix(BOM_UTF8)
     with located(path), np.errstate(all="ignore"):
-        return ForeignUbm(path, _PARSERS[found](data), mmf_kind(data) if found == "HTK MMF" else "USER")
+        return foreign_ubm(path, _PARSERS[found](data), mmf_kind(data) if found == "HTK MMF" else "USER")
 
 
 def mixture_files(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.stored.tensors import TensorFile, checksum, tensors_are_current, write_tensors
 from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix, write_matrix
-from sjfa_tools.formats.toolkits.mixtures import ForeignUbm, mixture_bytes, open_ubm
+from sjfa_tools.formats.toolkits.mixtures import foreign_ubm, mixture_bytes, open_ubm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import MATRIX_FORMATS, format_of
 from sjfa_tools.formats.writing import replacing
@@ -39,7 +39,7 @@ def _opened(path: Path) -> TensorFile:
         return open_ubm(path, "model")
     arrays = read_npz(path)
     with located(path):
-        return ForeignUbm(path, tuple(arrays[name] for name in ("weights", "means", "variances")))
+        return foreign_ubm(path, tuple(arrays[name] for name in ("weights", "means", "variances")))
 
 
 def _to_npz(request: Request) -> None:
