@@ -10,7 +10,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.evaluation.calibration import fit_calibration
-from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.results import Results, in_key_order
 from sjfa_tools.formats.lists.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
 from sjfa_tools.formats.lists.trials import Trials, read_trials
 from sjfa_tools.formats.stored.calibration import calibration_arrays, read_calibration, system_entry
@@ -19,7 +19,6 @@ from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, w
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.progress import done, log, up_to_date
 from sjfa_tools.settings import Settings, setting
-from sjfa_tools.stages.evaluate import in_key_order
 
 _FEW_TRIALS = 30
 _PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift", "prior"

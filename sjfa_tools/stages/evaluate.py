@@ -12,7 +12,7 @@ from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
 from sjfa_tools.evaluation.rates import Costs, Ranking
 from sjfa_tools.formats.lists.conditions import read_conditions
 from sjfa_tools.formats.lists.ids import rows_of
-from sjfa_tools.formats.lists.results import Results, score_layout, toolkit_of
+from sjfa_tools.formats.lists.results import Results, in_key_order, score_layout
 from sjfa_tools.formats.lists.speakers import read_utt2spk
 from sjfa_tools.formats.lists.trials import Trials, read_trials
 from sjfa_tools.formats.names import printable
@@ -191,24 +191,3 @@ def _without_trials(key: Path, scores: Sequence[Path]) -> tuple[np.ndarray, np.n
     targets, nontargets = first.numbers("score"), others[0].numbers("score")
     log.info("%s: taken as the targets' scores, and %s as the non-targets'", key, scores[0])
     return np.repeat([True, False], [len(targets), len(nontargets)]), np.concatenate([targets, nontargets])
-
-
-def in_key_order(key: Trials, results: Results) -> np.ndarray:
-    scored = results.trials()
-    if "start" in results.fields:
-        log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)
-    scores, path = scored.scores(), scored.table.path
-    rows = key.rows_in(scored)
-    if toolkit_of(results.layout) == "NIST":  # it ignores case, and puts a file of one channel on channel a
-        for test in str.lower, lambda name: f"{name.lower()}-a":
-            if (rows < 0).any():
-                alike = key.renamed(str.lower, test).rows_in(scored.renamed(str.lower, str.lower))
-                rows = np.where(rows < 0, alike, rows)
-    if len(missing := np.flatnonzero(rows < 0)):
-        cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
-        raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")
-    if extra := len(scores) - len(rows):
-        row = int(np.bincount(rows, minlength=len(scores)).argmin())
-        first = f"the first is '{scored.models[row]} {scored.tests[row]}'"
-        log.info("%s: %s scores are not in the key, and are not counted; %s", path, f"{extra:,}", first)
-    return scores[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.formats.lists.history import Met, history_lines, is_history
-from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.results import Results, in_key_order
 from sjfa_tools.formats.lists.scores import is_calibrated
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.stored.learners import learner_arrays, read_learners
@@ -24,7 +24,6 @@ from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
 from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
-from sjfa_tools.stages.evaluate import in_key_order
 from sjfa_tools.stages.systems import LinearSystem, Recordings
 
 _TRIALS_AT_ONCE = 2048  # in one piece of parallel work

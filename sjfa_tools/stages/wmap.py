@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.results import Results
+from sjfa_tools.formats.lists.results import Results, in_key_order
 from sjfa_tools.formats.lists.scores import score_record
 from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.formats.stored.record import Record, file_digest
@@ -16,7 +16,6 @@ from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
-from sjfa_tools.stages.evaluate import in_key_order
 
 _SCORES_A_GAUSSIAN = 20
 _LEAST_SCORES = 5

@@ -9,6 +9,7 @@ import numpy as np
 from sjfa_tools.formats.lists.trials import LABELS, Trials, labels_in
 from sjfa_tools.formats.text.numbers import finite_column, numbers
 from sjfa_tools.formats.text.table import Table, first_rows, read_table
+from sjfa_tools.progress import log
 
 _SCORE = r"(?:[-+\N{MINUS SIGN}]?[\d.,]+(?:e[-+]?\d+)?|[-+]?(?:nan|inf))"
 # Each layout, and what a row of it looks like with tabs between its fields.
@@ -134,3 +135,25 @@ def _unspaced(trials: Trials) -> list[list[str]]:
         if name.count(" ") > 1:
             raise trials.table.error(row, f"an id of '{name}' has a space, which this format does not allow; rename it")
     return trials.table.rows
+
+
+def in_key_order(key: Trials, results: Results) -> np.ndarray:
+    """The score of each trial of a key. Scores of other trials are passed over."""
+    scored = results.trials()
+    if "start" in results.fields:
+        log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)
+    scores, path = scored.scores(), scored.table.path
+    rows = key.rows_in(scored)
+    if toolkit_of(results.layout) == "NIST":  # it ignores case, and puts a file of one channel on channel a
+        for test in str.lower, lambda name: f"{name.lower()}-a":
+            if (rows < 0).any():
+                alike = key.renamed(str.lower, test).rows_in(scored.renamed(str.lower, str.lower))
+                rows = np.where(rows < 0, alike, rows)
+    if len(missing := np.flatnonzero(rows < 0)):
+        cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
+        raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")
+    if extra := len(scores) - len(rows):
+        row = int(np.bincount(rows, minlength=len(scores)).argmin())
+        first = f"the first is '{scored.models[row]} {scored.tests[row]}'"
+        log.info("%s: %s scores are not in the key, and are not counted; %s", path, f"{extra:,}", first)
+    return scores[rows]
