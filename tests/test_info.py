@@ -2,6 +2,7 @@
 
 import json
 
+import kaldiio
 import numpy as np
 import pytest
 from conftest import converted, flip_byte, refused, sjfa
@@ -80,3 +81,13 @@ def test_convert_keeps_features_as_they_are(chain):
         path = chain / f"feats/{name}.htk"
         np.testing.assert_array_equal(part, read_htk(path))
         np.testing.assert_array_equal(converted(path)["features"], part)
+
+
+@pytest.mark.parametrize("text", [False, True])
+def test_an_archive_of_vectors_is_described_but_is_no_features(empty, text):
+    kaldiio.save_ark("a.ark", {"a": np.ones(3), "b": np.ones(3)}, scp="a.scp", text=text)
+    assert facts_of("a.ark") == {"kind": "vectors", "count": 2, "columns": 3, "file_format": "Kaldi archive"}
+    for name in "a.ark", "a.scp":
+        assert "a.ark, 'a': holds a vector" in refused(f"train-ubm {name} ubm")
+    kaldiio.save_ark("a.ark", {"a": np.ones(3), "b": np.ones(4)}, text=text)
+    assert facts_of("a.ark") == {"kind": "vectors", "count": 2, "file_format": "Kaldi archive"}

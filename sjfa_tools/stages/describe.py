@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,38 +17,33 @@ from sjfa_tools.formats.lists.scores import is_score_file, score_record
 from sjfa_tools.formats.lists.trials import LABELS, is_nist_index, read_trials
 from sjfa_tools.formats.reports.page import is_page
 from sjfa_tools.formats.reports.plots import plot_format
-from sjfa_tools.formats.stored.calibration import read_calibration
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.roster import is_roster, opened_roster
+from sjfa_tools.formats.stored.roster import is_roster
 from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
-from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, is_tensor_file
-from sjfa_tools.formats.stored.wmap import read_wmap
+from sjfa_tools.formats.stored.tensors import TensorFile, is_tensor_file
 from sjfa_tools.formats.text.table import content_lines, first_rows, read_text
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix
 from sjfa_tools.formats.toolkits.htk import read_header
+from sjfa_tools.formats.toolkits.kaldi import vector_lengths
 from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape
 from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.toolkits.spro import read_spro_header
-from sjfa_tools.gmm.tree import Tree
+from sjfa_tools.stages.describe_stored import Facts, model_facts, roster_facts, shard_facts, tensor_facts, with_record
 
-Facts = dict[str, Any]
 _LISTS = "wav.scp", "feats.scp", "segments", "utt2spk", "spk2gender", "enrol", "trials"
 
 
 def describe(path: Path) -> Facts:
     """Facts that JSON can hold, starting with the `kind`. Checksums of single files and of shards are verified."""
     if is_shard_folder(path):
-        return _shards(Shards(path))
+        return shard_facts(Shards(path))
     if path.is_dir():
         return _folder(path)
     if is_tensor_file(path):
-        file = TensorFile(path)
-        facts = _FUNCTIONS[file.record.kind](file) if file.record.kind in _FUNCTIONS else _model(file.arrays())
-        return _with_record({"kind": file.record.kind} | facts, file.record)
+        return tensor_facts(TensorFile(path))
     if is_roster(path):
-        return _roster(path)
+        return roster_facts(path)
     if is_history(path):
         return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
     if is_page(path):
@@ -66,94 +60,6 @@ def history_of(path: Path) -> str:
     models = Shards(path, "speakers", "svms")
     models.verify()
     return "".join(history_lines(models.ids, models.recordings, models.histories))
-
-
-def _with_record(facts: Facts, record: Record | None) -> Facts:
-    if not record:
-        return facts
-    made = {"command": record.command, "program": record.program, "format": record.format, "settings": record.settings}
-    return facts | made | {_key(name): part for name, part in record.lineage.items()}
-
-
-def _key(name: str) -> str:
-    return name.lower().replace(" ", "_")
-
-
-def _model(arrays: Arrays) -> Facts:
-    facts: Facts = dict(zip(["gaussians", "columns"], arrays["means"].shape, strict=True)) if "means" in arrays else {}
-    if "speaker_loadings" in arrays:
-        facts |= {f"{term}_rank": arrays[f"{term}_loadings"].shape[2] for term in ("speaker", "session")}
-        facts["speaker_weight"] = float(arrays["speaker_weight"][0])
-    if "total_loadings" in arrays:
-        facts |= {"rank": arrays["total_loadings"].shape[2], "lda_dimensions": len(arrays["plda_mean"])}
-    if "ancestors" in arrays:
-        tree = Tree(arrays["ancestors"])
-        facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
-    return facts
-
-
-def _wmap(file: TensorFile) -> Facts:
-    """The weights of scores from the impostors' mean to the targets'."""
-    wmap = read_wmap(file)
-    scores = np.linspace(wmap.impostors.merged()[0][0], wmap.targets.merged()[0][0], 7)
-    classes = {
-        name: {
-            "weights": gmm.weights.tolist(),
-            "means": gmm.means[:, 0].tolist(),
-            "deviations": gmm.deviations[:, 0].tolist(),
-        }
-        for name, gmm in [("target_mixture", wmap.targets), ("impostor_mixture", wmap.impostors)]
-    }
-    return classes | {
-        "prior": wmap.prior,
-        "scores": scores.round(2).tolist(),
-        "weights": wmap(scores.round(2)).round(4).tolist(),
-    }
-
-
-def _calibration(file: TensorFile) -> Facts:
-    calibration, details = read_calibration(file), file.record.details
-    facts = {"weights": calibration.weights.tolist(), "offset": calibration.offset}
-    facts |= {name: details[name] for name in ("targets", "nontargets")}
-    for number, system in enumerate(details["systems"], 1):
-        parts = {"file": system["name"], "settings": system["settings"]} | system["lineage"]
-        facts |= {f"system_{number}_{_key(name)}": part for name, part in parts.items() if part}
-    return facts
-
-
-def _system(file: TensorFile) -> Facts:
-    from sjfa_tools.formats.features.front_end import front_end_settings  # these two load numba
-    from sjfa_tools.formats.stored.system import subsystem_arrays
-
-    arrays, facts = file.arrays(), {"fingerprint": file.record.checksum, "offset": read_calibration(file).offset}
-    for number, entry in enumerate(file.record.details["subsystems"]):
-        own, front_end = subsystem_arrays(arrays, number), front_end_settings(entry["front end"])
-        described = {"front_end": front_end.name, "rate": front_end.sample_rate, "cohort": len(own["cohort_tests"])}
-        facts[f"subsystem_{number + 1}"] = described | _model(own) | {"weight": float(arrays["weights"][number])}
-    return facts | {f"calibration_{name}": file.record.details[name] for name in ("targets", "nontargets")}
-
-
-def _roster(path: Path) -> Facts:
-    with opened_roster(path) as file:
-        names = list(file.recordings())
-        for name in names:
-            file.speaker(name)
-        if sum(map(len, file.sketches())) != len(names):
-            raise FileError(path, "its tables disagree, so it is damaged; enrol the speakers again")
-        return _with_record({"kind": "roster", "speakers": len(names)}, file.record)
-
-
-def _shards(shards: Shards) -> Facts:
-    shards.verify()
-    facts = {"kind": shards.record.kind, "count": len(shards)} | _model(shards.model_file().arrays())
-    if shards.record.kind == "statistics":
-        rows = np.arange(len(shards))
-        frames = round(shards.take("n", rows).sum(dtype=np.float64))
-        facts |= {"frames": frames, "log_likelihood": shards.take("log_likelihood", rows).sum() / frames}
-    if shards.histories:
-        weights = [weight for tests in shards.histories for _, weight, *_ in tests]
-        facts |= {"tests_met": len(weights), "their_weight": sum(weights)}
-    return _with_record(facts, shards.record)
 
 
 def _folder(path: Path) -> Facts:
@@ -179,15 +85,18 @@ def _feature_set(path: Path) -> Facts:
     facts |= {"file_format": ", ".join(sorted({source.form for source in features.sources}))}
     if codings := sorted({source.stored.coding for source in features.sources if source.stored}):
         facts["coding"] = ", ".join(codings)
-    return _with_record(facts, features.record)
+    return with_record(facts, features.record)
 
 
 def _features(path: Path) -> Facts:
-    if (form := format_of(path)) not in ("HTK features", "SPro features"):
+    if (form := format_of(path)) == "Kaldi archive" and (lengths := vector_lengths(path)):
+        columns = {"columns": lengths[0]} if len(set(lengths)) == 1 else {}
+        return {"kind": "vectors", "count": len(lengths), **columns, "file_format": form}
+    if form not in ("HTK features", "SPro features"):
         return _feature_set(path)
     features = Features(path)
-    frames, columns = features.read(0).shape
-    facts: Facts = {"kind": "features", "frames": frames, "columns": columns, "file_format": form}
+    frames, width = features.read(0).shape
+    facts: Facts = {"kind": "features", "frames": frames, "columns": width, "file_format": form}
     if period := features.sources[0].layout.get("period"):
         facts["shift_ms"] = period / 1e4
     if form == "SPro features":
@@ -195,12 +104,12 @@ def _features(path: Path) -> Facts:
         return facts | {"spro_version": spro.version, "flags": spro.flags}
     header = read_header(path)
     facts["htk_kind"] = header.kind + "_C" * header.compressed + "_K" * header.checksummed
-    return _with_record(facts, features.record)
+    return with_record(facts, features.record)
 
 
 def _mixture(path: Path) -> Facts:
     file = open_ubm(path)
-    facts = {"kind": "ubm"} | _model(file.arrays()) | {"file_format": format_of(path)}
+    facts = {"kind": "ubm"} | model_facts(file.arrays()) | {"file_format": format_of(path)}
     return facts | {"front_end": file.record.lineage["front end"], "ubm": file.record.lineage["UBM"]}
 
 
@@ -236,7 +145,7 @@ def _scores(path: Path) -> Facts:
         facts |= {"not_finite": len(lines), "not_finite_lines": some(lines, 100)}
     if toolkit := toolkit_of(results.layout):
         facts["file_format"] = f"{toolkit} results"
-    return _with_record(facts | {"layout": results.layout}, score_record(path))
+    return with_record(facts | {"layout": results.layout}, score_record(path))
 
 
 def _label_counts(labels: np.ndarray) -> Facts:
@@ -268,7 +177,6 @@ def _text(path: Path) -> Facts:
     return {"kind": "text", "rows": len(rows)}
 
 
-_FUNCTIONS = {"wmap": _wmap, "calibration": _calibration, "system": _system}
 _FILES = {
     "audio": _audio,
     "features": _features,

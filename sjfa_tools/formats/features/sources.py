@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from sjfa_tools.errors import located
+from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.formats.reading import finite_float32
 from sjfa_tools.formats.toolkits.htk import read_header, read_htk
@@ -61,5 +61,7 @@ def sources_in(path: Path, name: str, form: str = "") -> list[Source]:
 
 
 def stored_source(name: str, path: Path, stored: Stored) -> Source:
+    if len(stored.shape) != 2:
+        raise FileError(f"{path}, '{name}'", "holds a vector, and features are matrices")
     frames, columns = stored.shape
     return Source(name, path, "Kaldi archive", frames if columns else 0, {"columns": columns}, stored)

@@ -37,7 +37,7 @@ def is_archive(start: bytes) -> bool:
 
 
 def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
-    """Each key with the place of its matrix. A lone matrix has an empty key."""
+    """Each key with the place of its matrix or vector. A lone one has an empty key."""
     with path.open("rb") as file:
         position = 0
         while (start := os.pread(file.fileno(), _LONGEST_KEY, position)).strip():
@@ -53,20 +53,24 @@ def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
             position = stored.end
 
 
+def vector_lengths(path: Path) -> list[int]:
+    """Of an archive that holds vectors alone, such as i-vectors; nothing if it holds a matrix."""
+    lengths = []
+    for _, stored in archive_entries(path):
+        if len(stored.shape) != 1:
+            return []
+        lengths.append(stored.shape[0])
+    return lengths
+
+
 def locate(file: BinaryIO, offset: int) -> Stored:
-    """The matrix at an offset, which an scp gives."""
+    """The matrix or vector at an offset, which an scp gives."""
     start = os.pread(file.fileno(), _LONGEST_HEADER, offset)
     if start.startswith(BINARY):
-        stored = locate_binary(start[len(BINARY) :], offset + len(BINARY), os.fstat(file.fileno()).st_size)
-    elif start.lstrip().startswith(b"["):
-        stored = _locate_text(file, offset + start.index(b"[") + 1)
-    else:
-        raise SjfaError(
-            f"has no matrix at byte {offset:,}; the archive is cut short, or is not the one that was listed"
-        )
-    if len(stored.shape) != 2:
-        raise SjfaError("holds a vector, and features are matrices")
-    return stored
+        return locate_binary(start[len(BINARY) :], offset + len(BINARY), os.fstat(file.fileno()).st_size)
+    if start.lstrip().startswith(b"["):
+        return _locate_text(file, offset + start.index(b"[") + 1)
+    raise SjfaError(f"has no matrix at byte {offset:,}; the archive is cut short, or is not the one that was listed")
 
 
 def locate_binary(header: bytes, offset: int, size: int) -> Stored:
