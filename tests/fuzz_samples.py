@@ -3,13 +3,16 @@
 import gzip
 import io
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import kaldiio
 import numpy as np
 import soundfile
-from conftest import REPOSITORY, random_gmm
+from conftest import REPOSITORY, random_gmm, sjfa
 
+from sjfa_tools.api import Roster, System
 from sjfa_tools.formats.audio.decoding import read_audio
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import list_recordings
@@ -17,15 +20,20 @@ from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.features.ledger import Ledger, Run, append_entry, list_runs, read_record
 from sjfa_tools.formats.lists import call_tables, nist, nist_keys
+from sjfa_tools.formats.lists.conditions import read_conditions
 from sjfa_tools.formats.lists.results import read_scores
+from sjfa_tools.formats.lists.speaker_table import read_speaker_table
 from sjfa_tools.formats.lists.speakers import read_enrolment, read_genders, read_selection, read_utt2spk
 from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.formats.stored.record import Record
+from sjfa_tools.formats.stored.roster import Held, Speaker, opened_roster
 from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.formats.toolkits.alize_matrix import write_matrix
 from sjfa_tools.formats.toolkits.htk import write_htk
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
 from sjfa_tools.formats.toolkits.mixtures import mixture_bytes
 from sjfa_tools.formats.toolkits.spro import write_spro
+from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.stages.conversion.request import ConvertSettings
 from sjfa_tools.stages.convert import convert
 from sjfa_tools.stages.describe import describe
@@ -33,6 +41,7 @@ from sjfa_tools.stages.describe import describe
 STORED = REPOSITORY / "tests/stored/0.2.0"
 JOURNAL = Run("0" * 16, 1, "0" * 16, 2).journal(Path("running"), 1)
 IDS = ["a", "b", "c"]
+HELD = Held("a.wav", "0" * 16, 3.5)
 
 
 def converting(*formats):
@@ -90,6 +99,19 @@ def trials(path):
     return read_trials(path).labels()
 
 
+def conditions(path):
+    rows = read_conditions(path, read_trials(Path("key")))
+    assert sorted(np.concatenate(list(rows.values()))) == [0, 1, 2]
+
+
+def speaker_table(path):
+    assert all(len(row) == 6 and row[0] and row[1] for row in read_speaker_table(path).rows)
+
+
+def roster(path):
+    assert Roster(path).speakers() in ({"ann": [HELD]}, {})
+
+
 # Each text, and its reader.
 TEXTS = {
     "plp.conf": (
@@ -125,6 +147,9 @@ TEXTS = {
     "voxceleb": ("1 m/1.wav a/2.wav\n0 m/1.wav b/3.wav\n", trials),
     "trials.ndx": ("a m n\nb m\n", read_trials),
     "index.ndx": ("1000 m abcd A\n1001 f abce:b\n", read_trials),
+    "test-conditions": ("id,condition\na,10s\nb,5.5S\nc,5.5s\n", conditions),
+    "trial-conditions": ('m a 10s\nm b "land line"\nn a 5s\n', conditions),
+    "speakers.csv": ('Title\nFile;Speaker ID;sex;set\na.wav;ann;f;dev\n"b;c.wav";bob\n# note\n', speaker_table),
     "scores": ("m a 1.5\nm b -2e-1\nn a 0,5\n", scores),
     "nist-scores": ("1c n 1c m 1000 abcd a t 1.5\n1c n 1c f 1001 abce b f -0.5\n", scores),
     "alize-scores": ("M m 1 a 0 1.5 0.25\nM m 0 a 1.5 2 -1.0\nF n 0 b 0 2 -3.5\n", scores),
@@ -179,6 +204,9 @@ READERS = {name: read for name, (_, read) in TEXTS.items()} | {
     "vectors.npz": converting("libsvm"),
     "key.gz": key_of(nist_keys.read_sre05_key),
     "history": describe,
+    "system": System,
+    "roster": roster,
+    "vectors.ark": describe,
     ".tz.txt.json": lambda path: describe(Path("tz.txt")),
     "adapted/shard-00001.safetensors": lambda path: describe(path.parent),
     "feats/features.json": lambda path: features(path.parent),
@@ -200,6 +228,7 @@ def write_samples():
         Path(name).write_bytes(mixture_bytes(gmm, form, "a", "PLP_E", text))
     for name, options in ARCHIVES.items():
         kaldiio.save_ark(name, {"a": frames, "b": frames[:2].astype(float)}, **options)
+    kaldiio.save_ark("vectors.ark", {"a": frames[0], "b": frames[1]})
     for name in "db", "dt":
         write_matrix(Path(f"{name}.mat"), frames.shape, [frames], name == "dt")
     write_htk(Path("plain.htk"), frames, 100_000, "PLP_E")
@@ -222,6 +251,15 @@ def write_samples():
         soundfile.write(data := io.BytesIO(), samples, 8000, subtype, format="NIST")
         header, body = data.getvalue()[:256], data.getvalue()[1024:]  # so that few changes fall in the padding
         Path(name).write_bytes(header.replace(b"1024", b" 256", 1) + body)
+
+    sjfa("adapt jfa stats-dev enrolled --enrol corpus/dev/enrol")
+    sjfa("score enrolled stats-dev corpus/dev/trials linear.txt --norm tz --cohort stats")
+    sjfa("train-calibration corpus/dev/trials linear.txt calibration")
+    sjfa("export-system calibration jfa stats system")
+    with opened_roster(Path("roster"), True, Record.of("roster", {}, {})) as file:
+        file.put("ann", Speaker([HELD], [Statistics(frames[:1], frames[None, :3])]), b"sketch")
+    with closing(sqlite3.connect("roster")) as connection:  # so that few changes fall in empty space
+        connection.executescript("PRAGMA page_size = 512; VACUUM")
 
     record = read_record(Path("feats"))
     entries = dict(record.details["recordings"])
