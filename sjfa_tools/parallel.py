@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.progress import track
 
 T = TypeVar("T")
@@ -33,6 +33,7 @@ _THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 # Threads start with the default, so work inside a worker never spreads further.
 _cores: ContextVar[int] = ContextVar("cores", default=1)
 _worker_function: ContextVar[Callable[[Any], Any]] = ContextVar("worker_function")
+_is_working, _is_interrupted = ContextVar("is_working", default=False), ContextVar("is_interrupted", default=False)
 
 
 def available_cores() -> int:
@@ -112,8 +113,12 @@ def scratch(*shape: int) -> np.ndarray:
     if size <= _LARGEST_IN_MEMORY:
         return np.empty(shape, np.float32)
     with tempfile.TemporaryFile() as file:
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error here, and a crash later
+        try:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)  # a full disk is an error here, and a crash later
+        except OSError as error:
+            cause = f"cannot hold a temporary file of {size / 1e6:,.0f} MB: {error.strerror}"
+            raise FileError(tempfile.gettempdir(), f"{cause}; set TMPDIR to another folder") from None
         return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
 
 
@@ -155,7 +160,7 @@ def for_each(function: Callable[[T], None], items: Sequence[T], label: str = "")
 
 
 def _start_worker(function: Callable[[Any], Any]) -> None:
-    """The parent deals with Ctrl-C, and a worker never outlives it."""
+    """A worker never outlives its parent, which reports Ctrl-C."""
     from multiprocessing import parent_process
 
     def follow_parent() -> None:
@@ -164,12 +169,26 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
             os._exit(1)
 
     _worker_function.set(function)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _interrupt_worker)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
+def _interrupt_worker(*_: object) -> None:
+    """Fail this item and those that are queued. An ignored signal would be ignored by a wav.scp's commands too."""
+    _is_interrupted.set(True)
+    if _is_working.get():
+        raise KeyboardInterrupt
+
+
 def _call_in_worker(item: Any) -> Any:
-    return _worker_function.get()(item)
+    try:
+        _is_working.set(True)
+        if _is_interrupted.get():
+            raise KeyboardInterrupt
+        return _worker_function.get()(item)
+    finally:
+        _is_working.set(False)
 
 
 def _pooled_map(pool: Executor, function: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:

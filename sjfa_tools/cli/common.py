@@ -1,7 +1,9 @@
 """What all commands share: options made from settings, configuration files, logging and error messages."""
 
+import errno
 import inspect
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -24,6 +26,7 @@ from sjfa_tools.settings import Settings, checked, public_name
 
 PATH = click.Path(path_type=Path, readable=False)
 Function = Callable[..., None]
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def paths(*names: str) -> Callable[[Function], Function]:
@@ -131,8 +134,11 @@ def _settings(
 
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, because a progress bar replaces the stream while it shows.
-        print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+        try:
+            # Looked up each time, because a progress bar replaces the stream while it shows.
+            print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+        except OSError:  # a closed pipe or a full disk loses the log, and not the work
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def _log_to_standard_error(level: int) -> None:
@@ -155,6 +161,7 @@ def _plain_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise  # click ends quietly
     except OSError as error:
-        raise click.ClickException(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+        place = error.filename or ("the output cannot be written" if error.errno in _NO_ROOM else "")
+        raise click.ClickException(f"{place}: {error.strerror}" if place else str(error)) from None
     except MemoryError:
         raise click.ClickException("out of memory; use fewer cores with -j, or a smaller model") from None

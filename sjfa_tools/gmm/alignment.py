@@ -29,6 +29,7 @@ from sjfa_tools.simd import (
 
 OUT_OF_RANGE = "some frames are too far from the mixture to have a likelihood; check the features"
 _FLOAT32_FRAMES = 1 << 14  # sums move to float64 this often
+_FARTHEST = 30.0  # deviations from the nearest Gaussian, in the root mean square over a recording
 _WIDEST_BEAM = 60.0  # posteriors below e^-60 vanish in any sum
 
 
@@ -58,6 +59,7 @@ class Aligner:
         self.inverse_deviations = np.sqrt(precisions)
         normaliser = np.sum(np.log(2 * np.pi * gmm.variances) + self.means**2 * precisions, axis=1) / 2
         constants = np.log(gmm.weights) - normaliser
+        self._least_likelihood = -np.sum(np.log(2 * np.pi * variance) + _FARTHEST**2) / 2
         self.table = Table.of(self.centre, self.scale, self.means * precisions, -precisions / 2, constants)
 
     def checked(self, frames: np.ndarray) -> np.ndarray:
@@ -86,6 +88,11 @@ class Aligner:
     def statistics(self, frames: np.ndarray) -> tuple[Statistics, float]:
         """The statistics (one row) and log-likelihood of a recording's frames (T, D)."""
         counts, sums, log_likelihood = self.moments([frames], order=1)
+        if log_likelihood < self._least_likelihood * len(frames):
+            raise SjfaError(
+                "the frames lie too far from the mixture for a score to mean anything; check their front end, "
+                "and that the UBM's training data varied in every column"
+            )
         whitened = _whitened(counts, sums, self.means, self.inverse_deviations)
         return Statistics(counts.astype(np.float32)[None], whitened[None]), log_likelihood
 

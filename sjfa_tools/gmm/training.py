@@ -6,7 +6,7 @@ from dataclasses import asdict, astuple, dataclass, fields
 import numpy as np
 
 from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import SjfaError, some
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.parallel import blocks, process_map
@@ -137,6 +137,10 @@ def _grown(sample: np.ndarray, settings: UbmSettings, random: np.random.Generato
     mean = sample.mean(axis=0, dtype=np.float64)
     centred = sample - mean.astype(np.float32)
     variance = np.einsum("td,td->d", centred, centred, dtype=np.float64) / len(sample)
+    if not variance.any():
+        raise SjfaError("all frames are the same; check the audio, and extract the features again")
+    if constant := [str(column) for column in np.flatnonzero(variance == 0)]:
+        log.warning("the features never vary in column %s, counting from 0; leave that out with --mask", some(constant))
     floor = _variance_floor(variance, settings)
     gmm = Gmm(np.ones(1), mean[None], np.maximum(variance, floor)[None])
     while len(gmm.weights) < settings.gaussians:

@@ -1,5 +1,6 @@
 """Features to statistics."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sjfa_tools.errors import located
 from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.features.ledger import FAILURES_NAME
 from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.stored.shards import SHARD_ROWS, shards_are_current, write_shards
 from sjfa_tools.formats.stored.tensors import Arrays
@@ -15,7 +17,7 @@ from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
-from sjfa_tools.progress import done
+from sjfa_tools.progress import done, log
 
 _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
@@ -27,6 +29,10 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     lineage = ubm_file.record.lineage
     lineage = lineage | {"front end": features.lineage["front end"] | lineage["front end"]}
     record = Record.of("statistics", settings.table(), lineage, features.fingerprint)
+    if features.record and (failures := feats / FAILURES_NAME).is_file():
+        # A list that names one of them can then be told why it is missing.
+        record.details["failures"] = os.path.relpath(failures.resolve(), stats.resolve())
+        log.warning("%s: has no features for the recordings in %s, so they get no statistics", feats, failures)
     if shards_are_current(stats, record, ubm_file, job):
         return
     aligner = Aligner(read_gmm(ubm_file), settings.beam)
