@@ -28,11 +28,14 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
+def require_no_input(output: Path, inputs: Iterable[Path]) -> None:
+    if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
+        raise FileError(output, "is both an input and the output; inputs come first, the output last")
+
+
 def prepare_output(path: Path, kind: str, replaceable: Callable[[Path], bool], inputs: Iterable[Path] = ()) -> None:
     """Check, before the work, that an output file may be written, and make its folder."""
-    if path.exists():
-        if any(source.exists() and path.samefile(source) for source in inputs):
-            raise FileError(path, "is both an input and the output; inputs come first, the output last")
-        if not path.is_file() or (path.stat().st_size and not replaceable(path)):
-            raise FileError(path, f"exists and is not {kind}; remove it or choose another name")
+    require_no_input(path, inputs)
+    if path.exists() and (not path.is_file() or (path.stat().st_size and not replaceable(path))):
+        raise FileError(path, f"exists and is not {kind}; remove it or choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.features.ledger import FAILURES_NAME
 from sjfa_tools.formats.lists.data_folder import DataFolder, read_data_folder, write_data_folder
 from sjfa_tools.formats.lists.speakers import read_utt2spk
+from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.progress import log, up_to_date
 
 
@@ -69,8 +70,7 @@ def _without_speakers(folder: DataFolder, others: Sequence[Path]) -> tuple[DataF
 
 
 def _write(out: Path, folder: DataFolder, settings: dict[str, Any], inputs: Sequence[Path]) -> None:
-    if out.exists() and any(map(out.samefile, inputs)):
-        raise FileError(out, "is both an input and the output; inputs come first, the output last")
+    require_no_input(out, inputs)
     if not folder.speakers:
         raise FileError(out, "would be empty, as the options leave no recording; loosen them")
     if not write_data_folder(out, folder, settings):

@@ -18,7 +18,7 @@ from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape, read_libsvm, w
 from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
-from sjfa_tools.formats.writing import prepare_output, replacing, write_text
+from sjfa_tools.formats.writing import prepare_output, replacing, require_no_input, write_text
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.progress import log, track
 from sjfa_tools.scoring.supervectors import Supervectors
@@ -111,8 +111,7 @@ def _write_speakers(
     used = AdaptSettings(relevance=model.record.settings.get("relevance", AdaptSettings.relevance)).table()
     lineage = model.record.lineage | {"adaptation": {"model": model.record.checksum} | used}
     record = Record.of("speakers", used, lineage, digest(ids, list(map(file_state, files))))
-    if request.target.resolve() == request.source.resolve():
-        raise FileError(request.target, "is both an input and the output; inputs come first, the output last")
+    require_no_input(request.target, [request.source])
     if not shards_are_current(request.target, record, model):
         recordings = {name: [name] for name in ids}
         write_shards(request.target, record, model, recordings, lambda rows: {"offsets": offsets(rows)})
