@@ -15,11 +15,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import CHAIN, REPOSITORY, contents, invoke, make, rows_in, sjfa, write_rows
+from test_recipes import run_recipe
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.parallel import available_cores, scratch
 
 KILLS = int(os.environ.get("SJFA_KILLS", 0))
+SCRIPT, CONFIG = REPOSITORY / "recipes/corpus/run.sh", REPOSITORY / "configs/demo.toml"
 PROGRAM = [sys.executable, "-m", "sjfa_tools"]
 # Once the file `armed` exists, some write soon is left half done, or some removal undone, by killing the whole group.
 TRAP = """
@@ -124,10 +126,9 @@ def test_work_goes_on_when_nobody_reads_its_log(work):
 
 
 def recipe(folder, systems):
-    script, config = REPOSITORY / "recipes/corpus/run.sh", REPOSITORY / "configs/demo.toml"
     paths = {"PATH": Path(sys.executable).parent, "PYTHONPATH": Path("trap").resolve()}
     environment = os.environ | {name: f"{path}{os.pathsep}{os.environ.get(name, '')}" for name, path in paths.items()}
-    command = ["bash", "-x", script, "corpus", folder, "-C", config, "--systems", systems]
+    command = ["bash", "-x", SCRIPT, "corpus", folder, "-C", CONFIG, "--systems", systems]
     return started(command, env=environment, stdout=subprocess.DEVNULL)
 
 
@@ -140,12 +141,15 @@ def steps(process):
 
 
 def whole_run(folder, systems):
-    """The seconds that each step took, and the scores."""
-    with recipe(folder, systems) as process:
-        times = [time.monotonic() for _ in steps(process)] + [time.monotonic()]
-        assert process.wait() == 0
-    scores = {path.relative_to(folder): path.read_text() for path in Path(folder).glob("scores/*/*.txt")}
-    return np.diff(times), scores
+    """The seconds that each step takes, and the scores. The short form kills only the first few steps."""
+    if KILLS:
+        with recipe(folder, systems) as process:
+            seconds = np.diff([time.monotonic() for _ in steps(process)] + [time.monotonic()])
+            assert process.wait() == 0
+    else:
+        result, seconds = run_recipe("corpus", "corpus", folder, "-C", CONFIG, "--systems", systems), [0.5] * 6
+        assert result.returncode == 0, result.stderr
+    return seconds, {path.relative_to(folder): path.read_text() for path in Path(folder).glob("scores/*/*.txt")}
 
 
 def test_a_recipe_that_is_killed_again_and_again_gives_the_same_scores(empty, random):
@@ -156,10 +160,9 @@ def test_a_recipe_that_is_killed_again_and_again_gives_the_same_scores(empty, ra
     seconds, expected = whole_run("calm", systems)
     assert len(expected) >= 2 * len(systems.split(","))
 
-    # In order, so that each kill meets unfinished work. The short form keeps to the first steps, which it reaches soon.
-    count, reach = (KILLS, len(seconds)) if KILLS else (2, 5)
+    count = KILLS or 2
     for kill in range(count):
-        step = int((kill + random.random()) / count * reach)
+        step = (2 * kill + 1) * len(seconds) // (2 * count)  # in order, so that each meets unfinished work
         with recipe("work", systems) as process:
             calls = steps(process)
             call = [next(calls) for _ in range(step + 1)][-1]
