@@ -68,6 +68,17 @@ def test_stored_models_keep_their_history(version):
     assert sjfa("info --history adapted").stdout == Path("history").read_text()
 
 
+@pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
+def test_a_stored_system_and_roster_give_the_stored_ratio(version):
+    sjfa("calibrate calibration tz.txt new.txt")
+    assert rows_in("new.txt") == rows_in("llrs.txt")
+    (expected,) = (float(row[2]) for row in rows_in("llrs.txt") if row[:2] == ["d000", "d000-1"])
+    for known in "d000-0.wav", "--roster roster ann":
+        verdict = json.loads(sjfa(f"verify system {known} d000-1.wav --least-speech 0.1 --json").stdout)
+        assert verdict["llr"] == pytest.approx(expected, abs=1e-3)
+    assert "ann" in sjfa("identify system roster d000-1.wav --least-speech 0.1").stdout
+
+
 @pytest.mark.parametrize("version", ["0.2.0"], indirect=True)
 @pytest.mark.parametrize(
     ("file", "line"),

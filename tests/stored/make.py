@@ -47,6 +47,18 @@ STEPS = {
         "adapted-svms": "score svms stats-dev first-trials - --progressive oracle --save {}",
         "adapted-svms.txt": "score adapted-svms stats-dev later-trials {} --progressive oracle",
     },
+    "0.3.0": {
+        "extractor": "train-ivectors ubm stats corpus/background/utt2spk {} --rank 2 --iterations 2",
+        "ivectors": "adapt extractor stats-dev {} --enrol corpus/dev/enrol",
+        "plda.txt": "score ivectors stats-dev corpus/dev/trials {}",
+        "nap-impostors": "adapt jfa stats {} --only corpus/background/utt2spk",
+        "nap-svms": "svm-train jfa-speakers nap-impostors {} --nap 1",
+        "nap.txt": "score nap-svms stats-dev corpus/dev/trials {} --norm tz --cohort stats",
+        "calibration": "train-calibration corpus/dev/trials tz.txt {}",
+        "llrs.txt": "calibrate calibration tz.txt {}",
+        "system": "export-system calibration jfa stats {}",
+        "roster": "enrol system {} ann corpus/dev/audio/d000-0.wav --least-speech 0.1",
+    },
 }
 
 
@@ -68,6 +80,8 @@ def main(source):
             trials = (folder / "corpus/dev/trials").read_text().splitlines(keepends=True)
             (folder / "first-trials").write_text("".join(trials[::2]))
             (folder / "later-trials").write_text("".join(trials[1::2]))
+    for audio in folder.glob("corpus/dev/audio/d000-?.wav") if "system" in steps_of(version) else ():
+        audio.rename(folder / audio.name)
     for large in [folder / "corpus/eval", *folder.glob("corpus/*/audio")]:
         shutil.rmtree(large, ignore_errors=True)
 
