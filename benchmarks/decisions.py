@@ -69,8 +69,8 @@ def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
     bench.remove("roster")
     for model, recording in _rows(inputs, "dev/enrol"):
         system.enrol(roster, model, bench.work / f"wav/{recording}.wav")
-    classes = [[trial for trial in trials if trial[2] == label][:600] for label in ("target", "nontarget")]
-    for seconds in 1, 2, 3, 4, 6, 10, 20:
+    classes = [[trial for trial in trials if trial[2] == label][:300] for label in ("target", "nontarget")]
+    for seconds in 2, 4, 6, 10, 20:
 
         def verdict(model: str, test: str, frames: int = seconds * RATE):
             return system.verify_enrolled(roster, model, soundfile.read(bench.work / f"wav/{test}.wav", frames))

@@ -117,6 +117,35 @@ def test_too_little_speech_gets_no_score(system, people, random, kind):
     assert "speech" in refused("enrol system people new little.wav")
 
 
+def test_music_is_not_taken_for_a_speaker(here, random):
+    times = np.arange(2400) / 8000
+    for name in "a", "b":
+        notes = [np.sin(2 * np.pi * pitch * times) * np.exp(-12 * times) for pitch in random.uniform(200, 900, 30)]
+        soundfile.write(f"{name}.wav", np.concatenate(notes) / 2, 8000)
+    verdict = answer("verify system a.wav b.wav")
+    assert (verdict["decision"], verdict["llr"]) == ("undecided", None)
+    assert "a.wav does not sound like the speech" in verdict["notes"][0]
+
+
+def test_a_verdict_says_what_to_doubt(trained, system):
+    assert "holds this very recording" in system.verify("e000-0.wav", "e000-0.wav").notes[0]
+    targets = sum(row[2] == "target" for row in rows_in(trained / "corpus/dev/trials"))
+    for model, test, score in scores_in(trained / "work/scores/eval/best.txt")[::4]:
+        notes = " ".join(system.verify(f"{model}-0.wav", f"{test}.wav").notes)
+        assert (f"had {targets} target trials" in notes) == (score < -math.log(targets))
+        assert ("leans the other way" in notes) == (0 <= score < math.log(9.9))
+    with pytest.raises(TypeError):
+        bool(system.verify("e000-0.wav", "e001-0.wav"))
+
+
+def test_slips_in_enrolment_are_refused(people):
+    assert not people.path.stat().st_mode & 0o077
+    assert "NAME is missing" in refused("enrol system people e006-0.wav e006-1.wav", status=2)
+    assert "did you mean 'e001'" in refused("enrol system people e001x e001-1.wav --add")
+    assert "has 'e001'" in refused("enrol system people E001 e001-1.wav")
+    assert "--roster" in refused("verify system people e001 e001-1.wav")
+
+
 def test_arrays_and_other_rates_score_as_the_file_does(system):
     expected = system.verify("e000-0.wav", Path("e000-1.wav")).llr
     for kind in "float32", "float64", "int16", "int32":
@@ -127,7 +156,7 @@ def test_arrays_and_other_rates_score_as_the_file_does(system):
     assert system.verify("e000-0.wav", (soxr.resample(samples, 8000, 44100), 44100)).llr == pytest.approx(expected, 0.3)
     for audio, cause in [
         (samples, "needs its sample rate"),
-        ((samples, 4000), "ends at 2000 Hz"),
+        ((samples, 4000), "needs at least 8000 Hz"),
         ((np.stack([samples, -samples], 1), 8000), "channels differ"),
         ((samples * np.nan, 8000), "NaN"),
         ((samples.astype(np.uint8), 8000), "uint8"),
@@ -153,6 +182,7 @@ def test_several_recordings_enrol_as_one_speaker_and_none_counts_twice(system):
 def test_a_recording_that_was_learned_is_no_test(system, people):
     assert system.verify_enrolled(people, "e000", "e000-1.wav", adapt=True).weight > 0
     assert "no longer a test" in refused("verify system --roster people e000 e000-1.wav")
+    assert "has learned from e000-1.wav" in refused("enrol system people e000 e000-1.wav --add")
     assert system.verify_enrolled(people, "e000", "e000-0.wav", adapt=True).weight == 0
 
 
@@ -172,6 +202,7 @@ def test_identify_names_a_speaker_until_they_are_removed(people):
     found = answer("identify system people e002-0.wav")
     assert (found["decision"], found["speaker"]) == ("nobody", None)
     sjfa("roster remove people", *people.speakers())
+    assert b"e00" not in Path("people").read_bytes()
     assert "no speakers" in refused("identify system people e002-0.wav")
 
 
@@ -222,6 +253,7 @@ def test_a_folder_is_enrolled_apart_from_those_who_fail(here):
 
 
 def test_enrolments_at_the_same_time_are_all_kept(system):
+    system.enrol(Roster("people"), "ann", "e000-0.wav")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: system.enrol(Roster("people"), "ann", f"e00{i}-0.wav", add=True), range(8)))
     assert len(Roster("people").speakers()["ann"]) == 8

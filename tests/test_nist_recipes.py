@@ -61,7 +61,7 @@ def test_a_recipe_ends_with_the_papers_table(finished, recipe, rows, counts, sys
     work, result = finished[recipe]
     table, published = last_table(result), tomllib.loads((REPOSITORY / f"recipes/{recipe}/published.toml").read_text())
     assert (len(table), table[system][3:5]) == (rows, figures)
-    assert {name: cells[3:-2] for name, cells in table.items() if cells[3:-2]} == {
+    assert {name: cells[3:-3] for name, cells in table.items() if cells[3:-3]} == {
         name: [f"{rates['eer']:.2%}", f"{rates['min-dcf']:.4f}"] for name, rates in published.items()
     }
     assert all(cells[-2:] == counts and float(cells[0].rstrip("%")) < 35 for cells in table.values())

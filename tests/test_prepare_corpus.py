@@ -18,15 +18,16 @@ from sjfa_tools.corpora.split import split
 from sjfa_tools.formats.audio.listing import list_recordings
 
 SETS = "background", "dev", "eval"
-RATE = 100  # long recordings in small files
+RATE = 8000
 pytestmark = pytest.mark.usefixtures("empty")
 
 
 def write_audio(*paths, seconds=4, channels=1):
-    """Noise that depends on the path."""
+    """Bursts of noise, like syllables, that depend on the path."""
     for path in map(Path, paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         noise = np.random.default_rng(list(os.fsencode(path))).integers(-9000, 9000, (int(seconds * RATE), channels))
+        noise[np.arange(len(noise)) % 2000 < 1000] //= 100
         soundfile.write(os.fsencode(path), noise.astype(np.int16), RATE)
 
 
@@ -154,13 +155,19 @@ def test_unusable_audio_is_named_and_left_out_only_on_request():
     Path("in/s00/d/text.wav").write_text("no audio")
     Path("in/s00/d/cut.wav").write_bytes(Path(paths[0]).read_bytes()[:400])
     Path("in/s00/d/gone.wav").symlink_to("nothing")
-    soundfile.write("in/s00/d/zero.wav", np.zeros(400), RATE)
-    soundfile.write("in/s00/d/nan.wav", np.full(400, np.nan), RATE, "FLOAT")
+    soundfile.write("in/s00/d/zero.wav", np.zeros(4 * RATE), RATE)
+    soundfile.write("in/s00/d/nan.wav", np.full(4 * RATE, np.nan), RATE, "FLOAT")
+    soundfile.write("in/s00/d/hiss.wav", np.random.default_rng(0).normal(0, 0.1, 4 * RATE), RATE)
 
     result = invoke("prepare folder in out")
-    assert result.exit_code == 1 and "10 of 53 recordings failed, listed in out/left-out.txt" in result.stderr
+    assert result.exit_code == 1 and "11 of 54 recordings failed, listed in out/left-out.txt" in result.stderr
     assert [path.name for path in Path("out").iterdir()] == ["left-out.txt"]
-    causes = ["stereo.wav: its channels differ", "short.wav: lasts only", "d/twice.wav: is the same audio"]
+    causes = [
+        "stereo.wav: its channels differ",
+        "hiss.wav: has no speech",
+        "short.wav: lasts only",
+        "d/twice.wav: is the same audio",
+    ]
     causes += ["a/twice.wav: is the same audio", "text.wav: cannot be read", "cut.wav: is truncated"]
     causes += ["gone.wav: is a link to nothing", "zero.wav: is digital silence", "nan.wav: has samples that are not"]
     assert [cause for cause in causes if cause not in Path("out/left-out.txt").read_text()] == []

@@ -10,7 +10,7 @@ from conftest import REPOSITORY, refused, sjfa
 from sjfa_tools.cli import COMMANDS, program
 
 TRAIN = "train-ubm feats new --iterations 1"
-LEAVES = [name.replace("prepare", "prepare synthetic") for name in COMMANDS]
+LEAVES = [{"prepare": "prepare synthetic", "roster": "roster list"}.get(name, name) for name in COMMANDS]
 
 
 def command_named(line):
@@ -79,7 +79,7 @@ def test_bad_usage_has_status_2(empty, line, message):
     assert message in refused(line, status=2)
 
 
-@pytest.mark.parametrize("line", ["", "prepare", *LEAVES])
+@pytest.mark.parametrize("line", ["", "prepare", "roster", *LEAVES])
 def test_help_has_an_example(line):
     assert f"sjfa {line}" in sjfa(f"{line} --help").stdout.partition("Example:")[2]
 
@@ -92,15 +92,16 @@ def test_the_example_is_valid_usage(line):
 
 @pytest.mark.parametrize("line", [line for line in LEAVES if line != "recipe"])
 def test_help_shows_every_default(line):
-    text = " ".join(sjfa(f"{line} --help").stdout.partition("Options:")[2].split())
+    text = sjfa(f"{line} --help").stdout.partition("Options:")[2]
     assert "--jobs" in text
     for option in command_named(line).params:
         if isinstance(option, click.Option) and type(option.default) in (int, float, str):
-            shown = text.partition(f"{option.opts[-1]} ")[2].partition("[default: ")[2].partition("]")[0]
+            entry = " ".join(text.partition(f"\n  {option.opts[-1]} ")[2].partition("\n  -")[0].split())
+            shown = entry.partition("[default: ")[2].partition("]")[0]
             assert shown.replace(" ", "") == str(option.default), option.name
 
 
-@pytest.mark.parametrize("config", sorted((REPOSITORY / "configs").glob("*.toml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("config", sorted((REPOSITORY / "configs").rglob("*.toml")), ids=lambda path: path.name)
 def test_shipped_configurations_are_accepted(empty, config):
     """Settings are read first, so the complaint must be about the missing input."""
     for line in (

@@ -29,7 +29,7 @@ plp_systems+=" progressive-llr progressive-svm oracle-llr oracle-svm ivector-pld
 all_systems="$plp_systems best best-progressive"
 systems=$all_systems
 parse_arguments "systems frontends overlap" "$@"
-[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
+[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $help" 2
 corpus=${operands[0]} work=${operands[1]}
 require_known system "$systems" "$all_systems"
 require_known frontend "$frontends" "$all_frontends"

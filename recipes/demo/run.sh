@@ -12,7 +12,7 @@ source "$(dirname "$0")/../steps/common.sh"
 systems="" frontends=mel
 options=(-C "$configs/demo.toml")
 parse_arguments "systems frontends" "$@"
-[ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $0 --help" 2
+[ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $help" 2
 work=${operands[0]:-work/demo}
 
 stage 0 "a synthetic corpus"

@@ -18,7 +18,7 @@ source "$(dirname "$0")/../steps/progressive.sh"
 
 models="isv sjfa"
 parse_arguments "models overlap" "$@"
-[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
+[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $help" 2
 corpus=${operands[0]} work=${operands[1]}
 require_known model "$models" "map isv jfa sjfa sjfa-bo sjfa-sp"
 

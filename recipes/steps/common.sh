@@ -5,6 +5,7 @@ set -euo pipefail
 recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034
 configs=$recipes/../configs
+help="'sjfa recipe $(basename "$(cd "$(dirname "$0")" && pwd)") --help'"
 PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
 options=()                       # -C, -j and --quiet, for every command
 cluster=()                       # --slurm and its options, as they were given
@@ -29,7 +30,7 @@ require_files() { # FOLDER NAME...
   local folder=$1 name
   shift
   for name in "$@"; do
-    [ -s "$folder/$name" ] || refuse "$folder/$name: is missing or empty; see $0 --help"
+    [ -s "$folder/$name" ] || refuse "$folder/$name: is missing or empty; 'sjfa prepare' makes such lists"
   done
 }
 
@@ -55,7 +56,7 @@ run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with
 }
 
 require_numbers() { # OPTION LIST
-  [[ $2 =~ ^[0-9][0-9.\ ]*$ ]] || refuse "$1 takes numbers with commas between them; see $0 --help" 2
+  [[ $2 =~ ^[0-9][0-9.\ ]*$ ]] || refuse "$1 takes numbers with commas between them; see $help" 2
 }
 
 # Sets `options`, `cluster`, `operands`, and the variable of each of the recipe's own LISTS that is given as --name a,b,...
@@ -73,7 +74,7 @@ parse_arguments() { # LISTS ARGUMENT...
       -j?*) options+=("$1") ;;
       -*)
         [[ $1 != *\ * && " $known --${lists// / --} " == *" $1 "* ]] ||
-          refuse "no such option $1; see $0 --help" 2
+          refuse "no such option $1; see $help" 2
         [ $# -gt 1 ] || refuse "$1 needs a value" 2
         case $1 in
           -C | --config | -j | --jobs) options+=("$1" "$2") ;;

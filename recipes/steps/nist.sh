@@ -26,7 +26,7 @@ parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
     shift
   done
   parse_arguments "" ${others[@]+"${others[@]}"}
-  [ ${#operands[@]} -eq 1 ] || refuse "expected one WORK folder; see $0 --help" 2
+  [ ${#operands[@]} -eq 1 ] || refuse "expected one WORK folder; see $help" 2
   work=${operands[0]} corpus=${operands[0]}/data
 }
 

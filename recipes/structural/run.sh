@@ -18,7 +18,7 @@ source "$(dirname "$0")/../steps/structural.sh"
 
 shapes="8/4/4/4 15/15" thresholds="2 5 10" lengths="3 5 10 20"
 parse_arguments "shapes thresholds lengths overlap" "$@"
-[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $0 --help" 2
+[ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $help" 2
 corpus=${operands[0]} work=${operands[1]}
 require_numbers --shapes "${shapes//\// }"
 require_numbers --thresholds "$thresholds"

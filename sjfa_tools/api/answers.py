@@ -1,8 +1,9 @@
 """What a system answers, and the settings that turn a likelihood ratio into a decision."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NoReturn
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _CLEAR_LEAD = math.log(10)  # over all other speakers together
 
 @dataclass(frozen=True, kw_only=True)
 class SpeechSettings(Settings):
-    least_speech: float = setting(3.0, "Seconds of speech that a speaker or a questioned recording needs.", low=0.1)
+    least_speech: float = setting(
+        0.0, "Seconds of speech that each side needs; 0 is a third of what the training recordings had, and at least 2."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,42 +26,54 @@ class DecisionSettings(Costs, SpeechSettings):
     pass
 
 
+class _Answer:
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an answer is neither true nor false; look at its decision")
+
+
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(_Answer):
     decision: Literal["same", "different", "undecided"]
-    llr: float | None  # the natural logarithm of the likelihood ratio; None if there is too little speech
+    llr: float | None  # the natural logarithm of the likelihood ratio; None if undecided
     threshold: float  # the least llr for "same"
     known_seconds: float  # of speech
     questioned_seconds: float
     weight: float = 0.0  # with which the speaker has learned from the recording
+    notes: tuple[str, ...] = ()  # why it is undecided, or what to doubt
 
     @classmethod
-    def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, weight: float = 0.0) -> "Verdict":
+    def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, notes: list[str]) -> "Verdict":
         threshold = bayes_threshold(costs)
         if llr is None:
-            return cls("undecided", None, threshold, *seconds)
-        return cls("same" if llr >= threshold else "different", llr, threshold, *seconds, weight)
+            return cls("undecided", None, threshold, *seconds, notes=tuple(notes))
+        if (llr >= threshold) != (llr >= 0):
+            notes = [*notes, "the evidence leans the other way, but too weakly for these costs and this prior"]
+        return cls("same" if llr >= threshold else "different", llr, threshold, *seconds, notes=tuple(notes))
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(_Answer):
     decision: Literal["identified", "nobody", "ambiguous", "undecided"]
     speaker: str | None  # only if identified
     candidates: dict[str, float]  # the likeliest speakers with their log-likelihood ratios, best first
     threshold: float  # the llr that the best of them needs
     seconds: float  # of speech
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, candidates: dict[str, float], llrs: np.ndarray, seconds: float, costs: Costs) -> "Identification":
+    def of(
+        cls, candidates: dict[str, float], llrs: np.ndarray, seconds: float, costs: Costs, notes: Sequence[str] = ()
+    ) -> "Identification":
         """`llrs` has all enrolled speakers' ratios, the best first. They share the prior of a target equally.
 
         With one speaker, this is the decision of a verdict. A speaker without a clear lead is not named.
         """
         threshold = bayes_threshold(costs) + math.log(len(llrs))
+        facts = candidates, threshold, seconds, tuple(notes)
         if not candidates:
-            return cls("undecided", None, {}, threshold, seconds)
+            return cls("undecided", None, *facts)
         if llrs[0] < threshold:
-            return cls("nobody", None, candidates, threshold, seconds)
+            return cls("nobody", None, *facts)
         if llrs[0] < np.logaddexp.reduce(llrs[1:]) + _CLEAR_LEAD:
-            return cls("ambiguous", None, candidates, threshold, seconds)
-        return cls("identified", next(iter(candidates)), candidates, threshold, seconds)
+            return cls("ambiguous", None, *facts)
+        return cls("identified", next(iter(candidates)), *facts)

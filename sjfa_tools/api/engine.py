@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.api.audio import Audio, name_of, samples_of
-from sjfa_tools.errors import NoSpeech, located
+from sjfa_tools.errors import NoSpeech, SjfaError, located
 from sjfa_tools.formats.features.front_end import front_end_settings
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.formats.stored.calibration import read_calibration
@@ -24,10 +24,11 @@ from sjfa_tools.scoring.subsystem import Side, Subsystem
 
 
 class Heard(NamedTuple):
-    """A recording, with its statistics in each subsystem; none if it has no speech."""
+    """A recording, with its statistics in each subsystem; or with none, and the `fault` that makes it useless."""
 
     held: Held
     statistics: list[Statistics]
+    fault: str = ""
 
 
 class Engine:
@@ -40,34 +41,42 @@ class Engine:
             Aligner(part.jfa.ubm, entry["alignment"]["beam"])
             for part, entry in zip(self._subsystems, entries, strict=True)
         ]
+        parts = zip(self._subsystems, self._front_ends, strict=True)
+        self.usual_seconds = min(part.familiar.frames * settings.shift_ms / 1000 for part, settings in parts)
+        self._least_rate = 2 * max(settings.band(settings.sample_rate)[1] for settings in self._front_ends)
 
     def hear(self, audio: Audio) -> Heard:
         """The seconds of speech are those of the front end that keeps the least."""
         name = name_of(audio)
         with located(name):
             samples, rate = samples_of(audio)
+            if rate < self._least_rate:
+                raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {self._least_rate:g} Hz")
             held = Held(as_text(Path(name).name), xxhash.xxh3_64_hexdigest(samples.data), 0.0)
             try:
                 features = [extract_features(samples, rate, settings) for settings in self._front_ends]
             except NoSpeech:
-                return Heard(held, [])
+                return Heard(held, [], f"{name} has no speech")
             statistics = [aligner.statistics(own)[0] for aligner, own in zip(self._aligners, features, strict=True)]
+        pairs = zip(self._subsystems, statistics, strict=True)
+        if not all(part.familiar.admits(part.jfa.ubm, own.n).item() for part, own in pairs):
+            return Heard(held, [], f"{name} does not sound like the speech that the system was trained on")
         seconds = min(len(own) * kind.shift_ms / 1000 for own, kind in zip(features, self._front_ends, strict=True))
         return Heard(replace(held, seconds=seconds), statistics)
 
     def with_recording(self, speaker: Speaker, heard: Heard) -> Speaker:
         """The speaker with more evidence, weighted and filed as `heard.held` says."""
-        weight, earlier = np.float32(heard.held.weight), speaker.learned if heard.held.learned else speaker.enrolment
+        earlier = speaker.learned if heard.held.learned else speaker.enrolment
         evidence = (part.jfa.evidence(own) for part, own in zip(self._subsystems, heard.statistics, strict=True))
-        sums = [Statistics(weight * n, weight * f) for n, f in evidence]
+        sums = [own.weighted(np.array([heard.held.weight])) for own in evidence]
         if earlier:
             sums = [Statistics(old.n + new.n, old.f + new.f) for old, new in zip(earlier, sums, strict=True)]
         both = (speaker.enrolment, sums) if heard.held.learned else (sums, speaker.learned)
         return Speaker([*speaker.recordings, heard.held], *both)
 
-    def having_learned(self, speaker: Speaker, heard: Heard, tests: Sequence[Side]) -> Speaker:
+    def having_learned(self, speaker: Speaker, heard: Heard) -> Speaker:
         """Progressive adaptation. The weight comes from the enrolment alone, so that one error does not breed more."""
-        llr = self.llr(self.models(replace(speaker, learned=[])), tests)
+        llr = self.llr(self.models(replace(speaker, learned=[])), self.tests(heard))
         held = replace(heard.held, weight=float(posterior(llr, self._learning.prior)), learned=True)
         return self.with_recording(speaker, heard._replace(held=held))
 

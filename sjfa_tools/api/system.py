@@ -1,14 +1,16 @@
 """The three things that a trained system does."""
 
+import dataclasses
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
-from sjfa_tools.api.audio import Audio, name_of
+from sjfa_tools.api.audio import Audio, name_of, recordings_in
 from sjfa_tools.api.engine import Engine, Heard
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
@@ -21,6 +23,7 @@ from sjfa_tools.scoring.sketches import rough_scores, sketch
 _ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
 _MOST_SPARE = 10  # further speakers that get an exact score because they are within that margin
 _LEAST_WEIGHT = 1e-3  # a test that weighs less leaves no trace
+_LEAST_SECONDS, _LEAST_SHARE = 2.0, 1 / 3  # of the training recordings' speech; below it, calibration fails
 _NOBODY = Speaker([], [])
 
 
@@ -30,20 +33,16 @@ class System:
     def __init__(self, path: str | os.PathLike[str], settings: DecisionSettings | None = None) -> None:
         self._file = TensorFile(Path(path), "system")
         self._engine, self.settings = Engine(self._file), settings or DecisionSettings()
+        self.least_speech = self.settings.least_speech or max(_LEAST_SECONDS, _LEAST_SHARE * self._engine.usual_seconds)
 
-    def verify(self, known: Audio | list[Audio], questioned: Audio) -> Verdict:
+    def verify(self, known: Audio | Iterable[Audio], questioned: Audio) -> Verdict:
         """Whether the speaker of one or more known recordings is the speaker of the questioned one."""
-        heard = map(self._engine.hear, _listed(known))
-        speaker = self._enrolled_on(_NOBODY, [each for each in heard if each.statistics])
-        test = self._engine.hear(questioned)
-        seconds = _seconds(speaker), test.held.seconds
-        if min(seconds) < self.settings.least_speech:
-            return Verdict.of(None, seconds, self.settings)
-        llr = self._engine.llr(self._engine.models(speaker), self._engine.tests(test))
-        return Verdict.of(llr, seconds, self.settings)
+        heard = list(map(self._engine.hear, recordings_in(known)))
+        speaker = self._enrolled_on(_NOBODY, [each for each in heard if not each.fault])
+        return self._verdict(speaker, self._engine.hear(questioned), [each.fault for each in heard if each.fault])
 
     def enrol(
-        self, roster: Roster, name: str, audio: Audio | list[Audio], *, add: bool = False, replace: bool = False
+        self, roster: Roster, name: str, audio: Audio | Iterable[Audio], *, add: bool = False, replace: bool = False
     ) -> list[Held]:
         """Enrol a speaker, and return the recordings that their model now holds. None is counted twice.
 
@@ -51,19 +50,21 @@ class System:
         """
         if add and replace:
             raise SjfaError("choose one of --add and --replace")
-        name, recordings = speaker_name(name), _listed(audio)
-        heard = list(map(self._engine.hear, recordings))
-        for given, each in zip(recordings, heard, strict=True):
-            if not each.statistics:
-                raise FileError(name_of(given), "has no speech; leave it out")
+        name, heard = speaker_name(name), list(map(self._engine.hear, recordings_in(audio)))
+        if faults := [each.fault for each in heard if each.fault]:
+            raise SjfaError(f"{faults[0]}; leave it out")
         if not roster.path.exists():  # so that a refusal makes no file
             self._require_speech(name, self._enrolled_on(_NOBODY, heard))
-        with self._opened(roster, writing=True, making=True) as file:
-            earlier = file.speaker(name) if name in file and not replace else _NOBODY
+        with self._opened(roster, writing=True, making=not add) as file:
+            earlier = file.speaker(name) if add or (name in file and not replace) else _NOBODY
             if (speaker := self._enrolled_on(earlier, heard)) is earlier:
                 return speaker.recordings
             if earlier.recordings and not add:
                 raise SjfaError(f"{roster.path} has '{name}' already; use --add or --replace, or another name")
+            if other := file.in_another_case(name):
+                raise SjfaError(
+                    f"{roster.path} has '{other}'; spell '{name}' alike, or choose a name that differs more"
+                )
             self._require_speech(name, speaker)
             file.put(name, speaker, sketch(self._engine.models(speaker)))
         return speaker.recordings
@@ -75,12 +76,12 @@ class System:
         from sjfa_tools.corpora.folder import recordings_by_speaker
 
         speakers = recordings_by_speaker(Path(source))
-        with self._opened(roster, writing=True, making=True):
-            pass  # a roster that cannot be used is one fault, and not one for each speaker
+        with self._opened(roster, writing=True, making=True) as file:
+            enrolled = {name for name in speakers if name in file}
 
         def failure(name: str) -> str:
             try:
-                self.enrol(roster, name, [*speakers[name]], add=add, replace=replace)
+                self.enrol(roster, name, speakers[name], add=add and name in enrolled, replace=replace)
             except SjfaError as error:
                 return str(error)
             return ""
@@ -92,24 +93,20 @@ class System:
 
     def verify_enrolled(self, roster: Roster, name: str, questioned: Audio, *, adapt: bool = False) -> Verdict:
         """Whether a recording is of an enrolled speaker. With `adapt`, they then learn from it if it is new to them."""
-        name, test, engine = speaker_name(name), self._engine.hear(questioned), self._engine
+        name, test = speaker_name(name), self._engine.hear(questioned)
         with self._opened(roster, writing=adapt) as file:
             speaker = file.speaker(name)
-            seconds = _seconds(speaker), test.held.seconds
-            if min(seconds) < self.settings.least_speech:
-                return Verdict.of(None, seconds, self.settings)
-            held = _holding(speaker, test)
-            if held and held.learned:
+            if (held := _holding(speaker, test)) and held.learned:
                 cause = f"'{name}' has learned from this recording, so it is no longer a test"
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
-            tests, weight = engine.tests(test), 0.0
-            llr = engine.llr(engine.models(speaker), tests)
-            if adapt and not held:
-                adapted = engine.having_learned(speaker, test, tests)
-                if adapted.recordings[-1].weight >= _LEAST_WEIGHT:
-                    file.put(name, adapted, sketch(engine.models(adapted)))
-                    weight = adapted.recordings[-1].weight
-        return Verdict.of(llr, seconds, self.settings, weight)
+            verdict = self._verdict(speaker, test, [])
+            if not adapt or held or verdict.llr is None:
+                return verdict
+            adapted = self._engine.having_learned(speaker, test)
+            if (weight := adapted.recordings[-1].weight) < _LEAST_WEIGHT:
+                return verdict
+            file.put(name, adapted, sketch(self._engine.models(adapted)))
+        return dataclasses.replace(verdict, weight=weight)
 
     def identify(self, roster: Roster, audio: Audio, *, top: int = 3) -> Identification:
         """Which enrolled speaker a recording is of, if any, with the `top` likeliest."""
@@ -117,8 +114,8 @@ class System:
         with self._opened(roster) as file:
             if not (count := len(file)):
                 raise FileError(roster.path, "has no speakers; enrol some")
-            if test.held.seconds < self.settings.least_speech:
-                return Identification.of({}, np.zeros(count), test.held.seconds, self.settings)
+            if obstacles := self._obstacles(test):
+                return Identification.of({}, np.zeros(count), test.held.seconds, self.settings, obstacles)
             tests, names, rough = engine.tests(test), list[str](), []
             for some in file.sketches():
                 names += some
@@ -128,34 +125,56 @@ class System:
             likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
             for row in likeliest:
                 llrs[row] = engine.llr(engine.models(file.speaker(names[row])), tests)
-        candidates = {names[row]: float(llrs[row]) for row in sorted(likeliest, key=lambda row: -llrs[row])[:top]}
-        return Identification.of(candidates, np.sort(llrs)[::-1], test.held.seconds, self.settings)
+            ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
+            doubts = self._doubts(file.speaker(names[ranked[0]]), test, max(llrs[ranked[0]], 0))
+        candidates = {names[row]: float(llrs[row]) for row in ranked}
+        return Identification.of(candidates, np.sort(llrs)[::-1], test.held.seconds, self.settings, doubts)
+
+    def _verdict(self, speaker: Speaker, test: Heard, notes: list[str]) -> Verdict:
+        seconds, obstacles = (_seconds(speaker), test.held.seconds), self._obstacles(test)
+        if seconds[0] < self.least_speech:
+            obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
+        if obstacles:
+            return Verdict.of(None, seconds, self.settings, notes + obstacles)
+        llr = self._engine.llr(self._engine.models(speaker), self._engine.tests(test))
+        return Verdict.of(llr, seconds, self.settings, notes + self._doubts(speaker, test, llr))
+
+    def _obstacles(self, test: Heard) -> list[str]:
+        """Why a questioned recording can get no score."""
+        if test.held.seconds >= self.least_speech:
+            return []
+        return [test.fault or f"the questioned recording needs {self.least_speech:.1f} s of speech"]
+
+    def _doubts(self, speaker: Speaker, test: Heard, llr: float) -> list[str]:
+        if _holding(speaker, test):
+            return ["the speaker's model holds this very recording, so the ratio says nothing of the voice"]
+        kind, count = ("non-target", "nontargets") if llr > 0 else ("target", "targets")
+        if abs(llr) > math.log(trials := self._file.record.details[count]):
+            shown = f"the calibration had {trials:,} {kind} trials"
+            return [f"{shown}, so a log-likelihood ratio beyond {math.copysign(math.log(trials), llr):.1f} is a guess"]
+        return []
 
     def _require_speech(self, name: str, speaker: Speaker) -> None:
-        if _seconds(speaker) < (least := self.settings.least_speech):
-            raise SjfaError(f"'{name}' has {_seconds(speaker):.1f} s of speech, and needs {least:g} s; add audio")
+        if (seconds := _seconds(speaker)) < self.least_speech:
+            raise SjfaError(f"'{name}' has {seconds:.1f} s of speech, and needs {self.least_speech:.1f} s; add audio")
 
     def _enrolled_on(self, speaker: Speaker, recordings: Sequence[Heard]) -> Speaker:
         for heard in recordings:
-            if not _holding(speaker, heard):
+            if not (held := _holding(speaker, heard)):
                 speaker = self._engine.with_recording(speaker, heard)
+            elif held.learned:
+                raise SjfaError(f"the speaker has learned from {held.source}; use --replace, with all their recordings")
         return speaker
 
     @contextmanager
     def _opened(self, roster: Roster, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
         ours = self._file.record.checksum
-        new = Record.of("roster", {}, {"system": {"fingerprint": ours}}) if making else None
+        new = Record("roster", {}, {"system": {"fingerprint": ours}}, "", command="sjfa enrol") if making else None
         with opened_roster(roster.path, writing, new) as file:
             if (theirs := file.record.lineage["system"]["fingerprint"]) != ours:
                 sides = f"\n  {roster.path}: system {theirs}\n  {self._file.path}: system {ours}"
                 raise FileError(roster.path, f"belongs to another system; use that one, or enrol anew{sides}")
             yield file
-
-
-def _listed(audio: Audio | list[Audio]) -> list[Audio]:
-    if isinstance(audio, list) and not audio:
-        raise SjfaError("a speaker needs at least one recording")
-    return audio if isinstance(audio, list) else [audio]
 
 
 def _seconds(speaker: Speaker) -> float:

@@ -5,6 +5,7 @@ import click
 from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.api.answers import SpeechSettings
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.formats.audio.listing import is_audio_name
 from sjfa_tools.progress import done
 
 
@@ -29,10 +30,14 @@ def run(
     """
     if (name is not None) if source else not audio:
         raise click.UsageError("give NAME and AUDIO..., or else --from")
+    if name and is_audio_name(Path(name)):
+        raise click.UsageError(
+            f"NAME is missing, for '{name}' looks like a recording; give SYSTEM ROSTER NAME AUDIO..."
+        )
     loaded, people = System(system, DecisionSettings(least_speech=settings.least_speech)), Roster(roster)
     if source:
-        done(roster, f"{loaded.enrol_all(people, source, **how):,} speakers enrolled")
+        done(roster, f"speakers enrolled: {loaded.enrol_all(people, source, **how):,}")
         return
-    held = loaded.enrol(people, name or "", list(audio), **how)
+    held = loaded.enrol(people, name or "", audio, **how)
     seconds = sum(each.seconds for each in held)
     done(roster, f"'{name}' has {seconds:.1f} s of speech from {len(held)} recording{'s' * (len(held) > 1)}")

@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.corpora.folder import Entry
-from sjfa_tools.errors import SjfaError, located
+from sjfa_tools.errors import NoSpeech, SjfaError, located
 from sjfa_tools.formats.audio.decoding import read_audio
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.lists.data_folder import require_listable
@@ -58,6 +58,17 @@ def audit(entries: list[Entry], least_seconds: float) -> Audit:
     return result._replace(usable=[entry._replace(session=session_of(entry)) for entry in result.usable])
 
 
+def _require_speech(samples: np.ndarray, rate: int) -> None:
+    """What the recipe's extraction would refuse is found now."""
+    from sjfa_tools.frontend.features import extract_features  # loads numba
+    from sjfa_tools.frontend.plp import PlpSettings
+
+    try:
+        extract_features(samples, rate, PlpSettings(deltas=0, normalise="none"))
+    except NoSpeech:
+        raise SjfaError("has no speech") from None
+
+
 def _examined(entry: Entry, least_seconds: float) -> tuple[float, int] | str:
     """The length and a fingerprint of the samples, or why there are none."""
     path = Path(entry.path)
@@ -69,8 +80,10 @@ def _examined(entry: Entry, least_seconds: float) -> tuple[float, int] | str:
             samples, rate = read_audio(Recording(path, entry.channel))
             if not np.isfinite(samples).all():
                 raise SjfaError("has samples that are not finite")
-            if len(samples) >= least_seconds * rate and (samples == samples[:1]).all():
-                raise SjfaError("is digital silence")
+            if len(samples) >= least_seconds * rate:
+                if (samples == samples[:1]).all():
+                    raise SjfaError("is digital silence")
+                _require_speech(samples, rate)
     except SjfaError as error:
         return str(error)
     except OSError as error:

@@ -26,7 +26,7 @@ class LearningSettings(Settings):
         0.03, "Prior of a target, where tests are weighed by likelihood ratios.", low=1e-9, high=1 - 1e-6
     )
     shift: float = setting(
-        3.0, "Under tza, the most by which scores are lowered as a model learns; 0 is the paper's tza.", high=100
+        3.0, "The most by which tza lowers scores as a model learns; 0 is the paper's method.", high=100
     )
 
 

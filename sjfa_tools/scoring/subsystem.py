@@ -7,6 +7,7 @@ import numpy as np
 
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.familiarity import Familiar
 from sjfa_tools.scoring.linear import linear_vectors
 from sjfa_tools.scoring.normalisation import Spread
 from sjfa_tools.scoring.progressive import score_shift
@@ -31,6 +32,7 @@ class Subsystem:
     cohort_models: np.ndarray  # (C, N)
     cohort_tests: np.ndarray  # (C, N)
     members: Spread  # the T statistics of `cohort_tests`
+    familiar: Familiar
 
     def test(self, statistics: Statistics) -> Side:
         """From a recording's statistics, which are one row."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError
 from sjfa_tools.formats.stored.calibration import read_calibration
 from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.stored.roster import opened_roster
@@ -92,9 +91,7 @@ def roster_facts(path: Path) -> Facts:
         names = list(file.recordings())
         for name in names:
             file.speaker(name)
-        if sum(map(len, file.sketches())) != len(names):
-            raise FileError(path, "its tables disagree, so it is damaged; enrol the speakers again")
-        return with_record({"kind": "roster", "speakers": len(names)}, file.record)
+        return with_record({"kind": "roster", "speakers": sum(map(len, file.sketches()))}, file.record)
 
 
 def shard_facts(shards: Shards) -> Facts:

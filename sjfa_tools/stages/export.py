@@ -19,6 +19,7 @@ from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, w
 from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.progress import done
+from sjfa_tools.scoring.familiarity import Familiar
 from sjfa_tools.scoring.linear import linear_vectors
 from sjfa_tools.scoring.normalisation import Spread
 from sjfa_tools.scoring.progressive import LearningSettings
@@ -59,7 +60,7 @@ def export_system(
         for model, entry, members in zip(models, entries, cohorts, strict=True)
     ]
     write_tensors(system, record, system_arrays(models, subsystems, read_calibration(file)))
-    done(system, f"a system of {len(parts)} front end{'s' * (len(parts) > 1)}, {system.stat().st_size / 1e6:,.0f} MB")
+    done(system, f"a system of {len(parts)} front end{'s' * (len(parts) > 1)}, {system.stat().st_size / 1e6:,.1f} MB")
 
 
 def _entry(calibration: Path, scored: dict[str, Any], model: TensorFile, members: Members) -> dict[str, Any]:
@@ -74,7 +75,8 @@ def _entry(calibration: Path, scored: dict[str, Any], model: TensorFile, members
     source = members.source
     require_together(model.path, model.record.lineage, source.path, source.lineage)
     require_together(place, lineage, model.path, {"adaptation": {"model": model.record.checksum}})
-    require_together(place, {"cohort": lineage["scoring"]}, source.path, {"cohort": members.described()})
+    chosen = "cohort, which --cohort-list and --cohort-per-speaker choose"
+    require_together(place, {chosen: lineage["scoring"]}, source.path, {chosen: members.described()})
     assert isinstance(source, Shards)
     with located(model.path):
         front_end_settings(source.lineage["front end"])
@@ -94,4 +96,5 @@ def _subsystem(jfa: Jfa, members: Members) -> Subsystem:
     for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort")
     speakers = np.array([members.speakers[row] for row in members.rows])
     with located(source.path):
-        return Subsystem(jfa, models, tests, Spread.of(tests @ models.T, speakers[:, None] != speakers))
+        spread = Spread.of(tests @ models.T, speakers[:, None] != speakers)
+    return Subsystem(jfa, models, tests, spread, Familiar.of(jfa.ubm, source.take("n", rows)))

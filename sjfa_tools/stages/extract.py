@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,9 @@ from sjfa_tools.formats.audio.decoding import OVERSHOOT, Sound, decode, read_rat
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import list_recordings
 from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.features.front_end import front_end_record
 from sjfa_tools.formats.features.ledger import FAILURES_NAME
 from sjfa_tools.formats.features.writer import FeatureWriter, Share
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.toolkits.htk import kind_name
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
@@ -28,7 +27,7 @@ from sjfa_tools.frontend.voice import Regions
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
-from sjfa_tools.settings import Settings, public_name, setting
+from sjfa_tools.settings import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +87,7 @@ def extract(
     regions, failures = _read_regions(labels, list(recordings), len(listed), settings) if labels else ({}, {})
     own_rate = 0 if settings.sample_rate else _common_rate(listed, recordings)
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
-    record, options = _record(settings, own_rate), labels and [os.path.relpath(labels, feats), settings.label]
+    record, options = front_end_record(settings, own_rate), labels and [os.path.relpath(labels, feats), settings.label]
     writer = FeatureWriter(feats, record, share, {**regions, **failures}, options, settings.exclusive, **storage)
     by_source: dict[Recording, list[str]] = defaultdict(list)
     for name in writer.missing:
@@ -182,18 +181,3 @@ def _common_rate(listed: dict[str, Recording], share: dict[str, Recording]) -> i
         sides = "".join(f"\n  {place}: {rate} Hz" for rate, place in sorted(examples.items()))
         raise SjfaError(f"the recordings differ in their rate; resample them with --sample-rate {min(examples)}{sides}")
     return next(iter(examples), 0)
-
-
-def _record(settings: Extraction, own_rate: int) -> Record:
-    """`own_rate` is that of the audio, if it is not resampled."""
-    apart = {"mask", *(declared.name for declared in fields(FileSettings))}
-    front_end = {public_name(name): value for name, value in asdict(settings).items() if name not in apart}
-    if settings.htk_base == "USER" or settings.mask != "all":
-        kind = "USER"
-        front_end |= {"analysis": settings.name, "mask": settings.mask}  # what any other kind says by itself
-    else:
-        qualifiers = "E" * settings.energy + "0" * settings.c0 + "DAT"[: settings.deltas]
-        kind = kind_name(settings.htk_base, qualifiers + "Z" * (settings.normalise == "static-mean"))
-    layout = {"kind": kind, "columns": settings.columns, "period": round(settings.shift_ms * 1e4)}
-    rate = {"audio-rate": own_rate} if own_rate else {}
-    return Record.of("features", front_end, {"front end": layout | front_end | rate})

@@ -42,7 +42,7 @@ class Sound(NamedTuple):
         if channel >= samples.shape[1]:
             raise SjfaError(f"has no channel {recording.channel.upper()}")
         if not recording.channel and (samples[:, 1:] != samples[:, :1]).any():
-            raise SjfaError("its channels differ; choose one with --channel, or with :A or :B after the path")
+            raise SjfaError("its channels differ; choose one with :A or :B after the path, or extract with --channel")
         side = sphere.companded(samples[:, channel], conversion.coding) if conversion.coding else samples[:, channel]
         scaled = side.astype(np.float32)
         if side.dtype == np.int16:

@@ -63,6 +63,8 @@ def opened_roster(path: Path, writing: bool = False, new: Record | None = None) 
     _require_no_namesake(Path(f"{path}-journal"))
     if new and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # voices are personal data
+            path.touch(0o600, exist_ok=False)
     elif not path.is_file():
         path.stat()
         raise wrong_kind(path, "a folder" if path.is_dir() else _OTHER_FILE, "roster")
@@ -103,6 +105,11 @@ class RosterFile:
     def __contains__(self, name: str) -> bool:
         return bool(self._run("SELECT 1 FROM speakers WHERE name = ?", [name]).fetchone())
 
+    def in_another_case(self, name: str) -> str:
+        """A name that differs from this one only in the case of ASCII letters, if there is one."""
+        row = self._run("SELECT name FROM speakers WHERE name = ?1 COLLATE NOCASE AND name != ?1", [name]).fetchone()
+        return str(row[0]) if row else ""
+
     def recordings(self) -> dict[str, list[Held]]:
         """Of every speaker, in order of name."""
         rows = self._run("SELECT * FROM speakers ORDER BY name")
@@ -122,6 +129,8 @@ class RosterFile:
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
+        if self._run("SELECT count(name) FROM sketches").fetchone()[0] != len(self):
+            raise FileError(self.path, "its tables disagree, so it is damaged; enrol the speakers again")
         rows = self._run("SELECT * FROM sketches")
         while some := rows.fetchmany(_SKETCHES_AT_ONCE):
             yield {name: self._unsealed(name, sketch) for name, sketch in some}

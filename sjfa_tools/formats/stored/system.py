@@ -10,6 +10,7 @@ from sjfa_tools.formats.stored.calibration import calibration_arrays
 from sjfa_tools.formats.stored.models import read_jfa
 from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, TensorsInMemory
+from sjfa_tools.scoring.familiarity import Familiar
 from sjfa_tools.scoring.normalisation import Spread
 from sjfa_tools.scoring.subsystem import Subsystem
 
@@ -24,7 +25,7 @@ def system_arrays(models: Sequence[TensorFile], subsystems: Sequence[Subsystem],
     arrays = calibration_arrays(calibration)
     for number, (model, part) in enumerate(zip(models, subsystems, strict=True)):
         cohort = {"cohort_models": part.cohort_models, "cohort_tests": part.cohort_tests}
-        own = model.arrays() | cohort | {"cohort_spread": np.array(part.members)}
+        own = model.arrays() | cohort | {"cohort_spread": np.array(part.members), "familiar": np.array(part.familiar)}
         arrays |= {f"{number}/{name}": array for name, array in own.items()}
     return arrays
 
@@ -38,6 +39,6 @@ def read_subsystems(file: TensorFile) -> list[Subsystem]:
     for number, entry in enumerate(file.record.details["subsystems"]):
         own = subsystem_arrays(arrays, number)
         model = TensorsInMemory(file.path, Record(entry["kind"], entry["settings"], {}, ""), own)
-        cohort = own["cohort_models"], own["cohort_tests"]
-        subsystems.append(Subsystem(read_jfa(model, entry["relevance"]), *cohort, Spread(*own["cohort_spread"])))
+        cohort = own["cohort_models"], own["cohort_tests"], Spread(*own["cohort_spread"])
+        subsystems.append(Subsystem(read_jfa(model, entry["relevance"]), *cohort, Familiar(*own["familiar"].tolist())))
     return subsystems
