@@ -1,5 +1,6 @@
 """Training data that is too little or too alike gives a sound model, or a message that says what is needed."""
 
+import shutil
 from pathlib import Path
 
 import kaldiio
@@ -92,9 +93,21 @@ def test_a_trial_without_speech_is_neither_dropped_nor_scored(work, random):
     make("feats", "--skip-failed")
     assert [row[0] for row in rows_in("feats/failures.txt")] == ["d000-0", "d001-1"]
     assert "failures.txt" in make("stats", "-q").stderr
-    assert "'d000-0'" in refused("adapt jfa stats new --enrol corpus/dev/enrol")
+    assert "d000-0.wav: no speech" in refused("adapt jfa stats new --enrol corpus/dev/enrol")
     for tests in "stats", "feats":
-        assert "'d001-1'" in refused(f"score speakers {tests} {TRIALS} new")
+        message = refused(f"score speakers {tests} {TRIALS} new")
+        assert all(part in message for part in ("'d001-1'", "no speech", "--allow-missing"))
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_copies_of_a_recording_are_named(work, trainer):
+    for name, speaker in rows_in(UTT2SPK):
+        if name.endswith("-2"):
+            shutil.copy(f"feats-bg/{speaker}-0.htk", f"feats-bg/{name}.htk")
+    make("stats-bg")
+    assert "b000-2 = b000-0" in assert_targets_score_higher(f"{trainer} stats-bg {UTT2SPK}")
+    write_rows("twins", [row for row in rows_in(UTT2SPK) if not row[0].endswith("-1")])
+    assert "add different recordings" in refused(f"{trainer} stats-bg twins model")
 
 
 @pytest.mark.parametrize("command", ["extract-plp", "extract-lfcc", "extract-mfcc --sample-rate 8000"])

@@ -108,6 +108,21 @@ def test_a_full_disk_is_named_and_a_rerun_finishes(work, output):
     assert not list(Path().rglob(".*[!n]"))  # all but the records of scores
 
 
+def test_a_killed_writers_file_is_removed_and_a_live_ones_is_not(empty):
+    Path("out").mkdir()
+    script = "import sys, pathlib, sjfa_tools.formats.writing as w\nwith w.replacing(pathlib.Path('out/a')) as path:"
+    script += " path.touch(); print(file=sys.stderr, flush=True); input()"
+    command, files = [sys.executable, "-c", script], []
+    for _ in range(2):
+        with started(command, stdin=subprocess.PIPE) as first:
+            first.stderr.readline()
+            with started(command, stdin=subprocess.PIPE) as second:
+                second.stderr.readline()
+                files.append(set(Path("out").iterdir()))
+    assert len(files[0]) == len(files[1]) == 2
+    assert not files[0] & files[1]
+
+
 def test_a_closed_pipe_ends_a_command_quietly(work):
     line = CHAIN["scores.txt"].format("-")
     reader, writer = os.pipe()
@@ -174,3 +189,4 @@ def test_a_recipe_that_is_killed_again_and_again_gives_the_same_scores(empty, ra
         Path("armed").unlink(missing_ok=True)
         print(process.returncode, call, end="")
     assert whole_run("work", systems)[1] == expected
+    assert not list(Path("work").rglob("*.partial"))

@@ -1,17 +1,26 @@
 """Writing that never leaves half a file, and never replaces what the user did not mean to."""
 
+import os
+import re
 import secrets
+import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from sjfa_tools.errors import FileError
+
+_TEMPORARY = re.compile(r"\.(?:([0-9a-f]{8})-(\d{1,9})-)?[0-9a-f]{16}\.partial")
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a temporary name to write to, which becomes `path` if the block succeeds."""
-    temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
+    _remove_abandoned(path.parent.absolute())
+    temporary = path.with_name(f".{_machine()}-{os.getpid()}-{secrets.token_hex(8)}.partial")
     try:
         yield temporary
         temporary.replace(path)
@@ -21,6 +30,33 @@ def replacing(path: Path) -> Iterator[Path]:
         if isinstance(error, OSError):
             raise FileError(path, f"cannot be written: {error.strerror or error}") from None
         raise
+
+
+@cache
+def _machine() -> str:
+    """Tells apart the places where a process number has a meaning: hosts, and the containers on one."""
+    place = f"{os.uname().nodename} {os.path.realpath('/proc/self/ns/pid').rpartition('/')[2]}"
+    return f"{zlib.crc32(os.fsencode(place)):08x}"
+
+
+@cache
+def _remove_abandoned(folder: Path) -> None:
+    """Once a run, remove the temporary files of killed writers. Those of other machines are given a day."""
+    with suppress(OSError):
+        for found in filter(None, (_TEMPORARY.fullmatch(entry.name) for entry in os.scandir(folder))):
+            path = folder / found[0]
+            with suppress(OSError):
+                is_old = time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
+                if is_old or (found[1] == _machine() and _has_ended(int(found[2]))):
+                    path.unlink()
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        os.kill(process, 0)  # sends nothing
+    except ProcessLookupError:
+        return True
+    return False
 
 
 def write_text(path: Path, text: str) -> None:

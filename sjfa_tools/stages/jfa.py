@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.checkpoints import Checkpoints
-from sjfa_tools.errors import located
+from sjfa_tools.errors import SjfaError, located, some
 from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
@@ -43,8 +43,22 @@ class TrainingData:
     @cached_property
     def corpus(self) -> Corpus:
         order, sizes = np.concatenate(self._speakers), np.array([len(rows) for rows in self._speakers])
-        log_likelihood = self._statistics.take("log_likelihood", order).sum()
-        return Corpus(sizes, lambda rows: self._statistics.statistics(order[rows]), log_likelihood)
+        likelihoods = self._statistics.take("log_likelihood", order)
+        self._check_copies(order, sizes, likelihoods)
+        return Corpus(sizes, lambda rows: self._statistics.statistics(order[rows]), likelihoods.sum())
+
+    def _check_copies(self, order: np.ndarray, sizes: np.ndarray, likelihoods: np.ndarray) -> None:
+        """Copies of a recording have the same log-likelihood and counts, and pass for sessions that do not vary."""
+        _, firsts, groups = np.unique(likelihoods, return_index=True, return_inverse=True)
+        stored, originals = self._statistics, order[firsts[groups]]
+        suspects = np.stack([order, originals], axis=1)[order != originals]
+        copies = [pair for pair in suspects if np.array_equal(*stored.take("n", pair))]
+        shown = some([f"{stored.ids[copy]} = {stored.ids[original]}" for copy, original in copies])
+        if copies and len(order) - len(copies) <= len(sizes):
+            cause = f"without copies ({shown}), there are no more recordings than speakers"
+            raise SjfaError(f"{cause}; remove the copies from the list, and add different recordings")
+        if copies:
+            log.warning("%s: some recordings are copies (%s); remove them from the list", stored.path, shown)
 
     def record(self, settings: Settings, given: Arrays, kind: str = "model") -> Record:
         inputs = self._statistics.fingerprint, self._speakers, checksum(given)
