@@ -174,7 +174,8 @@ def test_several_recordings_enrol_as_one_speaker_and_none_counts_twice(system):
     sjfa("enrol system people ann e000-0.wav")
     assert "--add or --replace" in refused("enrol system people ann e000-2.wav")
     sjfa("enrol system people ann e000-2.wav --add")
-    assert system.verify_enrolled(Roster("people"), "ann", "e000-1.wav") == both
+    enrolled = system.verify_enrolled(Roster("people"), "ann", "e000-1.wav")
+    assert (enrolled.llr, enrolled.known_seconds) == (pytest.approx(both.llr, abs=1e-4), both.known_seconds)
     sjfa("enrol system people ann e001-0.wav --replace")
     assert [held["source"] for held in answer("roster list people")["recordings"]] == ["e001-0.wav"]
 

@@ -117,7 +117,9 @@ def test_a_rerun_skips_finished_stages(demo):
     written = [name for name, state in file_states(folder).items() if state != before.get(name)]
     assert [name for name in written if not name.endswith((".png", ".html", "features.json"))] == []
     rows = [line.split() for line in result.stdout.splitlines() if line.startswith(tuple(SYSTEMS))]
-    assert rows == [line.split() for line in first.stdout.splitlines() if line.startswith("jfa-svm")]
+    assert rows == [
+        line.replace(" raw", "").split() for line in first.stdout.splitlines() if line.startswith("jfa-svm")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -144,6 +146,22 @@ def test_a_recipe_has_help_with_an_example(empty, name):
     result = run_program("recipe", name, "--help")
     assert result.returncode == 0
     assert f"Example: sjfa recipe {name}" in result.stdout
+
+
+def test_going_on_without_a_failed_recording_is_a_choice(work):
+    Path("small.toml").write_text("[train-ubm]\ngaussians = 8\n")
+    lost = rows_in("corpus/eval/trials")[0][1]
+    for audio in Path(f"corpus/eval/audio/{lost}.wav"), min(Path("corpus/background/audio").iterdir()):
+        audio.write_text("no audio")
+    arguments = "corpus", "corpus", "out", "--systems", "map-llr", "-C", "small.toml"
+    stopped = run_recipe(*arguments)
+    assert stopped.returncode == 1
+    assert "--skip-failed" in stopped.stderr
+    finished = run_recipe(*arguments, "--skip-failed")
+    assert finished.returncode == 0, finished.stderr
+    assert "which are left out" in finished.stderr
+    kept = [row[:2] for row in rows_in("corpus/eval/trials") if row[1] != lost]
+    assert [row[:2] for row in rows_in("out/scores/eval/map-llr.txt")] == kept
 
 
 def test_the_structural_recipe_runs_every_row_and_the_short_tests(chain, empty):

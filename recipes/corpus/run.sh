@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: run.sh CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [--skip-failed]
+#               [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # From audio to error rates. CORPUS holds the data folders background/ (wav.scp, utt2spk), and dev/ and eval/
 # (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, DET plots to WORK/det-<set>.png,
 # and reports to WORK/report-<set>.html. Sets that share speakers are refused, unless --overlap allow is given.
+# --skip-failed goes on without the recordings that give no features, and their trials; WORK/usable has the lists.
 # A second run redoes only the stages whose inputs or settings have changed.
 #
 # Systems (default: all): map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm

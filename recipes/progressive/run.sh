@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--models isv,sjfa] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: run.sh CORPUS WORK [--models isv,sjfa] [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # The progressive adaptation paper's table on any corpus's eval set, for linear (llr) and SVM scores: no adaptation
 # (base), unsupervised (adapt) and with the labels (oracle), each raw, with TZ and with TZa. Two more rows are a hard

@@ -70,6 +70,10 @@ parse_arguments() { # LISTS ARGUMENT...
       -h | --help) usage && exit ;;
       -q | --quiet) options+=(--quiet) quiet=--quiet ;;
       --slurm) slurm=yes ;;
+      --skip-failed)
+        [[ $lists == *overlap* ]] || refuse "no such option $1; see $help" 2
+        skip_failed=yes
+        ;;
       --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
       -j?*) options+=("$1") ;;
       -*)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # Stages 1 to 3, from audio to statistics, for a corpus of background/, dev/ and eval/. The recipe sets `corpus` and `work`.
 
-overlap=refuse
+overlap=refuse skip_failed=""
 
 check_corpus() { # Also takes up the sizes that 'prepare folder' chose; the user's -C beats them.
   local allow=""
@@ -9,6 +9,17 @@ check_corpus() { # Also takes up the sizes that 'prepare folder' chose; the user
   case $overlap in allow) allow=--allow-overlap ;; refuse) ;; *) refuse "--overlap takes allow or refuse" 2 ;; esac
   sjfa prepare check --quiet $allow -- "$corpus"
   if [ -f "$corpus/sizes.toml" ]; then options=(-C "$corpus/sizes.toml" ${options[@]+"${options[@]}"}); fi
+  if [ -n "$skip_failed" ]; then leave_out_failures; fi
+}
+
+leave_out_failures() { # Makes `corpus` a copy of the lists, without the recordings that give no features or their trials.
+  local set usable=$work/usable
+  stage 0 "which recordings can be used"
+  for set in background dev eval; do
+    run extract-plp "$corpus/$set/wav.scp" "$usable/feats/$set" --exclusive --skip-failed --compress
+    sjfa prepare subset --quiet --extracted "$usable/feats/$set" --allow-missing -- "$corpus/$set" "$usable/$set"
+  done
+  corpus=$usable
 }
 
 make_statistics() {

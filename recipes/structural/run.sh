@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: run.sh CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
-#                           [-C FILE] [-j N] [--quiet] [--slurm]
+#                           [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo as the
 # paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). The default, sjfa, is

@@ -2,6 +2,8 @@
 
 import re
 
+FAILURES_NAME = "failures.txt"  # in a folder of features: the ids that gave none, with the causes
+
 
 def as_text(name: str) -> str:
     """A file's name as an id that lists can hold: bytes that are not UTF-8 are written as escapes."""

@@ -17,8 +17,8 @@ from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import list_recordings
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.features.front_end import front_end_record
-from sjfa_tools.formats.features.ledger import FAILURES_NAME
 from sjfa_tools.formats.features.writer import FeatureWriter, Share
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings

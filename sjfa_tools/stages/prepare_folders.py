@@ -8,9 +8,9 @@ from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
 from sjfa_tools.corpora.speeds import parse_speeds, perturbed
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.features.ledger import FAILURES_NAME
 from sjfa_tools.formats.lists.data_folder import DataFolder, read_data_folder, write_data_folder
 from sjfa_tools.formats.lists.speakers import read_utt2spk
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.progress import log, up_to_date
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sjfa_tools.errors import located
 from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.features.ledger import FAILURES_NAME
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.stored.shards import SHARD_ROWS, shards_are_current, write_shards
 from sjfa_tools.formats.stored.tensors import Arrays

@@ -53,7 +53,7 @@ STEPS = {
         "plda.txt": "score ivectors stats-dev corpus/dev/trials {}",
         "nap-impostors": "adapt jfa stats {} --only corpus/background/utt2spk",
         "nap-svms": "svm-train jfa-speakers nap-impostors {} --nap 1",
-        "nap.txt": "score nap-svms stats-dev corpus/dev/trials {} --norm tz --cohort stats",
+        "nap.txt": "score nap-svms stats-dev corpus/dev/trials {}",
         "calibration": "train-calibration corpus/dev/trials tz.txt {}",
         "llrs.txt": "calibrate calibration tz.txt {}",
         "system": "export-system calibration jfa stats {}",

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sjfa_tools.errors import FileError, some
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.record import Record, digest, require_together
 from sjfa_tools.jobs import Job
 
-RECORD_NAME, FAILURES_NAME, JOURNALS_NAME = "features.json", "failures.txt", "journals"
+RECORD_NAME, JOURNALS_NAME = "features.json", "journals"
 _JOURNAL = re.compile(r"([0-9a-f]{16})-(\d+)-([0-9a-f]{16})-(\d{1,5})-of-(\d{1,5})\.jsonl")
 
 Entries = dict[str, dict[str, Any]]

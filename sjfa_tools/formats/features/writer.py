@@ -15,7 +15,6 @@ from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.features.folder import file_name, file_state
 from sjfa_tools.formats.features.ledger import (
-    FAILURES_NAME,
     JOURNALS_NAME,
     RECORD_NAME,
     Entries,
@@ -28,6 +27,7 @@ from sjfa_tools.formats.features.ledger import (
     read_record,
     unfinished_jobs,
 )
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.record import Record, digest, require_together
 from sjfa_tools.formats.stored.shards import is_shard_folder
 from sjfa_tools.formats.toolkits.htk import write_htk

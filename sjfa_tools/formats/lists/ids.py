@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import SjfaError, suggestion
-from sjfa_tools.formats.features.ledger import FAILURES_NAME
+from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.text.cells import Coded
 from sjfa_tools.formats.text.table import Table
