@@ -17,7 +17,7 @@ from sjfa_tools.stages.cluster_settings import SubmitSettings
 MOCKS = {
     "sbatch": r"""
         [ ! -f "$MOCK/refusal" ] || { cat "$MOCK/refusal" >&2; exit 1; }
-        cat "$1" >>"$MOCK/scripts"
+        script=$(tee -a "$MOCK/scripts" <"$1")  # the file is renamed as soon as sbatch returns
         id=$(grep -c '^#!' "$MOCK/scripts")
         last=$(sed -n 's/^#SBATCH --array=0-\([0-9]*\).*/\1/p' "$1")
         eval "pattern=$(sed -n 's/^#SBATCH --output=//p' "$1")"
@@ -26,7 +26,7 @@ MOCKS = {
           if ! grep "^$job|" "$MOCK/fates" >>"$MOCK/queue"; then
             echo "$job|RUNNING|None" >>"$MOCK/queue"
             (cd / && exec env SLURM_JOB_ID=$id ${last:+SLURM_ARRAY_JOB_ID=$id SLURM_ARRAY_TASK_ID=$task} \
-              bash -c "$(cat "$1")") >"${pattern%/*}/${job}_0_log.out" 2>&1 &
+              bash -c "$script") >"${pattern%/*}/${job}_0_log.out" 2>&1 &
           fi
         done
         echo "Submitted batch job $id"
