@@ -12,7 +12,9 @@ from conftest import REPOSITORY, file_states, invoke, rows_in, run_program, sjfa
 SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
 SYSTEMS += ["sjfa-llr", "sjfa-svm", "sjfa-bo-svm", "sjfa-sp-svm"]
 SYSTEMS += ["progressive-llr", "progressive-svm", "oracle-llr", "oracle-svm"]
-SYSTEMS += ["ivector-plda", "nap-svm", "sjfa-asnorm", "best", "best-progressive"]
+SYSTEMS += ["best"]
+BASELINES = ["ivector-plda", "nap-svm", "sjfa-asnorm"]
+DEMO_SIZES = REPOSITORY / "configs/demo.toml"
 
 # The rows of the progressive recipe's table, and the mode and normalisation of each.
 PROGRESSIVE_ROWS = {
@@ -94,6 +96,14 @@ def test_the_demo_scores_every_system_far_better_than_chance(demo, part):
         assert eer < 0.3
         assert [system, f"{eer:.2%}"] in [line.split()[:2] for line in result.stdout.splitlines()]
     assert (folder / f"det-{part}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_baselines_are_far_better_than_chance(demo, empty):
+    result = run_recipe("corpus", demo[0] / "corpus", "work", "--systems", ",".join(BASELINES), "-C", DEMO_SIZES)
+    assert result.returncode == 0, result.stderr
+    table = last_table(result)
+    assert list(table) == BASELINES
+    assert max(float(cells[0].rstrip("%")) for cells in table.values()) < 10
 
 
 @pytest.mark.parametrize("backend", ["llr", "svm"])

@@ -4,7 +4,7 @@
 #
 # From audio to error rates. CORPUS holds the data folders background/ (wav.scp, utt2spk), and dev/ and eval/
 # (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, DET plots to WORK/det-<set>.png,
-# and reports to WORK/report-<set>.html. Sets that share speakers are refused, unless --overlap allow is given.
+# and a report to WORK/report-eval.html. Sets that share speakers are refused, unless --overlap allow is given.
 # --skip-failed goes on without the recordings that give no features, and their trials; WORK/usable has the lists.
 # A second run redoes only the stages whose inputs or settings have changed.
 #
@@ -65,4 +65,5 @@ if wanted best best-progressive; then train_best; fi
 if wanted best-progressive; then adapt_best; fi
 
 stage 10 "error rates"
-for set in $sets; do report "$set" --report "$work/report-$set.html"; done
+report dev
+report eval --report "$work/report-eval.html"

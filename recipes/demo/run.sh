@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # Usage: run.sh [WORK] [--systems a,b,...] [--frontends a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models,
-# and with one front end for the system 'best'.
+# Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models.
+# By default it takes the papers' systems, and 'best' with one front end.
 # The voices are not speech, so the error rates show only that everything works.
 #
 # Example: sjfa recipe demo
 
 source "$(dirname "$0")/../steps/common.sh"
 
-systems="" frontends=mel
+systems=$(echo {map,isv,jfa,sjfa}-{llr,svm} sjfa-{bo,sp}-svm {progressive,oracle}-{llr,svm} best) frontends=mel
 options=(-C "$configs/demo.toml")
 parse_arguments "systems frontends" "$@"
 [ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $help" 2
@@ -18,5 +18,5 @@ work=${operands[0]:-work/demo}
 stage 0 "a synthetic corpus"
 run prepare synthetic "$work/corpus"
 
-exec bash "$recipes/corpus/run.sh" "$work/corpus" "$work" "${options[@]}" ${systems:+--systems "$systems"} \
+exec bash "$recipes/corpus/run.sh" "$work/corpus" "$work" "${options[@]}" --systems "$systems" \
   --frontends "$frontends" ${cluster[@]+"${cluster[@]}"}

@@ -9,6 +9,7 @@ help="'sjfa recipe $(basename "$(cd "$(dirname "$0")" && pwd)") --help'"
 PATH=$PATH:$recipes/../.venv/bin # a checkout's own environment, if no other has sjfa
 options=()                       # -C, -j and --quiet, for every command
 cluster=()                       # --slurm and its options, as they were given
+finished=$'\n'                   # the shared steps that have been run, a line each
 quiet=""                         # --quiet, if it was given
 dry_run=""                       # if set, commands are printed and not run
 
@@ -40,6 +41,13 @@ stage() { # NUMBER TITLE
 
 # shellcheck disable=SC2154
 run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with their logs in `work`
+  local line
+  case $1 in train-* | build-tree | adapt | svm-train) # systems share these steps, so each is run once
+    printf -v line '%q ' "$@"
+    [[ $finished != *$'\n'"$line"$'\n'* ]] || return 0
+    finished+=$line$'\n'
+    ;;
+  esac
   if [ ${#cluster[@]} -gt 0 ]; then
     case $1 in
       extract-* | train-ubm | accumulate-stats | train-jfa | train-sjfa | train-ivectors | adapt | svm-train | score)
