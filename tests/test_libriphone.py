@@ -16,7 +16,7 @@ PROTOTYPE = {
     "jfa-llr": (6.34, 12.48),
     "jfa-svm": (8.50, 15.00),
 }
-UNADAPTED = [*PROTOTYPE, "sjfa-llr", "sjfa-svm"]
+UNADAPTED = [*PROTOTYPE, "sjfa-llr", "sjfa-svm", "ivector-plda"]
 SYSTEMS = [*UNADAPTED, "progressive-llr", "progressive-svm"]
 
 
@@ -50,6 +50,10 @@ def rates(corpus, finished):
 def test_a_system_is_as_accurate_as_the_prototype(rates, system):
     for name, prototype in zip(rates, PROTOTYPE[system], strict=True):
         assert 100 * rates[name][system]["eer"] <= prototype + 0.3, name
+
+
+def test_the_ivectors_are_no_worse_than_kaldis(rates):
+    assert rates["eval"]["ivector-plda"]["eer"] <= 0.1293
 
 
 def test_the_structural_svm_reaches_its_error_rates(rates):
