@@ -110,6 +110,13 @@ def test_copies_of_a_recording_are_named(work, trainer):
     assert "add different recordings" in refused(f"{trainer} stats-bg twins model")
 
 
+def test_a_copy_does_not_stop_training_that_needs_no_sessions(work):
+    shutil.copy("feats-bg/b000-0.htk", "feats-bg/b000-2.htk")
+    make("stats-bg")
+    write_rows("alone", [[name, name] for name, _ in rows_in(UTT2SPK)])
+    assert "b000-2 = b000-0" in sjfa("train-jfa ubm stats-bg alone model --speaker-rank 2 --session-rank 0").stderr
+
+
 @pytest.mark.parametrize("command", ["extract-plp", "extract-lfcc", "extract-mfcc --sample-rate 8000"])
 def test_a_rate_too_low_for_the_filters_is_refused(work, command):
     soundfile.write("low.wav", soundfile.read("corpus/dev/audio/d000-0.wav")[0], 6000)

@@ -54,7 +54,7 @@ class TrainingData:
         suspects = np.stack([order, originals], axis=1)[order != originals]
         copies = [pair for pair in suspects if np.array_equal(*stored.take("n", pair))]
         shown = some([f"{stored.ids[copy]} = {stored.ids[original]}" for copy, original in copies])
-        if copies and len(order) - len(copies) <= len(sizes):
+        if len(order) - len(copies) <= len(sizes) < len(order):
             cause = f"without copies ({shown}), there are no more recordings than speakers"
             raise SjfaError(f"{cause}; remove the copies from the list, and add different recordings")
         if copies:
