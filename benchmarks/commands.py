@@ -75,7 +75,7 @@ def _lists(bench: Bench, inputs: Inputs, size: str) -> None:
     if size == "tiny":
         corpus = bench.work / "tiny-corpus"
         bench.sjfa(
-            "prepare", "synthetic", corpus, "--speakers", 8, "--trial-speakers", 4, "--recordings", 3, "--seconds", 2
+            "prepare", "synthetic", corpus, "--speakers", 8, "--trial-speakers", 4, "--recordings", 3, "--seconds", 4
         )
         audio = [f"{path.stem} {path}" for path in sorted(corpus.glob("*/audio/*.wav"))]
     speakers = [(corpus / name / "utt2spk").read_text().splitlines() for name in ("background", "dev", "eval")]

@@ -63,14 +63,13 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 
 def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
-    """Some 400 of dev's targets and as many non-targets, with the questioned recording cut short."""
+    """Dev's targets and as many non-targets, with the questioned recording cut short."""
     system = System(bench.work / _system(bench, inputs), DecisionSettings(least_speech=0.1))
     roster, trials = Roster(bench.work / "roster"), _rows(inputs, "dev/trials")
     bench.remove("roster")
     for model, recording in _rows(inputs, "dev/enrol"):
         system.enrol(roster, model, bench.work / f"wav/{recording}.wav")
-    classes = [[trial for trial in trials if trial[2] == label] for label in ("target", "nontarget")]
-    classes = [some[:: len(some) // 400] for some in classes]
+    classes = [[trial for trial in trials if trial[2] == label][:300] for label in ("target", "nontarget")]
     for seconds in 2, 4, 6, 10, 20:
 
         def verdict(model: str, test: str, frames: int = seconds * RATE):
