@@ -19,7 +19,7 @@ _ABANDONED_SECONDS = 24 * 3600
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a temporary name to write to, which becomes `path` if the block succeeds."""
-    _remove_abandoned(path.parent.absolute())
+    remove_abandoned(path.parent.absolute())
     temporary = path.with_name(f".{_machine()}-{os.getpid()}-{secrets.token_hex(8)}.partial")
     try:
         yield temporary
@@ -40,7 +40,7 @@ def _machine() -> str:
 
 
 @cache
-def _remove_abandoned(folder: Path) -> None:
+def remove_abandoned(folder: Path) -> None:
     """Once a run, remove the temporary files of killed writers. Those of other machines are given a day."""
     with suppress(OSError):
         for found in filter(None, (_TEMPORARY.fullmatch(entry.name) for entry in os.scandir(folder))):

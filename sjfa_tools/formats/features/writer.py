@@ -31,7 +31,7 @@ from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.record import Record, digest, require_together
 from sjfa_tools.formats.stored.shards import is_shard_folder
 from sjfa_tools.formats.toolkits.htk import write_htk
-from sjfa_tools.formats.writing import write_text
+from sjfa_tools.formats.writing import remove_abandoned, write_text
 from sjfa_tools.jobs import ALONE, Job
 
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""")
@@ -99,6 +99,7 @@ class FeatureWriter:
 
     def begin(self) -> None:
         """Mark the missing recordings as unfinished, so that no reader takes an old file for a new one."""
+        remove_abandoned(self._journal.parent.absolute())  # a run with nothing left to do writes no file there
         if self.missing:
             self._write_journal(finished=False, failures={})
 
