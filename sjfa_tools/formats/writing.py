@@ -56,6 +56,8 @@ def _has_ended(process: int) -> bool:
         os.kill(process, 0)  # sends nothing
     except ProcessLookupError:
         return True
+    with suppress(OSError):  # a killed process keeps its number until it is reaped
+        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
     return False
 
 
