@@ -1,14 +1,13 @@
 """The points at which training can stop, go on, or be shared among jobs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sjfa_tools.parallel import ordered_map
 
-T = TypeVar("T")
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 class Checkpoints:
@@ -28,7 +27,9 @@ class Checkpoints:
         """Work between the iterations, which jobs should not all repeat."""
         return compute()
 
-    def summed(self, name: str, expect: Callable[[T], Sequence[Any]], pieces: Sequence[T], ahead: int = 1) -> list[Any]:
+    def summed[T](
+        self, name: str, expect: Callable[[T], Sequence[Any]], pieces: Sequence[T], ahead: int = 1
+    ) -> list[Any]:
         """An E step: the sums of what each piece of the data gives."""
         return total(ordered_map(expect, pieces, name, ahead))
 

@@ -1,9 +1,8 @@
 """One of several jobs that share a command's work."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T")
 MOST_JOBS = 10_000
 
 
@@ -16,7 +15,7 @@ class Job(NamedTuple):
     def __str__(self) -> str:
         return f"{self.number}/{self.total}"
 
-    def share(self, pieces: Sequence[T]) -> Sequence[T]:
+    def share[T](self, pieces: Sequence[T]) -> Sequence[T]:
         """This job's pieces of the work. They are cut as for a single run, so the results are the same."""
         return pieces[self.number - 1 :: self.total]
 

@@ -15,7 +15,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,8 +23,6 @@ from threadpoolctl import threadpool_limits
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.progress import track
 
-T = TypeVar("T")
-R = TypeVar("R")
 _REUSED_BYTES = 31 << 20
 _LARGEST_IN_MEMORY = 1 << 28
 _PROCESS = Path("/proc/self")
@@ -122,7 +120,7 @@ def scratch(*shape: int) -> np.ndarray:
         return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
 
 
-def ordered_map(function: Callable[[T], R], items: Sequence[T], label: str = "", ahead: int = 1) -> Iterator[R]:
+def ordered_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str = "", ahead: int = 1) -> Iterator[R]:
     """Yield function(item) for each item, in order. Each core works at most `ahead` items beyond the reader."""
     cores = min(_cores.get(), len(items))
     results = (
@@ -131,7 +129,7 @@ def ordered_map(function: Callable[[T], R], items: Sequence[T], label: str = "",
     return track(results, label, len(items))
 
 
-def process_map(function: Callable[[T], R], items: Sequence[T], label: str = "") -> Iterator[R]:
+def process_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str = "") -> Iterator[R]:
     """As `ordered_map`, for work in so many short steps that threads would queue for the interpreter.
 
     On Linux it runs in forked processes, so only what the function returns, and the files it writes, come back.
@@ -154,7 +152,7 @@ def process_map(function: Callable[[T], R], items: Sequence[T], label: str = "")
     return track(results(), label, len(items))
 
 
-def for_each(function: Callable[[T], None], items: Sequence[T], label: str = "") -> None:
+def for_each[T](function: Callable[[T], None], items: Sequence[T], label: str = "") -> None:
     """Call a function that stores its own result on every item."""
     deque(ordered_map(function, items, label, ahead=8), maxlen=0)
 
@@ -191,7 +189,7 @@ def _call_in_worker(item: Any) -> Any:
         _is_working.set(False)
 
 
-def _pooled_map(pool: Executor, function: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:
+def _pooled_map[T, R](pool: Executor, function: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     try:
         for item in items:

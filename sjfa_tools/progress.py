@@ -5,9 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
-T = TypeVar("T")
 log = logging.getLogger("sjfa_tools")
 _SECONDS_BETWEEN_LINES = 10
 
@@ -31,7 +29,7 @@ def silenced() -> Iterator[None]:
         log.setLevel(level)
 
 
-def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
     """Yield the items, and show how many are done."""
     if not label or total < 2 or not log.isEnabledFor(logging.INFO):
         yield from items

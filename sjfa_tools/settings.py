@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import Field, asdict, dataclass, field, fields
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sjfa_tools.errors import SjfaError
 
-T = TypeVar("T")
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def setting(
+def setting[T](
     default: T, text: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = (), exact: bool = False
 ) -> T:
     """Declare a field of a `Settings` class. A number must lie between `low` and `high`, both included.

@@ -42,7 +42,7 @@ class Verdict(_Answer):
     notes: tuple[str, ...] = ()  # why it is undecided, or what to doubt
 
     @classmethod
-    def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, notes: list[str]) -> "Verdict":
+    def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, notes: list[str]) -> Verdict:
         threshold = bayes_threshold(costs)
         if llr is None:
             return cls("undecided", None, threshold, *seconds, notes=tuple(notes))
@@ -63,7 +63,7 @@ class Identification(_Answer):
     @classmethod
     def of(
         cls, candidates: dict[str, float], llrs: np.ndarray, seconds: float, costs: Costs, notes: Sequence[str] = ()
-    ) -> "Identification":
+    ) -> Identification:
         """`llrs` has all enrolled speakers' ratios, the best first. They share the prior of a target equally.
 
         With one speaker, this is the decision of a verdict. A speaker without a clear lead is not named.

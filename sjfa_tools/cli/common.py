@@ -25,7 +25,7 @@ from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, checked, public_name
 
 PATH = click.Path(path_type=Path, readable=False)
-Function = Callable[..., None]
+type Function = Callable[..., None]
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 

@@ -24,7 +24,7 @@ from sjfa_tools.stages.prepare_corpus import prepare_corpus
 from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_perturbed, prepare_subset
 from sjfa_tools.stages.prepare_release import prepare_fisher, prepare_sre, prepare_switchboard
 
-Paths = tuple[Path, ...]
+type Paths = tuple[Path, ...]
 _LISTS = {
     "--train-list": "A .trn list, in a folder 'male' or 'female'; may be repeated.",
     "--index": "An .ndx list of trials; may be repeated.",

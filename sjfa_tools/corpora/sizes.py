@@ -7,7 +7,7 @@ _HOURS_FOR_DEFAULTS = 12
 _FEWEST_GAUSSIANS = 8
 _IVECTOR_RANK_FOR_FEW = 50
 
-Sizes = dict[str, dict[str, int]]  # command: setting: value
+type Sizes = dict[str, dict[str, int]]  # command: setting: value
 
 
 def model_sizes(hours: float, speakers: int, recordings: int) -> Sizes:

@@ -9,7 +9,7 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
 from sjfa_tools.formats.stored.record import digest
 
-Speakers = dict[str, list[Entry]]
+type Speakers = dict[str, list[Entry]]
 
 _TRIAL_SHARE, _MOST_TRIAL_SPEAKERS = 0.15, 200
 _MOST_MODELS = 6  # of a speaker

@@ -6,7 +6,7 @@ from sjfa_tools.formats.lists.nist import EVERY_MODEL, Side, read_index
 from sjfa_tools.formats.lists.nist_keys import Key
 from sjfa_tools.progress import log
 
-Label = tuple[Side, str, str]  # side, speaker, gender
+type Label = tuple[Side, str, str]  # side, speaker, gender
 
 
 def list_training(lists: SreLists, settings: SreSettings) -> Listing:

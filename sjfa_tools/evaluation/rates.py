@@ -29,11 +29,11 @@ class Roc:
     false_alarms: np.ndarray
 
     @classmethod
-    def of(cls, targets: np.ndarray, nontargets: np.ndarray) -> "Roc":
+    def of(cls, targets: np.ndarray, nontargets: np.ndarray) -> Roc:
         return Ranking(targets, nontargets).plain_roc()
 
     @cached_property
-    def hull(self) -> "Roc":
+    def hull(self) -> Roc:
         """The convex hull: the rates that choosing at random between two thresholds can reach."""
         points = np.array([self.misses, self.false_alarms])
         points = points[:, np.diff(points, prepend=-1).any(axis=0)]

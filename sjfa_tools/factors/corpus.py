@@ -31,7 +31,7 @@ class Corpus:
     log_likelihood: float = 0.0  # of all frames under the UBM, if known; the stopping rule is relative to it
 
     @classmethod
-    def of(cls, statistics: Statistics, sizes: np.ndarray, log_likelihood: float = 0.0) -> "Corpus":
+    def of(cls, statistics: Statistics, sizes: np.ndarray, log_likelihood: float = 0.0) -> Corpus:
         """Statistics that are already in memory."""
 
         def read(rows: np.ndarray) -> Statistics:
@@ -53,11 +53,11 @@ class Corpus:
     def blocks(self) -> list[Block]:
         return [partial(self.read, np.arange(cut.start, cut.stop)) for cut in blocks(len(self), BLOCK_ROWS)]
 
-    def mapped(self, change: Callable[[Statistics], Statistics]) -> "Corpus":
+    def mapped(self, change: Callable[[Statistics], Statistics]) -> Corpus:
         """The same rows, changed each time that they are read."""
         return Corpus(self.sizes, lambda rows: change(self.read(rows)), self.log_likelihood)
 
-    def without(self, speaker_offsets: np.ndarray) -> "Corpus":
+    def without(self, speaker_offsets: np.ndarray) -> Corpus:
         """Each row centred on its speaker's offsets (speakers, G, D): equation 6."""
 
         def read(rows: np.ndarray) -> Statistics:
@@ -65,12 +65,12 @@ class Corpus:
 
         return Corpus(self.sizes, read, self.log_likelihood)
 
-    def only(self, speakers: np.ndarray) -> "Corpus":
+    def only(self, speakers: np.ndarray) -> Corpus:
         """The speakers for which a mask is true."""
         kept = np.flatnonzero(speakers[self.speaker_of])
         return Corpus(self.sizes[speakers], lambda rows: self.read(kept[rows]), self.log_likelihood * speakers.mean())
 
-    def by_speaker(self, checkpoints: Checkpoints = NO_CHECKPOINTS, name: str = "") -> "Corpus":
+    def by_speaker(self, checkpoints: Checkpoints = NO_CHECKPOINTS, name: str = "") -> Corpus:
         """One row for each speaker, summed once and kept."""
         if len(self) == len(self.sizes):
             return self

@@ -17,7 +17,7 @@ class Diagonal:
     variances: np.ndarray
 
     @classmethod
-    def of_relevance(cls, gaussians: int, relevance: float) -> "Diagonal":
+    def of_relevance(cls, gaussians: int, relevance: float) -> Diagonal:
         """The prior whose posterior mean is relevance MAP."""
         return cls(np.full((gaussians, 1), 1 / relevance, np.float32))
 
@@ -42,7 +42,7 @@ class Diagonal:
             moments += second_moments
         return Sums(len(statistics.n), objective, correlations, weighted_moments, moments)
 
-    def maximised(self, sums: Sums, minimum_divergence: bool) -> "Diagonal":
+    def maximised(self, sums: Sums, minimum_divergence: bool) -> Diagonal:
         """Equation 10 for D. A Gaussian that saw no frames keeps its prior."""
         seen = sums.weighted_moments > 0
         variances = np.where(seen, (sums.correlations / np.where(seen, sums.weighted_moments, 1)) ** 2, self.variances)

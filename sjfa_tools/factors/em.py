@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import Field, dataclass, fields, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
 
-Block = Callable[[], Statistics]
+type Block = Callable[[], Statistics]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,10 +55,7 @@ class Residual(Term, Protocol):
         """About what share (B, G) of an observed offset the estimate takes, at these counts."""
 
 
-T = TypeVar("T", bound=Term)
-
-
-def fit(
+def fit[T: Term](
     term: T,
     blocks: Sequence[Block],
     settings: EmSettings,

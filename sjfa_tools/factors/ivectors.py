@@ -42,7 +42,7 @@ def train_extractor(
 
     everyone = checkpoints.summed("T, for the folds", lambda block: matrix.expect(block()), corpus.blocks())
     fold_of = np.argsort(np.argsort(-corpus.sizes, kind="stable")) % settings.folds  # deals out the largest first
-    vectors, folds = np.empty((len(corpus), settings.rank), np.float32), fold_of.max() + 1
+    vectors, folds = np.empty((len(corpus), settings.rank), np.float32), int(fold_of.max()) + 1
     for fold in track(range(folds), "folds", folds):
         held_out = corpus.only(fold_of == fold)
         own = total(ordered_map(lambda block: matrix.expect(block()), held_out.blocks()))

@@ -39,7 +39,7 @@ class Jfa:
     can_estimate_jointly: ClassVar[bool] = True
 
     @classmethod
-    def relevance_map(cls, ubm: Gmm, relevance: float) -> "Jfa":
+    def relevance_map(cls, ubm: Gmm, relevance: float) -> Jfa:
         none = Subspace.empty(ubm.shape)
         return cls(ubm, none, Diagonal.of_relevance(len(ubm.weights), relevance), none)
 

@@ -21,11 +21,11 @@ class Subspace:
     loadings: np.ndarray
 
     @classmethod
-    def random(cls, shape: tuple[int, int], rank: int, random: np.random.Generator) -> "Subspace":
+    def random(cls, shape: tuple[int, int], rank: int, random: np.random.Generator) -> Subspace:
         return cls(random.standard_normal((*shape, rank), np.float32) * (_INITIAL_DEVIATION / max(rank, 1) ** 0.5))
 
     @classmethod
-    def empty(cls, shape: tuple[int, int]) -> "Subspace":
+    def empty(cls, shape: tuple[int, int]) -> Subspace:
         return cls(np.zeros((*shape, 0), np.float32))
 
     @property
@@ -47,10 +47,10 @@ class Subspace:
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         return np.linalg.eigh(self._matrix.T @ self._matrix)
 
-    def scaled(self, factor: float) -> "Subspace":
+    def scaled(self, factor: float) -> Subspace:
         return Subspace(self.loadings * np.float32(factor))
 
-    def with_rank(self, rank: int) -> "Subspace":
+    def with_rank(self, rank: int) -> Subspace:
         """The first `rank` columns, with zeros for any that there are not."""
         return Subspace(np.pad(self.loadings[..., :rank], [(0, 0), (0, 0), (0, max(rank - self.rank, 0))]))
 
@@ -86,7 +86,7 @@ class Subspace:
         correlations = (f.reshape(len(f), -1).T @ factors).reshape(self.loadings.shape)
         return Sums(len(n), objective, correlations, weighted_moments, moments.astype(np.float64))
 
-    def maximised(self, sums: Sums, minimum_divergence: bool) -> "Subspace":
+    def maximised(self, sums: Sums, minimum_divergence: bool) -> Subspace:
         """Equation 10. A Gaussian that saw no frames gets zero loadings. The sums are overwritten."""
         diagonal = symmetric.diagonal(self.rank)
         sums.weighted_moments[:, diagonal] *= 1 + _RIDGE

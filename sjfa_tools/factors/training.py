@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import BLOCK_ROWS, Corpus, whole_groups
-from sjfa_tools.factors.em import EmSettings, T, fit
+from sjfa_tools.factors.em import EmSettings, Term, fit
 from sjfa_tools.factors.jfa import Jfa, RelevanceSettings
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Gmm, Statistics
@@ -30,9 +30,6 @@ class JfaSettings(EmSettings, RelevanceSettings):
     seed: int = setting(0, "Seed of the initial matrices.")
 
 
-S = TypeVar("S", bound=JfaSettings)
-
-
 def train_jfa(
     ubm: Gmm, corpus: Corpus, settings: JfaSettings, checkpoints: Checkpoints = NO_CHECKPOINTS, quiet: bool = False
 ) -> Jfa:
@@ -41,7 +38,7 @@ def train_jfa(
     model = Jfa.relevance_map(ubm, settings.relevance)
     speakers = corpus.by_speaker(checkpoints, "speakers")
 
-    def trained(term: T, data: Corpus, name: str) -> T:
+    def trained[T: Term](term: T, data: Corpus, name: str) -> T:
         return fit(term, data.blocks(), settings, data.log_likelihood, "" if quiet else name, checkpoints)
 
     def kept(name: str, compute: Callable[..., Any], *arguments: Any) -> np.ndarray:
@@ -69,7 +66,7 @@ def train_jfa(
     return model
 
 
-def within_reach(settings: S, corpus: Corpus) -> S:
+def within_reach[S: JfaSettings](settings: S, corpus: Corpus) -> S:
     """The settings with no rank above the number of directions that the data can show."""
     speakers, size = len(corpus.sizes), int(np.prod(corpus.shape))
     if settings.session_rank and len(corpus) == speakers:

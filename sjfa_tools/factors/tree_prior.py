@@ -62,7 +62,7 @@ class TreePrior:
         objective, signal, noise = _evidence(*self._arguments(statistics))
         return Sums(len(statistics.n), objective, signal, noise, np.zeros(0))
 
-    def maximised(self, sums: Sums, minimum_divergence: bool) -> "TreePrior":
+    def maximised(self, sums: Sums, minimum_divergence: bool) -> TreePrior:
         """Scale each variance by the root of the ratio of the evidence found for it to that expected.
 
         This maximises a lower bound on the likelihood, as plain EM does, but takes far longer steps where most nodes

@@ -1,13 +1,11 @@
 """Settings that every cepstral front end has."""
 
 from dataclasses import dataclass, field, fields
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.mask import mask_columns, plain_mask
 from sjfa_tools.settings import Settings, setting
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +96,7 @@ class FrontEndSettings(Settings):
         return self.low_freq, high
 
 
-def with_default(name: str, default: T) -> T:
+def with_default[T](name: str, default: T) -> T:
     """Declare a shared setting again, with a front end's own default."""
     shared = next(declared for declared in fields(FrontEndSettings) if declared.name == name)
     return field(default=default, metadata=shared.metadata)

@@ -10,7 +10,7 @@ from sjfa_tools.frontend import etsi
 from sjfa_tools.frontend.spectrum import Analysis
 from sjfa_tools.frontend.syllables import near_clear_syllables, near_syllables
 
-Regions = Sequence[tuple[float, float]]  # starts and ends in seconds
+type Regions = Sequence[tuple[float, float]]  # starts and ends in seconds
 
 _SILENT = "no speech: the audio is silent; check the recording and its channel"
 _STEADY = "no speech: the audio is steady, like noise, hum or a tone; check its channel, or keep it with --vad none"

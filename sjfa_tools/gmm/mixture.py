@@ -36,7 +36,7 @@ class Gmm:
         mean = np.average(self.means, axis=0, weights=self.weights)
         return mean, np.average(self.variances + (self.means - mean) ** 2, axis=0, weights=self.weights)
 
-    def shifted(self, offset: np.ndarray) -> "Gmm":
+    def shifted(self, offset: np.ndarray) -> Gmm:
         """The mixture with its means moved by an offset (G, D), given in deviations."""
         return Gmm(self.weights, self.means + offset * self.deviations, self.variances)
 
@@ -47,10 +47,10 @@ class Statistics(NamedTuple):
     n: np.ndarray
     f: np.ndarray
 
-    def rows(self, index: slice | np.ndarray) -> "Statistics":
+    def rows(self, index: slice | np.ndarray) -> Statistics:
         return Statistics(self.n[index], self.f[index])
 
-    def without(self, offsets: np.ndarray, overwrite: bool = False) -> "Statistics":
+    def without(self, offsets: np.ndarray, overwrite: bool = False) -> Statistics:
         """The statistics centred on means that are moved by offsets (B, G, D): equations 4 to 6.
 
         With `overwrite`, the result takes the place of the offsets.
@@ -58,12 +58,12 @@ class Statistics(NamedTuple):
         explained = np.multiply(offsets, self.n[..., None], out=offsets if overwrite else None)
         return Statistics(self.n, np.subtract(self.f, explained, out=explained))
 
-    def weighted(self, weights: np.ndarray) -> "Statistics":
+    def weighted(self, weights: np.ndarray) -> Statistics:
         """Each row times its weight (B,): equations 5 and 6 of McLaren et al."""
         scale = np.asarray(weights, np.float32)[:, None]
         return Statistics(self.n * scale, self.f * scale[..., None])
 
-    def pooled(self, sizes: np.ndarray) -> "Statistics":
+    def pooled(self, sizes: np.ndarray) -> Statistics:
         """Sums over consecutive groups of rows, such as each speaker's recordings."""
         return Statistics(group_sums(self.n, sizes), group_sums(self.f, sizes))
 

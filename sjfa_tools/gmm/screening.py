@@ -47,7 +47,7 @@ class Table(NamedTuple):
     @classmethod
     def of(
         cls, centre: np.ndarray, scale: np.ndarray, linear: np.ndarray, quadratic: np.ndarray, constants: np.ndarray
-    ) -> "Table":
+    ) -> Table:
         gaussians, columns = linear.shape
         count, width = -(-gaussians // SPAN) * SPAN, padded(columns)
         standardiser, exact, all_constants = (
@@ -77,7 +77,7 @@ class Screen(NamedTuple):
     values: np.ndarray  # and their exact log-likelihoods
 
     @classmethod
-    def of(cls, table: Table) -> "Screen":
+    def of(cls, table: Table) -> Screen:
         gaussians, terms = table.exact.shape
         frames = padded_zeros(BLOCK, terms), padded_zeros(BLOCK, terms // 2), padded_zeros(BLOCK)
         return cls(*frames, padded_zeros(BLOCK, gaussians), np.empty(gaussians, np.uint32), padded_zeros(gaussians + 1))

@@ -40,7 +40,7 @@ class Frames:
     read: Callable[[int], np.ndarray]
 
     @classmethod
-    def of(cls, frames: np.ndarray) -> "Frames":
+    def of(cls, frames: np.ndarray) -> Frames:
         """Frames (T, D) that are already in memory."""
         pieces = [frames[block] for block in blocks(len(frames), _PIECE_FRAMES)]
         return cls([len(piece) for piece in pieces], pieces.__getitem__)

@@ -18,7 +18,7 @@ class Familiar(NamedTuple):
     most_divergence: float
 
     @classmethod
-    def of(cls, ubm: Gmm, counts: np.ndarray) -> "Familiar":
+    def of(cls, ubm: Gmm, counts: np.ndarray) -> Familiar:
         """From the counts (B, G) of training recordings."""
         frames = float(np.median(counts.sum(axis=1)))
         divergences = _divergences(ubm, counts, frames)

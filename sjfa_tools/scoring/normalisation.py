@@ -45,8 +45,8 @@ class Cohort:
         return other
 
     def t_spread(
-        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: "Spread | None" = None, top: int = 0
-    ) -> "Spread":
+        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: Spread | None = None, top: int = 0
+    ) -> Spread:
         """T statistics of tests that have been read, each with the speakers listed. ZT gives its models' `z`."""
         assert self.models
         scores = all_scores(scorer, self.models, tests, len(speakers)).T
@@ -60,7 +60,7 @@ class Spread(NamedTuple):
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> "Spread":
+    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> Spread:
         """Of each row's scores (rows, cohort) where `other` is true; with `top`, of that many of the highest."""
         other = np.ones(scores.shape, bool) if other is None else other
         if top:
@@ -70,7 +70,7 @@ class Spread(NamedTuple):
         return cls.of_moments(_moments(scores, other))
 
     @classmethod
-    def of_moments(cls, moments: np.ndarray) -> "Spread":
+    def of_moments(cls, moments: np.ndarray) -> Spread:
         if moments[0].min() < 2:
             raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
         mean, square = moments[1:] / moments[0]
@@ -99,7 +99,7 @@ class TzNorm:
     tests: Spread  # and those of the trials' tests
 
     @classmethod
-    def of(cls, cohort: Cohort, tests: np.ndarray) -> "TzNorm":
+    def of(cls, cohort: Cohort, tests: np.ndarray) -> TzNorm:
         """For tests that are vectors (T, N)."""
         vectors = scratch(cohort.tests.count, tests.shape[1])
 

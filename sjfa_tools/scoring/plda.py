@@ -29,7 +29,7 @@ class Lda:
     projection: np.ndarray
 
     @classmethod
-    def of(cls, vectors: np.ndarray, sizes: np.ndarray, rank: int, smoothing: float) -> "Lda":
+    def of(cls, vectors: np.ndarray, sizes: np.ndarray, rank: int, smoothing: float) -> Lda:
         """From vectors (N, R) in order of speaker. Each speaker counts once in the mean and between the speakers."""
         means, whitening = _means_and_whitening(vectors, sizes, smoothing)
         between = (means - means.mean(axis=0)) @ whitening
@@ -49,7 +49,7 @@ class Plda:
     between: np.ndarray
 
     @classmethod
-    def of(cls, vectors: np.ndarray, sizes: np.ndarray, smoothing: float) -> "Plda":
+    def of(cls, vectors: np.ndarray, sizes: np.ndarray, smoothing: float) -> Plda:
         """From vectors (N, K) in order of speaker.
 
         With the sessions whitened, this is a speaker subspace of full rank over one Gaussian, whose frames they are.

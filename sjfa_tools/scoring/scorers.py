@@ -20,7 +20,7 @@ class Rows:
     count: int
     read: Callable[[np.ndarray], Any]
 
-    def only(self, kept: np.ndarray) -> "Rows":
+    def only(self, kept: np.ndarray) -> Rows:
         return Rows(len(kept), lambda rows: self.read(kept[rows]))
 
 

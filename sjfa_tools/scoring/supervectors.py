@@ -30,7 +30,7 @@ class Supervectors:
     The impostors usually were, and targets not, so that part is given a fixed length.
     """
 
-    def __init__(self, model: "Jfa", settings: KernelSettings) -> None:
+    def __init__(self, model: Jfa, settings: KernelSettings) -> None:
         self._model, self._settings, self.size = model, settings, model.ubm.means.size
         self._scale = np.sqrt(model.ubm.weights).astype(np.float32)[:, None]
         self._basis = np.zeros((0, self.size), np.float32)

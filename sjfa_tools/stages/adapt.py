@@ -19,7 +19,7 @@ from sjfa_tools.gmm.mixture import Statistics, group_sums
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import done
 
-Estimate = Callable[[Statistics, np.ndarray], Arrays]  # from recordings, and how many each speaker has
+type Estimate = Callable[[Statistics, np.ndarray], Arrays]  # from recordings, and how many each speaker has
 
 
 def adapt(

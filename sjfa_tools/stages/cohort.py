@@ -34,7 +34,7 @@ class Members:
     speakers: dict[int, str]
 
     @classmethod
-    def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> "Members":
+    def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> Members:
         """Without a list, every row is a member and a speaker of its own."""
         if listing:
             return cls(source, *read_selection(listing, source.ids, source.path, per_speaker))
@@ -44,7 +44,7 @@ class Members:
         """As the record of scores has it."""
         return {"cohort-size": len(self.rows), "cohort-ids": digest(sorted(self.source.ids[row] for row in self.rows))}
 
-    def of_gender(self, gender: str, genders: dict[str, str]) -> "Members":
+    def of_gender(self, gender: str, genders: dict[str, str]) -> Members:
         if not (rows := [row for row in self.rows if gender_of(self.source, row, genders) == gender]):
             raise FileError(self.source.path, f"the cohort has no recordings of gender {gender}; add some")
         return replace(self, rows=rows)

@@ -13,7 +13,7 @@ from sjfa_tools.formats.stored.tensors import Arrays, TensorFile
 from sjfa_tools.formats.stored.wmap import read_wmap
 from sjfa_tools.gmm.tree import Tree
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 
 def tensor_facts(file: TensorFile) -> Facts:

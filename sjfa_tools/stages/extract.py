@@ -59,8 +59,8 @@ class MfccExtraction(FileSettings, MfccSettings):
     pass
 
 
-Extraction = PlpExtraction | LfccExtraction | MfccExtraction
-Outcome = dict[str, Any] | str  # what the entry of a recording gains, or why it failed
+type Extraction = PlpExtraction | LfccExtraction | MfccExtraction
+type Outcome = dict[str, Any] | str  # what the entry of a recording gains, or why it failed
 
 
 def extract(

@@ -26,8 +26,8 @@ from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 if TYPE_CHECKING:
     from sjfa_tools.scoring.svm import SvmTrainer
 
-Recordings = Features | Shards
-Estimator = Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Recordings = Features | Shards
+type Estimator = Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def require_statistics(source: Recordings, purpose: str) -> None:
@@ -194,7 +194,7 @@ class SvmSystem(LinearSystem):
         return estimate
 
     @cached_property
-    def training(self) -> tuple[Shards, "SvmTrainer"]:
+    def training(self) -> tuple[Shards, SvmTrainer]:
         from sjfa_tools.stages.svm import impostors_of, trainer_for
 
         impostors, settings = impostors_of(self.stored), self.stored.record.settings

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from sjfa_tools.formats.stored.record import Record, digest
 from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, write_tensors
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import log
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class _FileCheckpoints(Checkpoints):
     def load(self, name: str) -> Arrays | None:
         try:
             return TensorFile(self._folder / digest(name), "part").arrays()
-        except (SjfaError, FileNotFoundError):  # a damaged checkpoint costs only time
+        except SjfaError, FileNotFoundError:  # a damaged checkpoint costs only time
             return None
 
     def save(self, name: str, state: Arrays) -> None:
@@ -82,7 +80,9 @@ class _FileCheckpoints(Checkpoints):
             self.save(name, arrays)
         return arrays
 
-    def summed(self, name: str, expect: Callable[[T], Sequence[Any]], pieces: Sequence[T], ahead: int = 1) -> list[Any]:
+    def summed[T](
+        self, name: str, expect: Callable[[T], Sequence[Any]], pieces: Sequence[T], ahead: int = 1
+    ) -> list[Any]:
         parts = Parts(self._folder / "sums", digest(name))
         if job := self._turn.job:
             if not parts.has(job):

@@ -87,7 +87,7 @@ def read_rate(source: Recording) -> int:
         if (start := head(source.path, _SPHERE_HEAD)).startswith(sphere.MAGIC):
             return sphere.sphere_header(start).rate
         return soundfile.info(os.fsencode(source.path)).samplerate
-    except (SjfaError, OSError, soundfile.SoundFileError, TypeError):
+    except SjfaError, OSError, soundfile.SoundFileError, TypeError:
         return 0
 
 
@@ -137,7 +137,7 @@ def audio_summary(path: Path) -> dict[str, object] | None:
     else:
         try:
             info = soundfile.info(os.fsencode(path))
-        except (soundfile.SoundFileError, TypeError):
+        except soundfile.SoundFileError, TypeError:
             return None
         coding = {"container": info.format, "coding": info.subtype}
         rate, count, channels = info.samplerate, info.frames, info.channels

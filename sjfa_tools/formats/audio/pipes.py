@@ -5,12 +5,10 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
-from typing import TypeVar
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio.recording import Conversion, Recording
 
-T = TypeVar("T", int, float)
 _FIRST_WORD = re.compile(r"""(?:[^\s"'|;&]|"[^"]*"|'[^']*')+""")
 _LITERAL = re.compile(r"""\\.|'[^']*'|"[^"$`]*\"""")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[]|\s~")
@@ -57,7 +55,7 @@ def run_command(command: str) -> bytes:
     return result.stdout
 
 
-def _range(options: dict[str, str], flag: str, kind: type[T]) -> tuple[T, T]:
+def _range[T: (int, float)](options: dict[str, str], flag: str, kind: type[T]) -> tuple[T, T]:
     text = options.get(flag, ":")
     try:
         start, end = (kind(part or 0) for part in text.split(":"))

@@ -24,7 +24,7 @@ class Recording(NamedTuple):
     speed: float = 1  # at which it is played
 
     @property
-    def source(self) -> "Recording":
+    def source(self) -> Recording:
         """What must be decoded. The sides of a call have the same source, and so do its segments."""
         return Recording(
             self.path, seconds=0 if self.conversion or self.segment else self.seconds, command=self.command

@@ -113,7 +113,7 @@ def _plain(body: bytes, header: Header) -> np.ndarray:
 
 def _unshortened(body: bytes, header: Header) -> np.ndarray:
     # desphere's own functions cut the samples to the header's count, which would hide a wrong one.
-    from desphere_native import shorten_to_pcm  # type: ignore[import-untyped]
+    from desphere_native import shorten_to_pcm
 
     try:
         channels, is_mu_law, pcm = shorten_to_pcm(body)

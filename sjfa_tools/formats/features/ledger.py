@@ -21,7 +21,7 @@ from sjfa_tools.jobs import Job
 RECORD_NAME, JOURNALS_NAME = "features.json", "journals"
 _JOURNAL = re.compile(r"([0-9a-f]{16})-(\d+)-([0-9a-f]{16})-(\d{1,5})-of-(\d{1,5})\.jsonl")
 
-Entries = dict[str, dict[str, Any]]
+type Entries = dict[str, dict[str, Any]]
 
 
 class Run(NamedTuple):

@@ -17,7 +17,7 @@ from sjfa_tools.formats.stored.record import Record, file_digest
 from sjfa_tools.formats.text.table import read_table
 from sjfa_tools.formats.writing import replacing, write_text
 
-Trial = tuple[str, str, bool | None]  # model, id, and whether it is a target, if that is known
+type Trial = tuple[str, str, bool | None]  # model, id, and whether it is a target, if that is known
 _LABELS = {True: " target", False: " nontarget", None: ""}
 _RECORD_NAME = "lists.json"
 _UNLISTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")  # surrogates stand for bytes that are not UTF-8
@@ -44,7 +44,7 @@ class DataFolder:
             lists[name] = [f"{model} {test}{_LABELS[same]}" for model, test, same in trials]
         return {name: "\n".join(lines) + "\n" for name, lines in lists.items() if lines}
 
-    def keeping(self, kept: Container[str]) -> "DataFolder":
+    def keeping(self, kept: Container[str]) -> DataFolder:
         """Only these recordings, and the models and trials that need no others."""
         speakers = {name: speaker for name, speaker in self.speakers.items() if name in kept}
         enrolment = {model: names for model, names in self.enrolment.items() if all(name in kept for name in names)}

@@ -8,7 +8,7 @@ from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.text.table import quoted
 
 # A test that a model has met: its id, its weight, the kind of adaptation, and its initial TZ score or None.
-Met = list[Any]
+type Met = list[Any]
 _HEADER = "model id weight source initial-score\n"
 
 

@@ -46,7 +46,7 @@ def gathered_scores(path: Path, record: Record, job: Job, compute: Callable[[], 
     finished, missing = parts.jobs()
     try:
         shares = [] if missing else [parts.read(each) for each in finished]
-    except (SjfaError, OSError):
+    except SjfaError, OSError:
         if not scores_are_current(path, record):  # or else another job has gathered them meanwhile
             raise
         return None
@@ -63,7 +63,7 @@ def score_record(path: Path) -> Record | None:
     try:
         record = Record.parse(_record_path(path).read_bytes(), path, "scores")
         return record if record.checksum == file_digest(path) else None
-    except (SjfaError, OSError):
+    except SjfaError, OSError:
         return None
 
 

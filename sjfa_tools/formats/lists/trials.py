@@ -41,7 +41,7 @@ class Trials:
     tests: Coded
 
     @classmethod
-    def of(cls, table: Table) -> "Trials":
+    def of(cls, table: Table) -> Trials:
         trials = cls(table, table.coded(0), table.coded(1))
         pairs = np.sort(trials._pairs(trials.models.codes, trials.tests.codes))
         if (pairs[1:] == pairs[:-1]).any():
@@ -61,10 +61,10 @@ class Trials:
         """Of the trials and their order, but not their labels or scores."""
         return digest([(side.names, xxhash.xxh3_64_hexdigest(side.codes.data)) for side in (self.models, self.tests)])
 
-    def renamed(self, model: Callable[[str], str], test: Callable[[str], str]) -> "Trials":
+    def renamed(self, model: Callable[[str], str], test: Callable[[str], str]) -> Trials:
         return Trials(self.table, self.models.renamed(model), self.tests.renamed(test))
 
-    def rows_in(self, other: "Trials") -> np.ndarray:
+    def rows_in(self, other: Trials) -> np.ndarray:
         """The row of each trial in another list, or -1."""
         models, tests = self.models.positions_in(other.models.names), self.tests.positions_in(other.tests.names)
         wanted = np.where((models < 0) | (tests < 0), -1, other._pairs(models, tests))

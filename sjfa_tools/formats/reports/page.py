@@ -70,7 +70,7 @@ def table(rows: Sequence[Sequence[str]], names: int, caption: str = "") -> Eleme
     return tag("div", tag("table", *([tag("caption", caption)] if caption else []), *parts), class_="scroll")
 
 
-def picture(figure: "Figure", title: str, caption: str) -> Element:
+def picture(figure: Figure, title: str, caption: str) -> Element:
     source = "data:image/svg+xml;base64," + base64.b64encode(svg_of(figure)).decode()
     return tag("figure", tag("img", src=source, alt=title), tag("figcaption", tag("b", f"{title}. "), caption))
 

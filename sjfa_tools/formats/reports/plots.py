@@ -26,7 +26,7 @@ def prepare_plot(path: Path) -> None:
     prepare_output(path, "a plot", lambda existing: plot_format(existing) == kind)
 
 
-def write_plot(path: Path, figure: "Figure") -> None:
+def write_plot(path: Path, figure: Figure) -> None:
     with replacing(path) as temporary, warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph")
         figure.savefig(temporary, format=path.suffix.lower()[1:], dpi=130)
@@ -35,7 +35,7 @@ def write_plot(path: Path, figure: "Figure") -> None:
         log.warning("%s: %s", path, cause)
 
 
-def svg_of(figure: "Figure") -> bytes:
+def svg_of(figure: Figure) -> bytes:
     """The same bytes on every run, with text left to the reader's fonts."""
     import matplotlib
 

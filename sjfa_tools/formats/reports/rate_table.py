@@ -7,7 +7,7 @@ from typing import Any
 from sjfa_tools.formats.lists.scores import is_calibrated
 from sjfa_tools.formats.names import printable
 
-Result = dict[str, Any]
+type Result = dict[str, Any]
 INDENT = "  "  # of a condition's name, below its system's
 RAW = "raw"
 _NEED_CALIBRATION = "act_dcf", "cllr"
@@ -47,7 +47,9 @@ def rate_rows(results: Sequence[Result]) -> list[list[str]]:
 def rate_lines(results: Sequence[Result]) -> list[str]:
     rows = rate_rows(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+    return [
+        "   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]) for name, *cells in rows
+    ]
 
 
 def _cell(rates: Result, name: str) -> str:

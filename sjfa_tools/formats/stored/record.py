@@ -31,7 +31,7 @@ KINDS = {
     "corpus": "a corpus from prepare",
 }
 
-Lineage = dict[str, dict[str, Any]]
+type Lineage = dict[str, dict[str, Any]]
 
 
 def digest(*parts: Any) -> str:
@@ -60,12 +60,12 @@ class Record:
     format: int = FORMAT_VERSION
 
     @classmethod
-    def of(cls, kind: str, settings: dict[str, Any], lineage: Lineage, *inputs: Any, **details: Any) -> "Record":
+    def of(cls, kind: str, settings: dict[str, Any], lineage: Lineage, *inputs: Any, **details: Any) -> Record:
         """The record of work with these settings on inputs with these fingerprints."""
         return cls(kind, settings, lineage, digest(__version__, kind, settings, lineage, inputs, details), details)
 
     @classmethod
-    def parse(cls, text: str | bytes, path: Path, *kinds: str) -> "Record":
+    def parse(cls, text: str | bytes, path: Path, *kinds: str) -> Record:
         """Read a record, and check that it is of one of the kinds, if any are given."""
         try:
             values = json.loads(text)
@@ -74,13 +74,13 @@ class Record:
             if values.pop("record_checksum") != digest(values):
                 raise ValueError
             record = cls(**values)
-        except (ValueError, TypeError, KeyError, RecursionError):
+        except ValueError, TypeError, KeyError, RecursionError:
             raise FileError(path, "its record is damaged; make the file again") from None
         if kinds and record.kind not in kinds:
             raise wrong_kind(path, KINDS.get(record.kind, record.kind), *kinds)
         return record
 
-    def with_lineage(self, lineage: Lineage) -> "Record":
+    def with_lineage(self, lineage: Lineage) -> Record:
         return replace(self, lineage=self.lineage | lineage)
 
     def text(self) -> str:

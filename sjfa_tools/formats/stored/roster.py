@@ -55,7 +55,7 @@ def is_roster(path: Path) -> bool:
 
 
 @contextmanager
-def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator["RosterFile"]:
+def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator[RosterFile]:
     """One transaction. With `new`, a roster with that record is made if there is none.
 
     Only SQLite opens the file here: closing any other descriptor of it would drop the locks of all our threads.
@@ -69,7 +69,7 @@ def opened_roster(path: Path, writing: bool = False, new: Record | None = None) 
         path.stat()
         raise wrong_kind(path, "a folder" if path.is_dir() else _OTHER_FILE, "roster")
     try:
-        with closing(sqlite3.connect(path.absolute(), _WAIT_SECONDS, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path.absolute(), timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA page_size = 16384; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF")
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):

@@ -67,7 +67,7 @@ class TensorFile:
                     for name, entry in header.items()
                     if name != "__metadata__"
                 }
-        except (safetensors.SafetensorError, KeyError, TypeError):
+        except safetensors.SafetensorError, KeyError, TypeError:
             raise FileError(path, "is truncated or damaged; make it again") from None
         self._checked = False
 
@@ -98,7 +98,7 @@ def intact(path: Path, record: Record) -> bool:
     try:
         file = TensorFile(path)
         return file.record.stamp == record.stamp and bool(file.arrays())
-    except (SjfaError, OSError):
+    except SjfaError, OSError:
         return False
 
 

@@ -25,7 +25,7 @@ class Coded:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Coded":
+    def of(cls, texts: Sequence[str]) -> Coded:
         codes = {name: code for code, name in enumerate(dict.fromkeys(texts))}
         return cls(list(codes), np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)))
 
@@ -39,7 +39,7 @@ class Coded:
         """The function of each row's name, which is called once for each name."""
         return np.fromiter(map(function, self.names), np.intp, len(self.names))[self.codes]
 
-    def renamed(self, function: Callable[[str], str]) -> "Coded":
+    def renamed(self, function: Callable[[str], str]) -> Coded:
         new = Coded.of(list(map(function, self.names)))
         return Coded(new.names, new.codes[self.codes])
 
@@ -58,7 +58,7 @@ class Cells:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Cells":
+    def of(cls, texts: Sequence[str]) -> Cells:
         encoded = list(map(str.encode, texts))
         bounds = np.fromiter(accumulate(map(len, encoded), initial=0), np.uint32, len(encoded) + 1)
         return cls(b"".join(encoded), bounds[:-1], bounds[1:])
@@ -69,7 +69,7 @@ class Cells:
     def __getitem__(self, index: int) -> str:
         return self.text[self.starts[index] : self.ends[index]].decode()
 
-    def take(self, indices: np.ndarray | slice) -> "Cells":
+    def take(self, indices: np.ndarray | slice) -> Cells:
         return Cells(self.text, self.starts[indices], self.ends[indices])
 
     def texts(self) -> list[str]:
@@ -112,12 +112,12 @@ class Grid:
     widths: np.ndarray
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[str]]) -> "Grid":
+    def of(cls, rows: Sequence[Sequence[str]]) -> Grid:
         widths = np.fromiter(map(len, rows), np.intp, len(rows))
         return cls(Cells.of(list(chain.from_iterable(rows))), np.cumsum(widths) - widths, widths)
 
     @classmethod
-    def of_words(cls, text: bytes) -> "Grid":
+    def of_words(cls, text: bytes) -> Grid:
         """A row for each line, split at white space."""
         text += b"" if text.endswith(b"\n") else b"\n"
         spaced = text if text.isascii() else _WIDE_SPACE.sub(lambda space: b" " * len(space[0]), text)
@@ -141,7 +141,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.firsts)
 
-    def take(self, rows: np.ndarray | slice) -> "Grid":
+    def take(self, rows: np.ndarray | slice) -> Grid:
         return Grid(self.cells, self.firsts[rows], self.widths[rows])
 
     def rows(self) -> list[list[str]]:
@@ -167,20 +167,20 @@ class Grid:
         empty = np.flatnonzero(self.cells.starts == self.cells.ends)
         return empty.searchsorted(self.firsts) < empty.searchsorted(self.firsts + self.widths)
 
-    def joined_from(self, index: int) -> "Grid":
+    def joined_from(self, index: int) -> Grid:
         """With each row's cells from this one on as one cell."""
         ends, longer = self.cells.ends.copy(), self.take(self.widths > index)
         ends[longer.firsts + index] = longer.column(-1).ends
         return Grid(Cells(self.cells.text, self.cells.starts, ends), self.firsts, np.minimum(self.widths, index + 1))
 
-    def reordered(self, order: Sequence[int]) -> "Grid":
+    def reordered(self, order: Sequence[int]) -> Grid:
         """These columns, without the empty cells that end a row."""
         columns = [self.column(index) for index in order]
         starts, ends = np.column_stack([c.starts for c in columns]), np.column_stack([c.ends for c in columns])
         widths = ((ends > starts) * np.arange(1, len(order) + 1)).max(axis=1)
         return Grid(Cells(self.cells.text, starts.ravel(), ends.ravel()), np.arange(len(self)) * len(order), widths)
 
-    def replaced(self, rows: Sequence[int] | np.ndarray, texts: Sequence[Sequence[str]]) -> "Grid":
+    def replaced(self, rows: Sequence[int] | np.ndarray, texts: Sequence[Sequence[str]]) -> Grid:
         if not texts:
             return self
         new, old, firsts, widths = Grid.of(texts), self.cells, self.firsts.copy(), self.widths.copy()

@@ -99,7 +99,7 @@ class GridTable(Table):
     def rows(self) -> list[list[str]]:  # type: ignore[override]
         return self.grid.rows()
 
-    def reordered(self, order: list[int]) -> "GridTable":
+    def reordered(self, order: list[int]) -> GridTable:
         return GridTable(self.path, self.numbers, self.grid.reordered(order))
 
 

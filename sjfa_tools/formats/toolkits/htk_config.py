@@ -59,7 +59,7 @@ _LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s
 _INCLUDE = re.compile(r"#include\s+\"(.+?)\".*")
 _DEEPEST_INCLUDE = 15
 
-Entries = dict[str, tuple[str, str]]  # name: value, and where it stands
+type Entries = dict[str, tuple[str, str]]  # name: value, and where it stands
 
 
 def read_htk_config(path: Path, base_kind: str) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def _value(entries: Entries, name: str, default: Any) -> Any:
         if isinstance(default, bool):
             return {"T": True, "TRUE": True, "F": False, "FALSE": False}[text.upper()]
         return type(default)(text.upper())
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         expected = {bool: "T or F", int: "a whole number", float: "a number"}[type(default)]
         raise FileError(place, f"{name} must be {expected}, not {text!r}") from None
 

@@ -52,7 +52,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive
-        except (SjfaError, MemoryError):
+        except SjfaError, MemoryError:
             raise
         except Exception as error:  # zipfile, zlib and Python's own parser, which reads the headers, each have several
             raise FileError(path, f"cannot be read as an npz file ({str(error)[:200]}); make it again") from None

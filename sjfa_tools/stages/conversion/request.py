@@ -98,4 +98,4 @@ class Request:
             filled.rename(target)
 
 
-Writers = dict[str, Callable[[Request], None]]
+type Writers = dict[str, Callable[[Request], None]]
