@@ -1,11 +1,13 @@
 """The exported system: enrol, verify and identify, against the recipe's own scores."""
 
+import io
 import json
 import math
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,12 @@ import pytest
 import soundfile
 import soxr
 from conftest import flip_byte, refused, rows_in, sjfa
+from encoding import encoded
 from test_recipes import run_recipe
+from test_rttm import rttm
+from test_streams import named_pipe, piped
 
-from sjfa_tools.api import DecisionSettings, Identification, Roster, SjfaError, System
+from sjfa_tools.api import DecisionSettings, Excerpt, Identification, Roster, SjfaError, System, labelled
 from sjfa_tools.scoring.sketches import rough_scores, sketch
 from sjfa_tools.scoring.subsystem import Side, Subsystem
 
@@ -304,3 +309,81 @@ def test_only_what_was_calibrated_is_exported(trained, here):
     assert "differ in their cohort" in refused(export(trained, options="--cohort-per-speaker 2"))
     assert "for each of them" in refused(export(trained, FRONT_ENDS[:2]))
     assert "only plain linear scores" in refused(export(trained, calibration="best-progressive"))
+
+
+def test_bytes_open_files_and_streams_give_the_answer_of_the_path(system, people):
+    known, questioned = Path("e000-0.wav"), Path("e000-1.wav")
+    expected = pytest.approx(system.verify(known, questioned).llr, abs=1e-4)
+    with known.open("rb") as file:
+        assert system.verify(file, questioned.read_bytes()).llr == expected
+    assert system.verify([bytearray(known.read_bytes())], io.BytesIO(questioned.read_bytes())).llr == expected
+    with named_pipe("pipe", known.read_bytes()):
+        assert json.loads(piped("verify system pipe - --json", questioned.read_bytes()).stdout)["llr"] == expected
+    piped("enrol system others ann -", known.read_bytes())
+    found = json.loads(piped("identify system others - --json", questioned.read_bytes()).stdout)
+    assert found["candidates"] == {"ann": expected}
+    with known.open() as text, pytest.raises(SjfaError, match="'rb'"):
+        system.verify(text, questioned)
+
+
+def test_a_phones_memo_is_verified_as_its_wav_is(system):
+    samples, rate = soundfile.read("e000-1.wav", dtype="float32")
+    stereo = np.stack([soxr.resample(samples, rate, 44_100)] * 2, 1)
+    Path("memo.m4a").write_bytes(encoded(stereo, 44_100, "ipod", "alac"))
+    assert system.verify("e000-0.wav", "memo.m4a").llr == pytest.approx(
+        system.verify("e000-0.wav", "e000-1.wav").llr, abs=1
+    )
+
+
+@pytest.fixture
+def talk(here):
+    """talk.wav and its RTTM: e000 as A, e001 as B, and e000 again as C. Gives the three turns."""
+    parts = [soundfile.read(f"{name}.wav")[0] for name in ("e000-1", "e001-1", "e000-2")]
+    soundfile.write("talk.wav", np.concatenate(parts), 8000)
+    turns = list(pairwise(np.cumsum([0, *map(len, parts)]) / 8000))
+    rttm(*(("talk", start, end - start, who) for who, (start, end) in zip("ABC", turns, strict=True)), path="talk.rttm")
+    return turns
+
+
+def test_rttm_chooses_the_speaker_who_is_verified(system, talk):
+    first, second, third = (Excerpt("talk.wav", [turn]) for turn in talk)
+    for label, turn, alone in ("A", first, "e000-1.wav"), ("B", second, "e001-1.wav"):
+        verdict, whole = system.verify("e000-0.wav", turn), system.verify("e000-0.wav", alone)
+        assert verdict.questioned_seconds == pytest.approx(whole.questioned_seconds, rel=0.15)
+        assert (verdict.llr > 0) == (whole.llr > 0) == (label == "A")
+        expected = pytest.approx(verdict.llr, abs=1e-4)
+        assert system.verify("e000-0.wav", labelled("talk.wav", "talk.rttm", label)).llr == expected
+        options = f"--labels talk.rttm --label {label}"
+        assert answer(f"verify system e000-0.wav talk.wav {options}")["llr"] == expected
+        printed = piped(f"verify system e000-0.wav - --json {options}", Path("talk.wav").read_bytes()).stdout
+        assert json.loads(printed)["llr"] == expected
+    within = system.verify(first, third)
+    assert not [note for note in within.notes if "very recording" in note]
+    for known in "--known-label A", "--known-label A --known-labels talk.rttm":
+        assert answer(f"verify system talk.wav talk.wav {known} --labels talk.rttm --label C")["llr"] == pytest.approx(
+            within.llr, abs=1e-4
+        )
+
+
+def test_rttm_chooses_the_speaker_who_is_enrolled_or_identified(people, talk):
+    for label, name in ("A", "e000"), ("B", "e001"):
+        options = f"--labels talk.rttm --label {label}"
+        found = answer(f"identify system people talk.wav {options}")["candidates"]
+        assert next(iter(found)) == name
+        assert answer(f"verify system --roster people {name} talk.wav {options}")["llr"] == pytest.approx(found[name])
+        sjfa(f"enrol system others {name} talk.wav {options}")
+    assert next(iter(answer("identify system others e001-2.wav")["candidates"])) == "e001"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("verify system e000-0.wav talk.wav --labels talk.rttm", "choose among A, B, C"),
+        ("verify system e000-0.wav e000-1.wav --labels talk.rttm --label A", "names none of"),
+        ("verify system e000-0.wav talk.wav --labels talk.rttm --label A --known-label B", "no turns for 'e000-0'"),
+        ("enrol system people ann talk.wav e000-0.wav --labels talk.rttm --label A", "no turns for 'e000-0'"),
+        ("verify system e000-0.wav e000-1.wav --known-labels talk.rttm --known-label C", "labels reach"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(talk, line, message):
+    assert message in refused(line)

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from conftest import flip_byte, refused, sjfa
+from encoding import voice
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.toolkits.htk import read_header, read_htk, write_htk
@@ -126,3 +128,68 @@ def test_values_that_are_not_finite_are_refused(tmp_path):
     write_htk(tmp_path / "a", np.array([[1, np.nan]]), 100000, "USER")
     with pytest.raises(SjfaError, match="NaN"):
         read_htk(tmp_path / "a")
+
+
+def extracted(audio, lines="", kind="MFCC_E_D"):
+    """The bytes that an HTK configuration gives."""
+    Path("htk.conf").write_text(f"TARGETKIND = {kind}\nTARGETRATE = 100000\n{lines}\n")
+    sjfa("extract-mfcc -C htk.conf --exclusive", audio, "feats")
+    (written,) = Path("feats").glob("*.htk")
+    return written.read_bytes()
+
+
+@pytest.fixture
+def samples(empty):
+    """Those of a.wav, which is at 8 kHz. The first two bytes are those that start a frame of MP3."""
+    samples = np.r_[-1025, 0x90, voice(1, 8000) * 2**15].astype(np.int16)
+    soundfile.write("a.wav", samples, 8000)
+    return samples
+
+
+def test_sourcerate_relabels_the_samples(samples):
+    soundfile.write("b.wav", samples, 16_000)
+    assert extracted("b.wav", "SOURCERATE = 1250") == extracted("a.wav")
+    assert "is at 16000 Hz, and is taken to be at 8000" in sjfa("extract-plp b.wav other --source-rate 8000").stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "order", "header"),
+    [
+        ("SOURCEFORMAT = NOHEAD", "=", b""),
+        ("SOURCEFORMAT = NOHEAD\nBYTEORDER = VAX\nHEADERSIZE = 6", "<", b""),
+        ("HWAVE: SOURCEFORMAT = NOHEAD\nBYTEORDER = NONVAX", ">", b""),
+        ("SOURCEFORMAT = ALIEN\nHEADERSIZE = 7", "=", b"unknown"),
+    ],
+)
+def test_samples_without_a_header_give_the_features_of_their_wav(samples, lines, order, header):
+    Path("bare").mkdir()
+    for name in "bare/a.raw", "unnamed":
+        Path(name).write_bytes(header + samples.astype(f"{order}i2").tobytes())
+    lines += "\nSOURCERATE = 1250"
+    assert extracted("bare", lines) == extracted("unnamed", lines) == extracted("a.wav")
+    Path("htk.conf").write_text(Path("htk.conf").read_text() + lines.replace("SOURCERATE", "#"))
+    assert "needs SOURCERATE" in refused("extract-mfcc bare new -C htk.conf")
+
+
+def test_settings_that_cannot_change_the_features_are_passed_over(samples):
+    lines = "ABORTONERR = F\nSPEECHTHRESH = 9.0\nUSESILDET = F\nHSHELL: MAXTRYOPEN = 3\nKEEPDISTINCT = F\nHREC: X = 1"
+    assert extracted("a.wav", lines) == extracted("a.wav")
+
+
+def test_a_kind_may_say_how_it_is_stored(samples):
+    assert extracted("a.wav", "SAVEWITHCRC = F", "MFCC_E_D_K") == extracted("a.wav")
+    assert extracted("a.wav", kind="MFCC_E_D_C_K") == extracted("a.wav", "SAVECOMPRESSED = T")
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"), [("--c0", "USER"), ("--c0 --no-energy", "PLP_D_A_0"), ("--c0 --deltas 0", "PLP_E_0")]
+)
+def test_c0_gives_a_kind_that_htks_tools_read(samples, options, kind):
+    """HParm's ValidConversion refuses _E, _0 and _D together."""
+    sjfa(f"extract-plp a.wav feats {options}")
+    assert read_header(Path("feats/a.htk")).kind == kind
+    sjfa("train-ubm feats ubm --gaussians 2")
+    sjfa("convert ubm ubm.mmf --to htk")
+    assert f"<{kind}>" in Path("ubm.mmf").read_text()
+    for ubm in "ubm", "ubm.mmf":
+        sjfa(f"accumulate-stats {ubm} feats/a.htk stats")

@@ -125,11 +125,11 @@ def test_odd_names_links_and_stray_files():
     write_audio("elsewhere/1.wav", "in/loose.wav", "in/.trash/1.wav")
     Path("in/linked").symlink_to("../elsewhere")
     Path("in/s00/loop").symlink_to("..")
-    for stray in "._1.wav", "notes.txt", "4.m4a":
+    for stray in "._1.wav", "notes.txt", "4.pdf":
         Path("in/s00", stray).write_text("no audio")
     result = sjfa("prepare folder in out")
     assert used() == sorted([*paths, *odd, "in/linked/1.wav"])
-    assert "loose.wav" in result.stderr and "1 .m4a files" in result.stderr
+    assert "loose.wav" in result.stderr and "4.pdf" in result.stderr and "notes.txt" in result.stderr
     ids = [row[0] for name in SETS for row in rows_in(f"out/{name}/utt2spk")]
     assert len(set(map(str.casefold, ids))) == len(ids) == len(used())
     assert max(len(name.encode()) for name in ids) < 250

@@ -47,7 +47,7 @@ def write_sphere(body=None, size=1024, **changes):
 )
 def test_real_files_give_their_known_samples(shared, name, rate, count, first, sums):
     path = shared / f"samples/sphere/{name}.sph"
-    samples, summary = sides(path, "ab"[: len(sums)]), audio_summary(path)
+    samples, summary = sides(path, "ab"[: len(sums)]), audio_summary(Recording(path))
     assert (list(samples[:3, 0]), list(np.abs(samples).sum(0))) == (first, sums)
     assert (summary["rate"], summary["samples"], summary["channels"]) == (rate, count, len(sums))
     if name.startswith("123"):

@@ -1,9 +1,20 @@
 """Enrolment, verification and identification straight from audio, with a system that the corpus recipe exported."""
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
-from sjfa_tools.api.audio import Audio
+from sjfa_tools.api.audio import Audio, Excerpt
+from sjfa_tools.api.labels import labelled
 from sjfa_tools.api.roster import Roster
 from sjfa_tools.api.system import System
 from sjfa_tools.errors import SjfaError
 
-__all__ = ["Audio", "DecisionSettings", "Identification", "Roster", "SjfaError", "System", "Verdict"]
+__all__ = [
+    "Audio",
+    "DecisionSettings",
+    "Excerpt",
+    "Identification",
+    "Roster",
+    "SjfaError",
+    "System",
+    "Verdict",
+    "labelled",
+]

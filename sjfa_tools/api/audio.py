@@ -1,50 +1,110 @@
-"""Audio as callers give it: a file, or samples with their rate."""
+"""Audio as callers give it: a file, its bytes, samples with their rate, or a part of any of these."""
 
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Number
 from pathlib import Path
-from typing import cast
+from typing import IO, Any
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio.decoding import Sound, read_audio
+from sjfa_tools.formats.audio.decoding import read_audio
 from sjfa_tools.formats.audio.listing import with_channel
 from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.audio.sound import Sound
+from sjfa_tools.formats.audio.streams import buffered, seekable_copy
 from sjfa_tools.formats.stored.roster import is_roster
 
-Audio = str | os.PathLike[str] | tuple[np.ndarray, int]
 _HIGHEST_RATE = 384_000
+_BYTES = bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Part of a recording: the frames that start in one of the `regions`, if any are given, of one `channel`."""
+
+    audio: Audio
+    regions: Sequence[tuple[float, float]] | None = None  # starts and ends in seconds
+    channel: str = ""  # 'A' is the first
+
+    def __post_init__(self) -> None:
+        if isinstance(self.audio, Excerpt):
+            raise SjfaError("an Excerpt cannot hold another; give the regions and the channel together")
+        if self.channel.lower() not in ("", *"abcdefgh"):
+            raise SjfaError(f"a channel is a letter from A to H, not {self.channel!r}")
+        if not all(0 <= start <= end < 1e15 for start, end in self.regions or ()):
+            raise SjfaError("a region is (start, end) in seconds, and the start is neither negative nor after the end")
+
+
+Audio = str | os.PathLike[str] | _BYTES | IO[bytes] | tuple[np.ndarray, int] | Excerpt
+
+
+def as_excerpt(audio: Audio) -> Excerpt:
+    return audio if isinstance(audio, Excerpt) else Excerpt(audio)
 
 
 def name_of(audio: Audio) -> str:
+    """What messages and rosters call it."""
+    audio = as_excerpt(audio).audio
     if isinstance(audio, str | os.PathLike):
         return os.fspath(audio)
+    if isinstance(audio, _BYTES):
+        return "bytes"
+    if hasattr(audio, "read"):
+        return name if isinstance(name := getattr(audio, "name", None), str) else "an open file"
     if not isinstance(audio, tuple):
-        raise SjfaError("expected a path or a tuple; an array needs its sample rate, as in (samples, rate)")
+        raise SjfaError(
+            "expected a path, bytes, an open file or a tuple; an array needs its sample rate, as in (samples, rate)"
+        )
     return "samples"
 
 
 def recordings_in(audio: Audio | Iterable[Audio]) -> list[Audio]:
     """One recording or several, as a list."""
-    is_pair = isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], Number)
-    recordings = [audio] if is_pair or isinstance(audio, str | os.PathLike | np.ndarray) else list(audio)
-    if not recordings:
+    given: Any = audio
+    is_pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Number)
+    is_one = is_pair or hasattr(given, "read") or isinstance(given, str | _BYTES | np.ndarray)
+    if not (recordings := list(given) if isinstance(given, Iterable) and not is_one else [given]):
         raise SjfaError("a speaker needs at least one recording")
-    return cast(list[Audio], recordings)
+    return recordings
 
 
-def samples_of(audio: Audio) -> tuple[np.ndarray, int]:
-    """One channel as float32 between -1 and 1, and its rate. 'call.sph:B' picks a channel."""
-    if not isinstance(audio, tuple):
-        if is_roster(Path(audio)):
+def recording_of(audio: Audio) -> Recording:
+    """Its path or name, and its channel. 'call.sph:B' picks one."""
+    excerpt = as_excerpt(audio)
+    is_path = isinstance(excerpt.audio, str | os.PathLike)
+    recording = with_channel(name_of(audio)) if is_path else Recording(Path(name_of(audio)))
+    return recording._replace(channel=excerpt.channel.lower() or recording.channel)
+
+
+def samples_of(audio: Audio, max_rate: int = 0) -> tuple[np.ndarray, int]:
+    """One channel as float32 between -1 and 1, and its rate. Compressed audio is brought down to `max_rate`."""
+    recording, given = recording_of(audio), as_excerpt(audio).audio
+    if isinstance(given, tuple):
+        return _sound(*given).take(recording)
+    try:
+        return read_audio(_with_bytes(recording, given), max_rate)
+    except OSError as error:
+        raise SjfaError(f"{error.strerror or 'cannot be read'}; give the path of an audio file") from None
+
+
+def _with_bytes(recording: Recording, given: Any) -> Recording:
+    if isinstance(given, _BYTES):
+        return recording._replace(stream=io.BytesIO(given))
+    if isinstance(given, str | os.PathLike):
+        if is_roster(recording.path):
             raise SjfaError("is a roster, and not audio; check the order of the arguments, and give verify --roster")
-        try:
-            return read_audio(with_channel(os.fspath(audio)))
-        except OSError as error:
-            raise SjfaError(f"{error.strerror}; give the path of an audio file") from None
-    samples, rate = np.asarray(audio[0]), audio[1]
+        return buffered(recording)
+    if getattr(given, "closed", False) or isinstance(given, io.TextIOBase):
+        raise SjfaError("is closed, or open as text; open it with the mode 'rb'")
+    return recording._replace(stream=seekable_copy(given, recording.path))
+
+
+def _sound(given: np.ndarray, rate: int) -> Sound:
+    samples = np.asarray(given)
     if samples.dtype.kind != "f" and samples.dtype not in (np.int16, np.int32):
         raise SjfaError(f"expected floats, int16 or int32, not {samples.dtype}")
     if samples.ndim not in (1, 2) or not isinstance(rate, int | np.integer) or not 0 < rate <= _HIGHEST_RATE:
@@ -53,4 +113,4 @@ def samples_of(audio: Audio) -> tuple[np.ndarray, int]:
         samples = samples / 2**31
     if samples.ndim == 2 and 0 < len(samples) < samples.shape[1]:  # as librosa and torchaudio give them
         samples = samples.T
-    return Sound(samples[:, None] if samples.ndim == 1 else samples, int(rate)).take(Recording(Path()))
+    return Sound.of(samples if samples.ndim == 2 and samples.size else samples.reshape(-1, 1), int(rate))

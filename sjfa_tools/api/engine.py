@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from sjfa_tools.api.audio import Audio, name_of, samples_of
+from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
 from sjfa_tools.errors import NoSpeech, SjfaError, located
+from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.features.front_end import front_end_settings
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.formats.stored.calibration import read_calibration
@@ -44,17 +45,22 @@ class Engine:
         parts = zip(self._subsystems, self._front_ends, strict=True)
         self.usual_seconds = min(part.familiar.frames * settings.shift_ms / 1000 for part, settings in parts)
         self._least_rate = 2 * max(settings.band(settings.sample_rate)[1] for settings in self._front_ends)
+        self._highest_rate = max(settings.sample_rate for settings in self._front_ends)
 
     def hear(self, audio: Audio) -> Heard:
         """The seconds of speech are those of the front end that keeps the least."""
-        name = name_of(audio)
+        name, regions = name_of(audio), as_excerpt(audio).regions
         with located(name):
-            samples, rate = samples_of(audio)
+            samples, rate = samples_of(audio, self._highest_rate)
             if rate < self._least_rate:
                 raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {self._least_rate:g} Hz")
-            held = Held(as_text(Path(name).name), xxhash.xxh3_64_hexdigest(samples.data), 0.0)
+            fingerprint = xxhash.xxh3_64(samples.data)
+            if regions is not None:
+                require_labels_fit(regions, len(samples) / rate)
+                fingerprint.update(np.array(regions, np.float64).tobytes())
+            held = Held(as_text(Path(name).name), fingerprint.hexdigest(), 0.0)
             try:
-                features = [extract_features(samples, rate, settings) for settings in self._front_ends]
+                features = [extract_features(samples, rate, settings, regions) for settings in self._front_ends]
             except NoSpeech:
                 return Heard(held, [], f"{name} has no speech")
             statistics = [aligner.statistics(own)[0] for aligner, own in zip(self._aligners, features, strict=True)]

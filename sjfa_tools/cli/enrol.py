@@ -4,8 +4,10 @@ import click
 
 from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.api.answers import SpeechSettings
+from sjfa_tools.api.labels import with_labels
 from sjfa_tools.cli.common import PATH, command, paths
-from sjfa_tools.formats.audio.listing import is_audio_name
+from sjfa_tools.cli.labels import label_options
+from sjfa_tools.formats.audio.containers import is_audio_name
 from sjfa_tools.progress import done
 
 
@@ -14,6 +16,7 @@ from sjfa_tools.progress import done
 @click.argument("name", required=False)
 @click.argument("audio", type=PATH, nargs=-1)
 @click.option("--from", "source", type=PATH, help="Enrol everyone in a folder or table, as 'prepare folder' takes.")
+@label_options
 @click.option("--add", is_flag=True, help="Add the recordings to a speaker who is enrolled already.")
 @click.option("--replace", is_flag=True, help="Start such a speaker anew.")
 def run(
@@ -22,14 +25,20 @@ def run(
     name: str | None,
     audio: tuple[Path, ...],
     source: Path | None,
+    labels: Path | None,
+    label: str,
     settings: SpeechSettings,
     **how: bool,
 ) -> None:
     """SYSTEM comes from the corpus recipe. ROSTER is the file of enrolled speakers, and is made if there is none.
-    'call.sph:B' picks a channel.
+    'call.sph:B' picks a channel, and '-' is standard input.
     """
     if (name is not None) if source else not audio:
         raise click.UsageError("give NAME and AUDIO..., or else --from")
+    if source and labels:
+        raise click.UsageError("--labels does nothing with --from; enrol each labelled speaker by NAME")
+    if how["add"] and how["replace"]:
+        raise click.UsageError("choose one of --add and --replace")
     if name and is_audio_name(Path(name)):
         raise click.UsageError(
             f"NAME is missing, for '{name}' looks like a recording; give SYSTEM ROSTER NAME AUDIO..."
@@ -38,6 +47,8 @@ def run(
     if source:
         done(roster, f"speakers enrolled: {loaded.enrol_all(people, source, **how):,}")
         return
-    held = loaded.enrol(people, name or "", audio, **how)
+    held = loaded.enrol(
+        people, name or "", with_labels(audio, labels, [label] * len(audio)) if labels else audio, **how
+    )
     seconds = sum(each.seconds for each in held)
     done(roster, f"'{name}' has {seconds:.1f} s of speech from {len(held)} recording{'s' * (len(held) > 1)}")

@@ -5,22 +5,35 @@ from pathlib import Path
 
 import click
 
-from sjfa_tools.api import DecisionSettings, Identification, Roster, System
+from sjfa_tools.api import DecisionSettings, Identification, Roster, System, labelled
 from sjfa_tools.cli.common import command, paths
+from sjfa_tools.cli.labels import label_options
 
 
 @command("identify", DecisionSettings, example="work/system people questioned.wav")
 @paths("system", "roster", "audio")
+@label_options
 @click.option("--top", default=3, help="How many of the likeliest speakers to show.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
-def run(system: Path, roster: Path, audio: Path, top: int, as_json: bool, settings: DecisionSettings) -> None:
+def run(
+    system: Path,
+    roster: Path,
+    audio: Path,
+    labels: Path | None,
+    label: str,
+    top: int,
+    as_json: bool,
+    settings: DecisionSettings,
+) -> None:
     """ROSTER comes from enrol. Its speakers share the prior of a target, so the more there are, the more evidence a
     name needs. The decision is 'identified', 'nobody', 'ambiguous' if several speakers fit, or 'undecided' if there is
     too little speech. The exit status is 0 for all four.
     """
     if top < 1:
         raise click.UsageError("--top must be at least 1")
-    answer = System(system, settings).identify(Roster(roster), audio, top=top)
+    answer = System(system, settings).identify(
+        Roster(roster), labelled(audio, labels, label) if labels else audio, top=top
+    )
     click.echo(json.dumps(asdict(answer)) if as_json else "\n".join(_lines(answer)))
 
 

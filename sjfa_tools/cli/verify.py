@@ -1,13 +1,18 @@
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from sjfa_tools.api import DecisionSettings, Roster, System, Verdict
+from sjfa_tools.api import Audio, DecisionSettings, Roster, System, Verdict, labelled
+from sjfa_tools.api.labels import with_labels
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.cli.labels import label_options
+from sjfa_tools.errors import FileError, some
+from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
+from sjfa_tools.progress import log
 
 
 @command("verify", DecisionSettings, example="work/system known.wav questioned.wav")
@@ -15,18 +20,28 @@ from sjfa_tools.cli.common import PATH, command, paths
 @click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="KNOWN... QUESTIONED")
 @click.option("--roster", type=PATH, help="Take KNOWN as the name of a speaker who is enrolled here.")
 @click.option("--adapt", is_flag=True, help="Let that speaker then learn from the recording, as far as it is theirs.")
+@label_options
+@click.option(
+    "--known-labels", type=PATH, metavar="FILE|FOLDER", help="Labels for KNOWN; --labels are then for QUESTIONED."
+)
+@click.option("--known-label", metavar="NAME", help="The speaker to keep in KNOWN.  [default: that of --label]")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
 def run(
     system: Path,
     sides: tuple[str, ...],
     roster: Path | None,
     adapt: bool,
+    labels: Path | None,
+    label: str,
+    known_labels: Path | None,
+    known_label: str | None,
     as_json: bool,
     settings: DecisionSettings,
 ) -> None:
     """SYSTEM comes from the corpus recipe. KNOWN is one or more recordings of a speaker, and QUESTIONED is compared
-    with them; 'call.sph:B' picks a channel. The decision is 'same' or 'different', by the costs and the prior, or
-    'undecided' if there is too little speech or it is unlike the system's. The exit status is 0 for all three.
+    with them; 'call.sph:B' picks a channel, and '-' is standard input. The decision is 'same' or 'different', by the
+    costs and the prior, or 'undecided' if there is too little speech or it is unlike the system's. The exit status is 0
+    for all three. Recordings that --labels does not name are used whole.
     """
     if len(sides) < 2:
         raise click.UsageError("give SYSTEM, then KNOWN, then QUESTIONED")
@@ -35,12 +50,39 @@ def run(
         raise click.UsageError("--adapt needs --roster")
     if roster and len(known) > 1:
         raise click.UsageError("with --roster, give one name and one recording")
+    if roster and (known_labels or known_label):
+        raise click.UsageError("--known-labels and --known-label do nothing with --roster; give them to enrol")
+    if known_label and not (labels or known_labels):
+        raise click.UsageError("--known-label needs --labels or --known-labels")
     loaded = System(system, settings)
     if roster:
-        verdict = loaded.verify_enrolled(Roster(roster), known[0], questioned, adapt=adapt)
+        test = labelled(questioned, labels, label) if labels else questioned
+        verdict = loaded.verify_enrolled(Roster(roster), known[0], test, adapt=adapt)
     else:
-        verdict = loaded.verify(known, questioned)
+        recordings = _chosen_turns(sides, known_labels, known_label, labels, label)
+        verdict = loaded.verify(recordings[:-1], recordings[-1])
     click.echo(json.dumps(asdict(verdict)) if as_json else "\n".join(_lines(verdict, adapt)))
+
+
+def _chosen_turns(
+    sides: tuple[str, ...], known_labels: Path | None, known_label: str | None, labels: Path | None, label: str
+) -> Sequence[Audio]:
+    *known, questioned = sides
+    wanted = [known_label or label] * len(known)
+    if known_labels:
+        return [
+            *with_labels(known, known_labels, wanted),
+            labelled(questioned, labels, label) if labels else questioned,
+        ]
+    if not labels:
+        return sides
+    excerpts = with_labels(sides, labels, [*wanted, label], every=known_label is not None and label != ANY_SPEAKER)
+    whole = [side for side, excerpt in zip(sides, excerpts, strict=True) if excerpt.regions is None]
+    if known_label and set(known) <= set(whole):
+        raise FileError(labels, f"does not name {some(known)}, so --known-label cannot choose; give --known-labels")
+    if whole:
+        log.info("%s: does not name %s, so all of it is used", labels, some(whole))
+    return excerpts
 
 
 def _lines(verdict: Verdict, adapted: bool) -> Iterator[str]:

@@ -4,13 +4,13 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.audio.listing import is_audio_name
+from sjfa_tools.formats.audio.containers import is_recording
+from sjfa_tools.formats.audio.folders import Folder
 from sjfa_tools.formats.lists.speaker_table import read_speaker_table
 from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.formats.text.table import Table, read_table
@@ -22,7 +22,7 @@ _GENDERS = {"m": "m", "f": "f", "male": "m", "female": "f"} | _UNKNOWN
 _CHANNELS = {letter: letter for letter in "abcdefgh"} | {"1": "a", "2": "b", "left": "a", "right": "b", "": ""}
 _SETS = {name: name for name in ("background", "dev", "eval", "")} | {"train": "background", "training": "background"}
 _SETS |= {"development": "dev", "val": "dev", "validation": "dev", "test": "eval", "evaluation": "eval"}
-_OTHER_AUDIO = {".3gp", ".aac", ".amr", ".m4a", ".mkv", ".mov", ".mp4", ".webm", ".wma"}
+_OWN_FILES = {Path("spk2gender"), Path("corpus.json")}
 _LAYOUTS = "speaker/recording.wav or speaker/session/recording.wav"
 _LONGEST_ID = 180  # bytes; a file of features is named after it
 
@@ -106,12 +106,11 @@ def _speaker(spelling: str, spellings: dict[str, str], source: Path) -> str:
 
 
 def _from_folder(folder: Path) -> Collection:
-    found, root, others, loose = Collection(), folder.resolve(), Counter[str](), []
-    for parts in _files(root, (), {root}):
+    found, root, loose = Collection(), folder.resolve(), []
+    files = Folder.read(root)
+    for parts in (path.parts for path in files.recordings):
         path = root.joinpath(*parts)
-        if not is_audio_name(path):
-            others[path.suffix.lower() or path.name] += parts not in [("spk2gender",), ("corpus.json",)]
-        elif len(parts) == 1:
+        if len(parts) == 1:
             loose.append(path.name)
         elif len(parts) > 3:
             remedy = "give the folder that holds the speakers' folders, or a table"
@@ -120,15 +119,11 @@ def _from_folder(folder: Path) -> Collection:
             speaker, name = _speaker(parts[0], found.spellings, folder), "-".join([*parts[:-1], path.stem])
             repeats = path.stem.startswith("-".join(parts[:-1]) + "-")  # as LibriSpeech's names do
             found.entries.append(Entry(path.stem if repeats else name, str(path), "", speaker, "".join(parts[1:-1])))
-    if unread := sorted(_OTHER_AUDIO & others.keys()):
-        count = sum(others[ending] for ending in unread)
-        log.warning("%s: %s %s files cannot be read; convert them to WAV or FLAC", folder, f"{count:,}", some(unread))
     if not found.entries:
         raise FileError(folder, f"has no audio in folders of speakers; arrange it as {_LAYOUTS}, or give a table")
     if loose:
         log.warning("%s: left out, as they are in no speaker's folder: %s", folder, some(loose))
-    if endings := [ending for ending, count in others.most_common() if count]:
-        found.notes.append(f"passed over: {others.total():,} other files ({some(endings)})")
+    files._replace(others=[path for path in files.others if path not in _OWN_FILES]).warn(folder)
     if (folder / "spk2gender").exists():
         table = read_table(folder / "spk2gender", "speaker gender")
         for row, (speaker, gender) in enumerate(table.rows):
@@ -138,19 +133,8 @@ def _from_folder(folder: Path) -> Collection:
     return found
 
 
-def _files(folder: Path, inside: tuple[str, ...], above: set[Path]) -> Iterator[tuple[str, ...]]:
-    """The parts of the path of each file that is not hidden. Links are followed, unless they lead back up."""
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if not path.is_dir():
-            yield (*inside, path.name)
-        elif (real := path.resolve()) not in above:
-            yield from _files(path, (*inside, path.name), above | {real, *real.parents})
-
-
 def _from_table(path: Path) -> Collection:
-    if is_audio_name(path):
+    if is_recording(path):
         raise SjfaError(f"{path}: is one recording; give a folder of {_LAYOUTS}, or a table")
     table, found = read_speaker_table(path), Collection()
     folders = path.parent.resolve(), Path.cwd()

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from sjfa_tools.formats.audio.decoding import audio_summary
+from sjfa_tools.formats.audio.listing import is_audio_file
+from sjfa_tools.formats.audio.streams import is_stream
 from sjfa_tools.formats.features.lists import is_feature_list
 from sjfa_tools.formats.features.sources import ENDINGS
 from sjfa_tools.formats.lists.results import holds_scores
@@ -22,6 +23,8 @@ _OF_FORMATS = (
 
 def contents_of(path: Path) -> str:
     """One of our records' kinds; 'audio', 'mixtures', 'matrix', 'vectors', 'npz' or 'text'; or nothing."""
+    if is_stream(path):  # nothing else is read from one
+        return "audio"
     if is_shard_folder(path):
         return Shards(path).record.kind
     if path.is_dir():
@@ -31,4 +34,4 @@ def contents_of(path: Path) -> str:
         return TensorFile(path).record.kind
     if form == "text":
         return "features" if is_feature_list(path) else "scores" if holds_scores(path) else "text"
-    return _OF_FORMATS.get(form) or ("audio" if audio_summary(path) else "")
+    return _OF_FORMATS.get(form) or ("audio" if is_audio_file(path) else "")

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError, some
+from sjfa_tools.errors import FileError, SjfaError, located, some
 from sjfa_tools.formats.audio.decoding import audio_summary
 from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.audio.streams import buffered, is_stream
 from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.lists.history import history_lines, is_history
@@ -36,6 +38,8 @@ _LISTS = "wav.scp", "feats.scp", "segments", "utt2spk", "spk2gender", "enrol", "
 
 def describe(path: Path) -> Facts:
     """Facts that JSON can hold, starting with the `kind`. Checksums of single files and of shards are verified."""
+    if is_stream(path):
+        return _audio(path)
     if is_shard_folder(path):
         return shard_facts(Shards(path))
     if path.is_dir():
@@ -124,9 +128,8 @@ def _vectors(path: Path) -> Facts:
 
 
 def _audio(path: Path) -> Facts:
-    if not (summary := audio_summary(path)):
-        raise FileError(path, "cannot be read as audio")
-    return summary
+    with located(path):
+        return audio_summary(buffered(Recording(path)))
 
 
 def _scores(path: Path) -> Facts:

@@ -12,10 +12,13 @@ import soxr
 
 from sjfa_tools.corpora.speeds import parse_speeds, with_speeds
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio.decoding import OVERSHOOT, Sound, decode, read_rate
+from sjfa_tools.formats.audio.decoding import decode, read_rate
+from sjfa_tools.formats.audio.identity import contents_digest
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import list_recordings
-from sjfa_tools.formats.audio.recording import Recording
+from sjfa_tools.formats.audio.recording import Declared, Recording
+from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
+from sjfa_tools.formats.audio.sound import Sound, require_labels_fit
 from sjfa_tools.formats.features.front_end import front_end_record
 from sjfa_tools.formats.features.writer import FeatureWriter, Share
 from sjfa_tools.formats.names import FAILURES_NAME
@@ -37,11 +40,27 @@ class FileSettings(Settings):
     channel: str = setting("auto", "Channel to read; auto refuses channels that differ.", choices=("auto", "a", "b"))
     max_seconds: float = setting(0.0, "Use only the start of each recording; 0 uses all of it.")
     speeds: str = setting("1", "Also extract copies at these speeds, such as 0.9,1.1, with ids such as sp0.9-ID.")
-    label: str = setting("speech", "With --labels, the label to keep; or several, with commas.")
+    label: str = setting(
+        ANY_SPEAKER, "With --labels, the label or speaker to keep; or several, with commas.", exact=True
+    )
+    source_rate: int = setting(0, "Take the samples to be at this rate in Hz, whatever a header says.", high=384_000)
+    headerless: str = setting(
+        "none", "Read files without a header as 16-bit samples in this byte order.", choices=("none", "little", "big")
+    )
+    header_bytes: int = setting(0, "With --headerless, the bytes to pass over at the start.", high=1 << 30)
     compress: bool = setting(False, "Store 16-bit values, HTK's _C.")
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
     skip_failed: bool = setting(False, "Succeed without the recordings that give no features.")
     exclusive: bool = setting(False, "Remove the features that earlier runs made from other audio.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.declared.byte_order and not self.source_rate:
+            raise SjfaError("samples without a header need their rate; give source-rate, or HTK's SOURCERATE")
+
+    @property
+    def declared(self) -> Declared:
+        return Declared(self.source_rate, self.headerless.removeprefix("none"), self.header_bytes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +91,10 @@ def extract(
     job: Job = ALONE,
 ) -> None:
     """Bring a folder of features up to date with the audio. A recording that fails does not stop the others."""
-    channel = settings.channel.removeprefix("auto")
+    channel, declared = settings.channel.removeprefix("auto"), settings.declared
     listed = {
-        name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds)
-        for name, given in list_recordings(audio, run_pipes).items()
+        name: given._replace(channel=given.channel or channel, seconds=settings.max_seconds, declared=declared)
+        for name, given in list_recordings(audio, run_pipes, bare=bool(declared.byte_order)).items()
     }
     if speeds := parse_speeds(settings.speeds):
         if labels:
@@ -84,8 +103,11 @@ def extract(
         listed = {copy: listed[name]._replace(speed=speed) for copy, (name, speed) in copies}
     share = Share(feats, audio, listed, job)
     recordings = share.recordings
-    regions, failures = _read_regions(labels, list(recordings), len(listed), settings) if labels else ({}, {})
-    own_rate = 0 if settings.sample_rate else _common_rate(listed, recordings)
+    regions, failures = _read_regions(labels, list(recordings), listed, settings) if labels else ({}, {})
+    own_rate = 0 if settings.sample_rate else declared.rate or _common_rate(listed, recordings)
+    max_rate = 0 if speeds else settings.sample_rate  # a slower copy needs more of the band
+    if declared.rate:
+        _warn_of_relabelling(next(iter(listed.values())).source)
     storage = {"compressed": settings.compress, "checksummed": settings.checksum}
     record, options = front_end_record(settings, own_rate), labels and [os.path.relpath(labels, feats), settings.label]
     writer = FeatureWriter(feats, record, share, {**regions, **failures}, options, settings.exclusive, **storage)
@@ -94,23 +116,24 @@ def extract(
         if name not in failures:
             by_source[recordings[name].source].append(name)
 
-    def extract_one(sound: Sound, name: str) -> Outcome:
+    def extract_one(sound: Sound, name: str, contents: str) -> Outcome:
         try:
             features = _features(sound, recordings[name], regions.get(name), settings, own_rate)
         except SjfaError as error:
             return f"{recordings[name].place}: {error}"
-        return writer.write(name, features)
+        return writer.write(name, features, contents)
 
     def extract_all(sources: list[Recording]) -> dict[str, Outcome]:
         """Each source is decoded once, for all its sides and segments."""
         outcomes: dict[str, Outcome] = {}
         for source in sources:
             try:
-                sound = decode(source)
+                contents = contents_digest(source)  # first, so that a change from now on is noticed
+                sound = decode(source, max_rate)
             except (SjfaError, OSError) as error:
                 outcomes |= dict.fromkeys(by_source[source], f"{source.place}: {getattr(error, 'strerror', error)}")
             else:
-                outcomes |= {name: extract_one(sound, name) for name in by_source[source]}
+                outcomes |= {name: extract_one(sound, name, contents) for name in by_source[source]}
                 del sound
         return outcomes
 
@@ -141,15 +164,15 @@ def extract(
 
 
 def _read_regions(
-    path: Path, names: list[str], listed: int, settings: Extraction
+    path: Path, names: list[str], listed: dict[str, Recording], settings: Extraction
 ) -> tuple[dict[str, Regions], dict[str, str]]:
     """The labelled regions of each recording that has some, and why each of the others has none."""
-    source = LabelSource(path, listed, settings.shift_ms / 1000)
+    source = LabelSource(path, len(listed), settings.shift_ms / 1000, listed.values())
     regions: dict[str, Regions] = {}
     failures = {}
     for name in names:
         try:
-            regions[name] = source.regions(name, settings.label)
+            regions[name] = source.regions(name, settings.label, listed[name])
         except SjfaError as error:
             failures[name] = str(error)
     return regions, failures
@@ -161,12 +184,20 @@ def _features(
     samples, rate = sound.take(recording)
     if not settings.sample_rate and rate != own_rate:
         raise SjfaError(f"is at {rate} Hz, and the other recordings at {own_rate} Hz; resample with --sample-rate")
-    duration = len(samples) / rate
-    if regions and not recording.seconds and (last := max(end for _, end in regions)) > duration + OVERSHOOT:
-        raise SjfaError(f"lasts {duration:g} s, but its labels reach {last:g} s; are they those of this recording?")
+    if regions and not recording.seconds:
+        require_labels_fit(regions, len(samples) / rate)
     if recording.speed != 1:
         samples = soxr.resample(samples, rate * recording.speed, rate)
     return extract_features(samples, rate, settings, regions)
+
+
+def _warn_of_relabelling(source: Recording) -> None:
+    stated, declared = 0 if source.command else read_rate(source), source.declared.rate
+    if stated and abs(stated - declared) > declared / 100:
+        remedy = "to resample, remove SOURCERATE or --source-rate, and give --sample-rate"
+        log.warning(
+            "%s: is at %d Hz, and is taken to be at %d Hz, as by HCopy; %s", source.place, stated, declared, remedy
+        )
 
 
 def _common_rate(listed: dict[str, Recording], share: dict[str, Recording]) -> int:

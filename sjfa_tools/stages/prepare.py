@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sjfa_tools.corpora.synthetic import RATE, SyntheticSettings, synthetic_sets
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.audio.decoding import write_wav
+from sjfa_tools.formats.audio.plain import write_wav
 from sjfa_tools.formats.stored.record import Record
 from sjfa_tools.formats.writing import write_text
 from sjfa_tools.progress import log, track, up_to_date

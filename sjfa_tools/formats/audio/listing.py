@@ -1,48 +1,61 @@
-"""The three ways to name a set of recordings: a file, a folder, or a Kaldi wav.scp."""
+"""The ways to name a set of recordings: a file or a stream, a folder, or a Kaldi wav.scp."""
 
 import os
 import re
 from pathlib import Path
 
-import soundfile
-
-from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.audio.decoding import audio_summary
+from sjfa_tools.errors import FileError, SjfaError, located, some
+from sjfa_tools.formats.audio.containers import BARE_ENDINGS, HEAD_BYTES, is_recording, require_no_playlist
+from sjfa_tools.formats.audio.decoding import read_rate
+from sjfa_tools.formats.audio.folders import Folder
 from sjfa_tools.formats.audio.pipes import parse_sph2pipe
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.segments import read_segments
-from sjfa_tools.formats.names import as_text
+from sjfa_tools.formats.audio.streams import STANDARD_INPUT, buffered
+from sjfa_tools.formats.names import as_id
+from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.text.table import Table, read_table
 from sjfa_tools.formats.text.words import read_words
 
-_AUDIO_SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".raw", ".htk", ".mat4", ".mat5"}
-_AUDIO_SUFFIXES |= {".sph", ".opus", ".oga", ".aif", ".aifc", ".snd", ".wave"}
 _CHANNEL_SUFFIX = re.compile(r"(.+):([A-Ha-h])")
 
 
-def list_recordings(source: Path, run_pipes: bool = False) -> dict[str, Recording]:
-    """The recordings, by id, that an AUDIO argument names. All their files exist.
+def list_recordings(source: Path, run_pipes: bool = False, bare: bool = False) -> dict[str, Recording]:
+    """The recordings, by id, that an AUDIO argument names. All their files exist, and a stream has been read.
 
     With `segments` beside a wav.scp, they are its utterances. Commands that must be run need `run_pipes`.
+    With `bare`, files may be samples without a header.
     """
     if (source / "wav.scp").is_file():
         source /= "wav.scp"
     if source.is_dir():
-        return _from_folder(source)
-    recording = with_channel(str(source))
-    recording.path.stat()
-    if recording.channel or is_audio_name(source) or (source.is_file() and audio_summary(source)):
-        return {_name(recording.path.stem, recording.channel): recording}
+        return _from_folder(source, bare)
+    recording = buffered(with_channel(str(source)))
+    if not recording.stream:
+        recording.path.stat()
+    if recording.stream or recording.channel or is_audio_file(source, bare):
+        return {recording_id(recording): recording}
+    with located(source):
+        require_no_playlist(head(source, HEAD_BYTES), source)
     recordings, segments = _from_list(source, run_pipes), source.with_name("segments")
     return read_segments(segments, recordings) if source.name == "wav.scp" and segments.is_file() else recordings
 
 
-def is_audio_name(path: Path) -> bool:
-    return path.suffix.lower() in _AUDIO_SUFFIXES
+def is_audio_file(path: Path, bare: bool = False) -> bool:
+    """A file that is not text and has no mark that we know is audio if a decoder opens it."""
+    if is_recording(path) or (bare and path.suffix.lower() in BARE_ENDINGS):
+        return True
+    is_binary = path.is_file() and b"\0" in head(path, HEAD_BYTES)
+    return is_binary and (bare or bool(read_rate(Recording(path))))
+
+
+def recording_id(recording: Recording) -> str:
+    """The id of a recording that no list names."""
+    return _name("stdin" if recording.path == STANDARD_INPUT else recording.path.stem, recording.channel)
 
 
 def _name(stem: str, channel: str = "") -> str:
-    return re.sub(r"\s+", "_", as_text(stem)) + (f"-{channel.upper()}" if channel else "")
+    return as_id(stem) + (f"-{channel.upper()}" if channel else "")
 
 
 def with_channel(text: str) -> Recording:
@@ -50,13 +63,12 @@ def with_channel(text: str) -> Recording:
     return Recording(Path(match[1]), match[2].lower()) if match else Recording(Path(text))
 
 
-def _from_folder(folder: Path) -> dict[str, Recording]:
+def _from_folder(folder: Path, bare: bool) -> dict[str, Recording]:
     """Ids are the files' names; if those repeat, their paths inside the folder, joined by hyphens."""
-    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if is_audio_name(path))
-    paths = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
-    paths = [path for path in paths if not (folder / path).is_dir()]
-    if not paths:
+    found = Folder.read(folder, bare)
+    if not (paths := found.recordings):
         raise FileError(folder, "holds no audio files and no wav.scp")
+    found.warn(folder)
     unique = len({path.stem for path in paths}) == len(paths)
     recordings: dict[str, Recording] = {}
     for path in paths:
@@ -82,7 +94,7 @@ def _from_list(path: Path, run_pipes: bool) -> dict[str, Recording]:
         file = recording.path
         if found is None:
             missing[row] = str(file)[:200]
-        names.append(fields[0] if len(fields) == 2 else _name(file.stem, recording.channel))
+        names.append(fields[0] if len(fields) == 2 else recording_id(recording))
         recordings.append(recording._replace(path=found or file))
     if missing:
         raise table.error(min(missing), f"no such file: {some([*missing.values()])}; paths are relative to the list")

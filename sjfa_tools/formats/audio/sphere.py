@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio.recording import MOST_SAMPLES
+from sjfa_tools.formats.audio.recording import require_within_limit
 from sjfa_tools.parallel import blocks
 
 MAGIC = b"NIST_1A"
@@ -51,8 +51,7 @@ def sphere_header(data: bytes) -> Header:
     count = _number(fields, "sample_count", -1)
     if not (0 < rate <= _HIGHEST_RATE and 0 < channels <= _MOST_CHANNELS):
         raise SjfaError(f"its header gives {channels} channels at {rate} Hz, so it is damaged; copy it again")
-    if count * channels > MOST_SAMPLES:
-        raise SjfaError(f"its header gives over {MOST_SAMPLES:,} samples, the limit; cut it into parts")
+    require_within_limit(count * channels)
     if channels > 1 and fields.get("channels_interleaved") == "false":
         raise SjfaError("its channels are not interleaved, which is not implemented; convert it to WAV")
     shortened = data.startswith(_SHORTEN_MAGIC, size)  # headers are not always right about it
@@ -144,8 +143,7 @@ def _require_length(found: int, width: int, header: Header, unit: str) -> None:
         raise SjfaError(
             f"has {found:,} {unit} where its header gives {expected:,}; copy it again, or mend sample_count"
         )
-    if found > MOST_SAMPLES * width:
-        raise SjfaError(f"has over {MOST_SAMPLES:,} samples, the limit; cut it into parts")
+    require_within_limit(found / width)
 
 
 def _require_checksum(values: np.ndarray, header: Header, modulus: int = 1 << 16) -> None:

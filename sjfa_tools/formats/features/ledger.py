@@ -1,7 +1,8 @@
 """What a folder of features holds, according to its record and the journals of its jobs.
 
 Both have an entry for each of their recordings: its `origin` (the AUDIO argument), its `audio` file and, once its
-features are whole, their `stamp`, `state` and `frames`. Paths are relative to the folder.
+features are whole, their `stamp`, `state` and `frames`, with the `audio_state` and the `contents` that they were made
+from. Paths are relative to the folder.
 """
 
 import json

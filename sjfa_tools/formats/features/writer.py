@@ -1,7 +1,6 @@
 """Bringing a folder of features up to date, without spoiling what else it holds."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, some
+from sjfa_tools.formats.audio.identity import contents_digest, source_state
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.features.folder import file_name, file_state
 from sjfa_tools.formats.features.ledger import (
@@ -34,8 +34,6 @@ from sjfa_tools.formats.toolkits.htk import write_htk
 from sjfa_tools.formats.writing import remove_abandoned, write_text
 from sjfa_tools.jobs import ALONE, Job
 
-_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""")
-
 
 class Share:
     """A job's part of the recordings: all the sides and segments of every Nth audio file. Job 1 also tidies up."""
@@ -48,7 +46,7 @@ class Share:
         sources = {name: (self.audio[name], recording.command) for name, recording in listed.items()}
         ours = set(job.share(list(dict.fromkeys(sources.values()))))
         self.recordings = {name: recording for name, recording in listed.items() if sources[name] in ours}
-        self.listing = digest([(name, self.audio[name], *recording[1:]) for name, recording in listed.items()])
+        self.listing = digest([(name, self.audio[name], *recording.selection) for name, recording in listed.items()])
 
 
 class FeatureWriter:
@@ -72,8 +70,11 @@ class FeatureWriter:
             raise FileError(folder, "exists and is not a folder of features; choose another name")
         self.folder, self._record, self._share, self._storage = folder, record, share, storage
         self._existed, made_with, job = folder.exists(), digest(record.stamp, storage), share.job
+        states, self._contents = cache(source_state), cache(contents_digest)
+        self._states = {name: states(each.source) for name, each in share.recordings.items()}
         self._stamps = {
-            name: f"{made_with}:{_fingerprint(each, labels.get(name))}" for name, each in share.recordings.items()
+            name: digest(made_with, self._states[name].outward, each.selection, labels.get(name))
+            for name, each in share.recordings.items()
         }
         # Files are looked for before the journals are read, as every job announces a file before it writes it.
         present = {file for file in [FAILURES_NAME, *map(file_name, share.recordings)] if (folder / file).exists()}
@@ -96,6 +97,9 @@ class FeatureWriter:
         self.entries: Entries = {name: taken.get(name) or ledger.entries.get(name, {}) for name in share.recordings}
         self.missing = [name for name in share.recordings if not self._is_current(name)]
         self.entries |= {name: {"origin": share.place, "audio": share.audio[name]} for name in self.missing}
+        self.entries = {
+            name: entry | {"audio_state": self._states[name].inward} for name, entry in self.entries.items()
+        }
 
     def begin(self) -> None:
         """Mark the missing recordings as unfinished, so that no reader takes an old file for a new one."""
@@ -103,11 +107,14 @@ class FeatureWriter:
         if self.missing:
             self._write_journal(finished=False, failures={})
 
-    def write(self, name: str, features: np.ndarray) -> dict[str, Any]:
-        """Write the file and note it in the journal, perhaps in another process. Return what its entry gains."""
+    def write(self, name: str, features: np.ndarray, contents: str) -> dict[str, Any]:
+        """Write the file and note it in the journal, perhaps in another process. Return what its entry gains.
+
+        `contents` is the digest of the audio that was read.
+        """
         path, layout = self.folder / file_name(name), self._record.lineage["front end"]
         write_htk(path, features, layout["period"], layout["kind"], **self._storage)
-        made = {"stamp": self._stamps[name], "state": file_state(path), "frames": len(features)}
+        made = {"stamp": self._stamps[name], "state": file_state(path), "frames": len(features), "contents": contents}
         append_entry(self._journal, name, self.entries[name] | made)
         return made
 
@@ -155,7 +162,14 @@ class FeatureWriter:
         if (entry.get("stamp"), entry.get("audio")) != (self._stamps[name], self._share.audio[name]):
             return False
         path = self.folder / file_name(name)
-        return path.exists() and file_state(path) == entry["state"]
+        if not (path.exists() and file_state(path) == entry["state"]):
+            return False
+        # The audio is read only if something has touched it, which a copy of the same bytes does too.
+        if entry["audio_state"] == self._states[name].inward:
+            return True
+        with suppress(OSError):
+            return entry["contents"] == self._contents(self._share.recordings[name].source)
+        return False
 
     def _write_journal(self, **details: object) -> None:
         details |= {"origin": self._share.place, "recordings": self.entries}
@@ -208,14 +222,3 @@ class FeatureWriter:
             write_text(self.folder / FAILURES_NAME, "".join(f"{name} {cause}\n" for name, cause in failures.items()))
         else:
             (self.folder / FAILURES_NAME).unlink(missing_ok=True)
-
-
-def _fingerprint(recording: Recording, labels: object) -> str:
-    """What the features depend on, besides the settings. A command is taken to read the files that it names."""
-    path, channel, seconds, *rest = recording
-    if recording.command:
-        words = ("".join(word) for word in _WORD.findall(recording.command))
-        state: object = [file_state(Path(word)) for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words)
-    else:
-        state = file_state(path)
-    return f"{state}:{[channel, seconds]}" + (f":{digest(rest, labels)}" if any(rest) or labels else "")

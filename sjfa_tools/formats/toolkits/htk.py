@@ -39,6 +39,11 @@ def kind_name(base: str, qualifiers: str) -> str:
     return "_".join([base, *(letter for letter in _QUALIFIERS if letter in qualifiers)])
 
 
+def readable_kind(kind: str) -> str:
+    """HTK's tools refuse c0 and the energy together with differences, so such columns are stored as USER."""
+    return "USER" if {"E", "0", "D"} <= set(kind.split("_")) else kind
+
+
 def parsed_kind(text: str) -> str:
     """A kind with its qualifiers in our order, or nothing if the text is not one."""
     base, *qualifiers = text.upper().split("_")
@@ -89,7 +94,7 @@ def read_htk(path: Path, rows: slice | None = None) -> np.ndarray:
 def write_htk(
     path: Path, features: np.ndarray, period: int, kind: str, compressed: bool = False, checksummed: bool = True
 ) -> None:
-    base, *qualifiers = (kind + "_C" * compressed + "_K" * checksummed).split("_")
+    base, *qualifiers = (readable_kind(kind) + "_C" * compressed + "_K" * checksummed).split("_")
     code = _BASE_KINDS.index(base) + sum(_QUALIFIERS[letter] for letter in qualifiers)
     words = _compressed(features) if compressed else np.ascontiguousarray(features, np.float32).view(np.uint32)
     with replacing(path) as temporary, temporary.open("wb") as file:

@@ -2,11 +2,14 @@
 
 import os
 import re
+import sys
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from sjfa_tools.errors import FileError, SjfaError, suggestion
+from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.text.table import read_text
+from sjfa_tools.progress import log
 
 # HTK's name: our name, HTK's default, and the factor from its unit to ours.
 _SETTINGS: dict[str, tuple[str, Any, float]] = {
@@ -43,17 +46,22 @@ _BASES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 # These would change the output, and are implemented only at the value given. None: not at all.
 _FIXED: dict[str, Any] = {
-    **dict.fromkeys(["SIMPLEDIFFS", "V1COMPAT", "DOUBLEFFT", "NATURALWRITEORDER", "USESILDET"], False),
-    **dict.fromkeys(["MATTRANFN", "VQTABLE", "CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK"]),
-    **dict.fromkeys(["VARSCALEFN", "HWAVEFILTER", "HPARMOFILTER"]),
+    **dict.fromkeys(["SIMPLEDIFFS", "V1COMPAT", "DOUBLEFFT", "NATURALWRITEORDER", "USESILDET", "HIGHDIFF"], False),
+    **dict.fromkeys(["MATTRANFN", "VQTABLE", "CMEANDIR", "CMEANMASK", "VARSCALEDIR", "VARSCALEMASK", "VARSCALEFN"]),
+    **dict.fromkeys(["SIDEXFORMMASK", "SIDEGMMMASK", "APPENDXFORMMASK", "FORCEPKIND", "HWAVEFILTER", "HPARMOFILTER"]),
+    **dict.fromkeys(f"AUGFEA{number}MASK" for number in range(1, 6)),
     **{"ADDDITHER": 0.0, "WARPFREQ": 1.0, "TARGETFORMAT": "HTK", "SOURCEKIND": "WAVEFORM"},
 }
-# These cannot change it: audio files describe themselves, and the rest belong to other work.
+# These cannot change it: they tune something that is refused above, or belong to other work.
 _IRRELEVANT = {
-    *("SOURCEFORMAT", "BYTEORDER", "NATURALREADORDER", "HEADERSIZE", "WARPLCUTOFF", "WARPUCUTOFF", "TRACE"),
-    *("MEASURESIL", "OUTSILWARN", "AUDIOSIG", "NONUMESCAPES", "FORCECXTEXP", "ALLOWXWRDEXP", "SOURCELABEL"),
+    *("SELFCALSILDET", "SPEECHTHRESH", "SILDISCARD", "SILENERGY", "SPCSEQCOUNT", "SPCGLCHCOUNT", "SILGLCHCOUNT"),
+    *("SILSEQCOUNT", "SILMARGIN", "MEASURESIL", "OUTSILWARN", "AUDIOSIG", "WARPLCUTOFF", "WARPUCUTOFF", "FOURTHWINDOW"),
+    *("NATURALREADORDER", "NSAMPLES", "TRACE", "ABORTONERR", "NONUMESCAPES", "MAXTRYOPEN", "EXTENDFILENAMES"),
+    *("SOURCELABEL", "TARGETLABEL", "FORCECXTEXP", "ALLOWXWRDEXP", "ALLOWCXTEXP", "SAVEBINARY", "SAVEASVQ"),
 }
-_KNOWN = {*_SETTINGS, *_PLP_SETTINGS, *_FIXED, *_IRRELEVANT, "TARGETKIND", "SOURCERATE", "THIRDWINDOW", "STEREOMODE"}
+_SOURCE = "SOURCERATE", "SOURCEFORMAT", "BYTEORDER", "HEADERSIZE", "STEREOMODE"
+_EFFECTIVE = {*_SETTINGS, *_PLP_SETTINGS, *_FIXED, *_SOURCE, "TARGETKIND", "THIRDWINDOW"}
+_MISSPELT = 0.85  # a name this like an effective one is taken for a slip
 _MODULES = ("", "HCOPY", "HSHELL", "HSIGP", "HWAVE", "HPARM")
 _LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s*(?:#.*)?")
 _INCLUDE = re.compile(r"#include\s+\"(.+?)\".*")
@@ -81,10 +89,25 @@ def read_htk_config(path: Path, base_kind: str) -> dict[str, Any]:
         value = _value(entries, name, default)
         settings[ours] = round(value * factor, 9) if isinstance(default, float) else value
     settings["low_freq"], settings["high_freq"] = max(settings["low_freq"], 0), max(settings["high_freq"], 0)
-    period = _value(entries, "SOURCERATE", 0.0)
-    settings["sample_rate"] = round(1e7 / period) if period >= 1 else 0
+    qualifiers = entries["TARGETKIND"][0].upper().split("_")
+    settings["compress"] |= "C" in qualifiers
+    settings["checksum"] |= "K" in qualifiers
     if settings["deltas"] == 3 and _value(entries, "THIRDWINDOW", 2) != settings["acceleration_window"]:
         raise FileError(path, "a THIRDWINDOW that differs from ACCWINDOW is not implemented")
+    return settings | _source_settings(entries)
+
+
+def _source_settings(entries: Entries) -> dict[str, Any]:
+    """SOURCERATE replaces the rate of a header, and never resamples."""
+    period = _value(entries, "SOURCERATE", 0.0)
+    settings: dict[str, Any] = dict.fromkeys(["source_rate", "sample_rate"], round(1e7 / period) if period >= 1 else 0)
+    if (form := _value(entries, "SOURCEFORMAT", "")) in ("NOHEAD", "ALIEN"):
+        for needed in "SOURCERATE", *["HEADERSIZE"] * (form == "ALIEN"):
+            if needed not in entries:
+                raise FileError(entries["SOURCEFORMAT"][1], f"SOURCEFORMAT = {form} needs {needed}; add it")
+        order = _value(entries, "BYTEORDER", "")
+        settings["headerless"] = {"": sys.byteorder, "VAX": "little"}.get(order, "big")
+        settings["header_bytes"] = _value(entries, "HEADERSIZE", 0) * (form == "ALIEN")
     if "STEREOMODE" in entries:
         side = _value(entries, "STEREOMODE", "")
         settings["channel"] = {"LEFT": "a", "RIGHT": "b"}.get(side, side)
@@ -108,10 +131,14 @@ def _read_entries(path: Path, general: Entries, specific: Entries, depth: int = 
                     "a file of our own settings must end in .toml"
                 )
             module, name = (match[1] or "").upper(), match[2].upper()
-            if module in _MODULES:
-                if name not in _KNOWN:
-                    raise FileError(place, f"{name} is not an HTK setting that we know{suggestion(name, _KNOWN)}")
+            if module not in _MODULES or name in _IRRELEVANT:
+                continue
+            if name in _EFFECTIVE:
                 (specific if module else general)[name] = match[3].strip("\"'"), place
+            elif nearest := get_close_matches(name, _EFFECTIVE, n=1, cutoff=_MISSPELT):
+                raise FileError(place, f"{name} is not an HTK setting that we know (did you mean '{nearest[0]}'?)")
+            else:
+                log.warning("%s: %s is no setting of the front end, and is passed over, as by HCopy", place, name)
 
 
 def _value(entries: Entries, name: str, default: Any) -> Any:
@@ -135,7 +162,7 @@ def _kind_settings(kind: str, place: str, base_kind: str) -> dict[str, Any]:
     maker, implied = _BASES[base]
     if maker != base_kind:
         raise FileError(place, f"TARGETKIND is {base}, and this command makes {base_kind}; use extract-{maker.lower()}")
-    if unknown := set(qualifiers) - set("E0DATZ"):
+    if unknown := set(qualifiers) - set("E0DATZCK"):
         raise FileError(place, f"the qualifier _{min(unknown)} of TARGETKIND is not implemented; remove it")
     orders = "".join(letter for letter in "DAT" if letter in qualifiers)
     if not "DAT".startswith(orders):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.toolkits.htk import parsed_kind
+from sjfa_tools.formats.toolkits.htk import parsed_kind, readable_kind
 from sjfa_tools.gmm.mixture import Gmm
 
 _KEYWORD = re.compile(r'(<[^<>\s]*>|~[a-z]\s*(?:"(?:\\.|[^"\\])*"|[^\s<~]*))')
@@ -80,7 +80,7 @@ def parse_mmf(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def mmf_bytes(gmm: Gmm, name: str, kind: str) -> bytes:
     gaussians, columns = gmm.shape
     quoted, vector = re.sub(r'(["\\])', r"\\\1", name), f"{columns}\n{' %r' * columns}\n"
-    first = f'~o\n<STREAMINFO> 1 {columns}\n<VECSIZE> {columns}<NULLD><{kind}><DIAGC>\n~h "{quoted}"\n'
+    first = f'~o\n<STREAMINFO> 1 {columns}\n<VECSIZE> {columns}<NULLD><{readable_kind(kind)}><DIAGC>\n~h "{quoted}"\n'
     first += f"<BEGINHMM>\n<NUMSTATES> 3\n<STATE> 2\n<NUMMIXES> {gaussians}\n"
     component = f"<MIXTURE> %d %r\n<MEAN> {vector}<VARIANCE> {vector}<GCONST> %r\n"
     rows = np.column_stack([gmm.weights, gmm.means, gmm.variances, np.log(2 * np.pi * gmm.variances).sum(1)]).tolist()

@@ -1,0 +1,91 @@
+"""RTTM, in which diarisers and NIST's references say who speaks when."""
+
+import math
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.text.table import Table, first_lines
+from sjfa_tools.formats.text.words import read_words
+
+ANY_SPEAKER = "speech"  # the label that is kept by default
+_LAYOUT = "RTTM's 'SPEAKER file channel start duration <NA> <NA> name <NA> <NA>', with times in seconds"
+_OTHER_TYPES = {
+    *("SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB"),
+    *("A/P", "SPKR-INFO"),
+}
+_FIRST_LINE = re.compile(r"(?:SPEAKER|SPKR-INFO)\s", re.IGNORECASE)
+_CHANNELS = {"a": ("1", "a"), "b": ("2", "b")}
+
+
+class Turn(NamedTuple):
+    start: float  # in seconds
+    end: float
+    speaker: str
+    channel: str
+
+
+def is_rttm(path: Path) -> bool:
+    return path.suffix.lower() == ".rttm" or any(map(_FIRST_LINE.match, first_lines(path)))
+
+
+def read_rttm(path: Path) -> dict[str, list[Turn]]:
+    """The turns of each file that it names. Rows of other types are passed over, and so is a title."""
+    table, turns = read_words(path), defaultdict[str, list[Turn]](list)
+    for row, words in enumerate(table.rows):
+        kind = words[0].upper()
+        if kind == "SPEAKER" and (turns or any(map(str.isdigit, "".join(words[2:5])))):
+            file, turn = _turn(table, row)
+            turns[file].append(turn)
+        elif kind not in _OTHER_TYPES and not kind.startswith(";;") and (turns or "<NA>" in "".join(words)):
+            raise table.error(row, f"expected {_LAYOUT}, found {' '.join(words)[:80]!r}")
+    if not turns:
+        raise FileError(path, f"has no turns; expected lines of {_LAYOUT}")
+    return dict(turns)
+
+
+def speaker_regions(turns: list[Turn], wanted: str, channel: str = "") -> tuple[list[tuple[float, float]], list[str]]:
+    """When one of the comma-separated speakers, in any case, talks and nobody else does; and all speakers' names.
+
+    If the turns are on several channels, a recording of one side takes only its own.
+    """
+    if len({turn.channel for turn in turns}) > 1 and channel in _CHANNELS:
+        turns = [turn for turn in turns if turn.channel in _CHANNELS[channel]]
+    speakers = sorted({turn.speaker for turn in turns})
+    chosen = set[str]()
+    for name in map(str.strip, wanted.split(",")):
+        alike = [speaker for speaker in speakers if speaker.lower() == name.lower()]
+        chosen.update(alike if len(alike) == 1 else {name} & set(alike))
+    if wanted == ANY_SPEAKER and len(speakers) == 1:
+        chosen = set(speakers)
+
+    # Sweep over the starts and ends, counting the chosen and the others who talk.
+    changes = sorted(
+        (time, turn.speaker in chosen, step) for turn in turns for time, step in ((turn.start, 1), (turn.end, -1))
+    )
+    regions, talking, last = [], {True: 0, False: 0}, 0.0
+    for time, is_chosen, step in changes:
+        if time > last and talking[True] > 0 and not talking[False]:
+            regions.append((last, time))
+        talking[is_chosen] += step
+        last = time
+    return regions, speakers
+
+
+def _turn(table: Table, row: int) -> tuple[str, Turn]:
+    """A file's name may hold spaces, so the fields are counted from the first two numbers that follow a channel."""
+    words = table.rows[row]
+    for column in range(3, len(words) - 4):
+        try:
+            start, duration = float(words[column]), float(words[column + 1])
+        except ValueError:
+            continue
+        if words[column + 2].upper() != "<NA>" and len(words) > 10:
+            continue
+        if not (start >= 0 and duration >= 0 and math.isfinite(start + duration)):
+            raise table.error(row, "the start and the duration must be seconds, and not negative")
+        name = [words[column + 4], *words[column + 5 : -2]]
+        return "_".join(words[1 : column - 1]), Turn(start, start + duration, " ".join(name), words[column - 1].lower())
+    raise table.error(row, f"expected {_LAYOUT}, found {' '.join(words)[:80]!r}")
