@@ -129,6 +129,10 @@ def test_scores_of_several_recordings_are_the_joint_gaussian_ratio(ivectors):
         sjfa(f"convert several out.ark --to {form}")
         archive = dict(kaldiio.load_ark("out.ark"))
         assert relative_error(np.array([archive[name] for name in groups]), means) < 1e-4
+        sjfa(f"convert several listed.scp --to {form}")
+        assert Path("listed.ark").read_bytes() == Path("out.ark").read_bytes()
+        listed = kaldiio.load_scp("listed.scp")
+        assert [(name, listed[name].tolist()) for name in listed] == [(name, archive[name].tolist()) for name in groups]
 
 
 def test_jobs_train_the_same_extractor(ivectors):

@@ -9,8 +9,10 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.features.ledger import Ledger, list_runs
-from sjfa_tools.formats.features.lists import listed_sources
+from sjfa_tools.formats.features.lists import listed_sources, placed_source
 from sjfa_tools.formats.features.sources import ENDINGS, Source, id_of, sources_in
+from sjfa_tools.formats.features.voiced import voiced_sources
+from sjfa_tools.formats.places import place_named_by
 from sjfa_tools.formats.stored.record import KINDS, Lineage, digest, require_together, wrong_kind
 from sjfa_tools.formats.stored.shards import is_shard_folder
 from sjfa_tools.formats.stored.tensors import TensorFile, is_tensor_file
@@ -30,13 +32,14 @@ def file_state(path: Path) -> list[int]:
 
 
 class Features:
-    """A folder, a file, an archive or a list. `lengths` has the frames of each recording.
+    """A folder, a file, an archive, a place in one, or a list. `lengths` has the frames of each recording.
 
     `folder` and `ending` complete the bare names of a list; `ending` also chooses among the files of a folder.
     """
 
     def __init__(self, path: Path, folder: Path | None = None, ending: str = "") -> None:
-        self.path, form = path, format_of(path)
+        self.path, place = path, place_named_by(path)
+        form = "Kaldi archive" if place else format_of(path)
         if form in ("sjfa", *MIXTURE_FORMATS) or is_shard_folder(path):
             found = "a folder of shards" if path.is_dir() else "a mixture"
             raise wrong_kind(path, KINDS[TensorFile(path).record.kind] if is_tensor_file(path) else found, "features")
@@ -48,8 +51,14 @@ class Features:
             if ledger:
                 ledger.require_finished()
             sources = self._in_folder(ending)
-        elif path.is_dir() or form == "text":
-            sources = listed_sources(path / "feats.scp" if path.is_dir() else path, folder, ending)
+        elif path.is_dir():
+            sources = listed_sources(path / "feats.scp", folder, ending)
+            if os.path.lexists(path / "vad.scp"):
+                sources = voiced_sources(sources, path / "vad.scp")
+        elif form == "text":
+            sources = listed_sources(path, folder, ending)
+        elif place:
+            sources = [placed_source(place)]
         else:
             sources = sources_in(path, id_of(path.name), form)
         self.sources = _usable(path, sources)
@@ -60,6 +69,7 @@ class Features:
             for source in self.sources
             if source.stored or source.rows
         ]
+        parts += [digest(source.voiced.bits.hex()) for source in self.sources if source.voiced]
         self.fingerprint = digest(self.ids, [self._state(source.path) for source in self.sources], *parts)
 
         first = self.sources[0]
@@ -119,12 +129,13 @@ def _place(source: Source) -> Path:
 
 
 def _usable(path: Path, sources: list[Source]) -> list[Source]:
-    """Without the empty matrices that Kaldi writes for recordings that are too short."""
+    """Without the empty matrices that Kaldi writes for recordings that are too short, or those with no voiced frame."""
     if len({source.name for source in sources}) < len(sources):
         repeated = [name for name, count in Counter(source.name for source in sources).items() if count > 1]
         raise FileError(path, f"has more than one recording called {some(repeated)}; list those that you want")
     if len(empty := [source.name for source in sources if not source.frames]) == len(sources):
         raise FileError(path, "holds no frames; extract the features again")
     if empty:
-        log.warning("%s: there are no frames for %s, which are left out", path, some(empty))
+        kind = "voiced frames" if any(source.voiced for source in sources) else "frames"
+        log.warning("%s: there are no %s for %s, which are left out", path, kind, some(empty))
     return [source for source in sources if source.frames]

@@ -2,23 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Container, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.features.sources import ENDINGS, Source, id_of, sources_in, stored_source
+from sjfa_tools.formats.places import Place, parsed_place
 from sjfa_tools.formats.text.table import Table, content_lines, first_lines
-from sjfa_tools.formats.toolkits.kaldi import locate
+from sjfa_tools.formats.toolkits.kaldi import Stored, archive_entries, locate, read_stored
 from sjfa_tools.formats.toolkits.recognition import FEATURE_FORMATS, format_of
 
-_KALDI_LINE = re.compile(r"(\S+)\s++(.+):(\d{1,18})(?:\[(.*)])?")
 _NAME = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[([^][]*)])?")
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|(\S+)""")
 _ROW = r"(\d{1,18})"
-_KALDI_OVERRUN = 2  # rows by which a range may pass the end, since segments' times are rounded
+_SPAN = rf"(?:{_ROW}:{_ROW}|:)"
+_KALDI_OVERRUN = 3  # rows by which a range may pass the end: two for the last window, and one for rounded times
 
 
 def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> list[Source]:
@@ -30,13 +33,11 @@ def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> 
     with ExitStack() as stack:
         reader = _Reader([folder] if folder else _folders(path), ending, stack)
         for number, line in zip(numbers, lines, strict=True):
-            try:
+            with _on_line(path, number):
                 for source, named in reader.sources(line):
                     unnamed += [] if named else [len(sources)]
                     sources.append(source)
                     places.append(number)
-            except SjfaError as error:
-                raise FileError(f"{path}, line {number}", str(error)) from None
     if len({sources[row].name for row in unnamed}) < len(unnamed):
         root = os.path.commonpath([sources[row].path.absolute().parent for row in unnamed])
         for row in unnamed:
@@ -46,15 +47,59 @@ def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> 
     return sources
 
 
+def listed_vectors[T](
+    path: Path, summarise: Callable[[str, Path, np.ndarray], T], wanted: Container[str] | None = None
+) -> dict[str, T]:
+    """By id, what `summarise` makes of each id, archive and vector of an scp. Only the wanted ids are read."""
+    numbers, lines = content_lines(path)
+    names, found = [line.split(None, 1)[0] for line in lines], {}
+    Table(path, numbers, []).require_unique(names, "id")
+    with ExitStack() as stack:
+        reader = _Reader(_folders(path), "", stack)
+        for number, name, line in zip(numbers, names, lines, strict=True):
+            if wanted is None or name in wanted:
+                with _on_line(path, number):
+                    found[name] = summarise(name, *reader.vector(line))
+    return found
+
+
+def placed_source(place: Place) -> Source:
+    """The matrix at a place, under the key that it has in its archive."""
+    path = Path(place.file)
+    with path.open("rb") as file, located(path):
+        stored = locate(file, place.offset)
+    key = next((key for key, entry in archive_entries(path) if entry == stored), "")
+    return _part(stored_source(key or id_of(path.name), path, stored), place.part)
+
+
 def is_feature_list(path: Path) -> bool:
     """Whether the first line of a text file names features, or a place in an archive."""
-    if not (lines := first_lines(path)) or _KALDI_LINE.fullmatch(lines[0]):
+    if not (lines := first_lines(path)) or _listed_place(lines[0]):
         return bool(lines)
     with ExitStack() as stack:
         reader = _Reader(_folders(path), "", stack)
         last = "".join(_WORD.findall(lines[0])[-1])
         file = reader.file_of(lines[0]) or reader.file_of(last)
     return file is not None and format_of(file) in FEATURE_FORMATS and path.suffix.lower() != ".ndx"
+
+
+@contextmanager
+def _on_line(path: Path, number: int) -> Iterator[None]:
+    """Put the list and its line before any error, even one that names an archive."""
+    try:
+        yield
+    except SjfaError as error:
+        raise FileError(f"{path}, line {number}", str(error)) from None
+
+
+def _listed_place(line: str) -> Place | None:
+    words = line.split(None, 1)
+    return parsed_place(words[1]) if len(words) == 2 else None
+
+
+def _refuse_command(line: str, program: str) -> None:
+    if line.endswith("|") or line.split(None, 1)[-1].startswith("|"):
+        raise SjfaError(f"commands in a list are not run; write their output to an archive with {program}")
 
 
 def _folders(path: Path) -> list[Path]:
@@ -69,10 +114,9 @@ class _Reader:
 
     def sources(self, line: str) -> Iterator[tuple[Source, bool]]:
         """The recordings of a line, each with whether the line gives its id."""
-        if line.endswith("|") or line.split(None, 1)[-1].startswith("|"):
-            raise SjfaError("commands in a list are not run; write the features to an archive with copy-feats")
-        if match := _KALDI_LINE.fullmatch(line):
-            yield _part(self._in_archive(match[1], match[2], int(match[3])), match[4]), True
+        _refuse_command(line, "copy-feats")
+        if place := _listed_place(line):
+            yield _part(stored_source(line.split(None, 1)[0], *self._in_archive(place)), place.part), True
             return
         words = ["".join(groups) for groups in _WORD.findall(line)]
         if len(words) == 1 or self._exact(line):
@@ -90,6 +134,25 @@ class _Reader:
         else:
             for word in words:
                 yield from self._named(word)
+
+    def vector(self, line: str) -> tuple[Path, np.ndarray]:
+        """The file and the values of 'id archive:offset[range]', or of 'id file'."""
+        _refuse_command(line, "copy-vector")
+        if len(words := line.split(None, 1)) < 2:
+            raise SjfaError("expected an id and a place in an archive, such as 'a vad.ark:2'")
+        place = parsed_place(words[1]) or Place(words[1], 0)
+        path, stored = self._in_archive(place)
+        if len(stored.shape) != 1 and stored.shape[0]:  # as text, an empty vector looks like an empty matrix
+            raise SjfaError(f"{words[1]} is a matrix, and a vector is needed; correct the list")
+        with located(path):
+            values = read_stored(path, stored).ravel()
+        if place.part is None:
+            return path, values
+        if not (match := re.fullmatch(_SPAN, place.part.replace(" ", ""))):
+            raise SjfaError(f"[{place.part}] is not a range such as [0:99]")
+        if not (span := _span(match[1], match[2], len(values), _KALDI_OVERRUN)):
+            raise SjfaError(f"the range [{place.part}] is not within the {len(values):,} values of {path}")
+        return path, values[span]
 
     def _named(self, word: str) -> Iterator[tuple[Source, bool]]:
         """From 'logical=physical[range]', of which only the physical name is needed."""
@@ -127,14 +190,14 @@ class _Reader:
         ending = self._ending if path.name.endswith(self._ending) else ""
         return sources_in(path, id_of(path.name, ending))
 
-    def _in_archive(self, key: str, name: str, offset: int) -> Source:
-        if not (path := self._find(name)):
-            raise SjfaError(f"no such file: {name}; paths are relative to the list, or to the working folder")
+    def _in_archive(self, place: Place) -> tuple[Path, Stored]:
+        if not (path := self._find(place.file)):
+            raise SjfaError(f"no such file: {place.file}; paths are relative to the list, or to the working folder")
         if not self._archive or self._archive[0] is not path:
             self._stack.close()
             self._archive = path, self._stack.enter_context(path.open("rb"))
         with located(path):
-            return stored_source(key, path, locate(self._archive[1], offset))
+            return path, locate(self._archive[1], place.offset)
 
 
 def _part(source: Source, text: str | None) -> Source:
@@ -142,13 +205,18 @@ def _part(source: Source, text: str | None) -> Source:
     if text is None:
         return source
     width = source.layout["columns"]
-    pattern = rf"(?:{_ROW}:{_ROW}|:)(?:,(?:{_ROW}:{_ROW}|:))?" if source.stored else rf"{_ROW},{_ROW}()()"
+    pattern = rf"{_SPAN}(?:,{_SPAN})?" if source.stored else rf"{_ROW},{_ROW}()()"
     if not (match := re.fullmatch(pattern, text.replace(" ", ""))):
         raise SjfaError(f"[{text}] is not a range such as {'[0:99]' if source.stored else '[0,99]'}")
-    whole = 0, source.frames - 1, 0, width - 1
-    first, last, left, right = (int(given or default) for given, default in zip(match.groups(), whole, strict=True))
-    overrun = _KALDI_OVERRUN if source.stored else 0
-    if not (first <= last < source.frames + overrun and first < source.frames and left <= right < width):
+    rows = _span(match[1], match[2], source.frames, _KALDI_OVERRUN if source.stored else 0)
+    columns = _span(match[3], match[4], width)
+    if not (rows and columns):
         raise SjfaError(f"the range [{text}] is not within the {source.frames:,} x {width} values of {source.path}")
-    end, layout = min(last + 1, source.frames), source.layout | {"columns": right + 1 - left}
-    return source._replace(frames=end - first, layout=layout, rows=slice(first, end), columns=slice(left, right + 1))
+    layout = source.layout | {"columns": columns.stop - columns.start}
+    return source._replace(frames=rows.stop - rows.start, layout=layout, rows=rows, columns=columns)
+
+
+def _span(first: str | None, last: str | None, size: int, overrun: int = 0) -> slice | None:
+    """The slice of a range, or nothing if it does not fit. With an overrun, one that starts at the end is empty."""
+    start, end = int(first or 0), int(last or size - 1) + 1
+    return slice(start, min(end, size)) if start < end <= size + overrun and start <= size else None

@@ -18,6 +18,22 @@ from sjfa_tools.formats.toolkits.spro import read_spro, read_spro_header
 ENDINGS = ".htk", ".plp", ".mfc", ".mfcc", ".fea", ".feat", ".norm.prm", ".prm"
 
 
+class Voiced(NamedTuple):
+    """Which frames of a recording are voiced, as a bit each, and the archive that says so."""
+
+    bits: bytes
+    all_frames: int
+    frames: int
+    path: Path
+
+    @classmethod
+    def of(cls, mask: np.ndarray, path: Path) -> Voiced:
+        return cls(np.packbits(mask).tobytes(), len(mask), int(mask.sum()), path)
+
+    def mask(self) -> np.ndarray:
+        return np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.all_frames).view(bool)
+
+
 class Source(NamedTuple):
     name: str
     path: Path
@@ -27,9 +43,13 @@ class Source(NamedTuple):
     stored: Stored | None = None
     rows: slice | None = None
     columns: slice | None = None
+    voiced: Voiced | None = None  # among the rows; `frames` then counts only these
 
     def read(self) -> np.ndarray:
         """The features (T, D), in float32."""
+        return self._all_frames()[self.voiced.mask()] if self.voiced else self._all_frames()
+
+    def _all_frames(self) -> np.ndarray:
         if self.form == "HTK features":
             return read_htk(self.path, self.rows)
         if not self.stored:

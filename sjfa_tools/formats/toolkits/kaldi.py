@@ -1,9 +1,5 @@
-"""Kaldi's matrices and archives.
+"""Kaldi's matrices, vectors and archives. Headers are checked against the size of the file before any data is read."""
 
-kaldiio's own readers run pipes and unpickle. So headers are checked here, and it sees only numbers that are all there.
-"""
-
-import io
 import os
 import re
 import struct
@@ -20,6 +16,14 @@ _START = re.compile(rb"\s*(?:([^\s\0]+)[ \t])?(?=\0B|\s*\[\s)")
 _PLAIN = re.compile(rb"([FD])(?:M \x04(.{4})|V )\x04(.{4})", re.DOTALL)
 _COMPRESSED = re.compile(rb"CM([23]?) .{8}(.{4})(.{4})", re.DOTALL)
 _LONGEST_HEADER, _LONGEST_KEY = 32, 1024
+_SIZE = struct.Struct("<Bi")  # an integer, after its own length in bytes
+_COMPRESSION_HEADER = 16  # bytes: the lowest value, the span of values, the rows and the columns
+
+# For each code of CM: the pair of quantiles that it lies between, its steps above the lower, and a step's share.
+_QUANTILE_CODES = np.array([0, 64, 192, 255])
+_INTERVALS = np.searchsorted(_QUANTILE_CODES[1:], np.arange(256))
+_STEPS = (np.arange(256) - _QUANTILE_CODES[_INTERVALS]).astype(np.float32)
+_STEP_SIZES = 1 / np.diff(_QUANTILE_CODES)[_INTERVALS]
 
 
 class Stored(NamedTuple):
@@ -70,6 +74,8 @@ def locate(file: BinaryIO, offset: int) -> Stored:
         return locate_binary(start[len(BINARY) :], offset + len(BINARY), os.fstat(file.fileno()).st_size)
     if start.lstrip().startswith(b"["):
         return _locate_text(file, offset + start.index(b"[") + 1)
+    if start.startswith(b"RIFF"):
+        raise SjfaError(f"has audio at byte {offset:,}; make features of it with extract-plp")
     raise SjfaError(f"has no matrix at byte {offset:,}; the archive is cut short, or is not the one that was listed")
 
 
@@ -90,24 +96,24 @@ def locate_binary(header: bytes, offset: int, size: int) -> Stored:
 
 
 def read_stored(path: Path, stored: Stored) -> np.ndarray:
-    from kaldiio.matio import read_matrix_or_vector
-
-    with path.open("rb") as file, np.errstate(all="ignore"):
-        if stored.coding == "text":
-            file.seek(stored.start)
-            return text_array(file.read(stored.end - stored.start - 1))
-        if stored.coding == "CM":
-            file.seek(stored.start + len(b"CM "))
-            return _expanded(file)
-        file.seek(stored.start - len(BINARY))
-        return read_matrix_or_vector(file)
+    with path.open("rb") as file:
+        file.seek(stored.start)
+        data = file.read(stored.end - stored.start)
+    if len(data) < stored.end - stored.start:
+        raise SjfaError("was cut short while it was being read; run the command again when it is whole")
+    if stored.coding != "text":
+        return binary_array(data, stored)
+    rows = text_array(data[:-1])
+    return rows if len(stored.shape) == 2 else rows.ravel()
 
 
-def binary_array(data: bytes) -> np.ndarray:
-    """An array inside a model, where it has no mark of its own."""
-    from kaldiio.matio import read_matrix_or_vector
-
-    return read_matrix_or_vector(io.BytesIO(BINARY + data))
+def binary_array(data: bytes, stored: Stored) -> np.ndarray:
+    """The values in the bytes from `stored.start` to `stored.end`."""
+    if stored.coding.startswith("CM"):
+        with np.errstate(all="ignore"):
+            return _decompressed(data[len(stored.coding) + 1 :], stored)
+    header_size = len(b"FM ") + _SIZE.size * len(stored.shape)
+    return np.frombuffer(data, "<f4" if stored.coding[0] == "F" else "<f8", offset=header_size).reshape(stored.shape)
 
 
 def text_array(data: bytes) -> np.ndarray:
@@ -124,11 +130,8 @@ def array_bytes(array: np.ndarray, text: bool) -> bytes:
         number = "%.9g " if array.dtype == np.float32 else "%.17g "
         line = ("\n  " if array.ndim > 1 else " ") + number * array.shape[-1]
         return (" [" + "".join([line % tuple(row) for row in np.atleast_2d(array).tolist()]) + "]\n").encode()
-
-    from kaldiio.matio import write_array
-
-    write_array(buffer := io.BytesIO(), np.ascontiguousarray(array, np.float32))
-    return buffer.getvalue()[len(BINARY) :]
+    sizes = [_SIZE.pack(4, size) for size in array.shape]
+    return b"".join([b"FM " if array.ndim > 1 else b"FV ", *sizes, np.asarray(array, "<f4").tobytes()])
 
 
 def write_entry(file: BinaryIO, key: str, matrix: np.ndarray, text: bool) -> int:
@@ -141,14 +144,21 @@ def write_entry(file: BinaryIO, key: str, matrix: np.ndarray, text: bool) -> int
     return offset
 
 
-def _expanded(file: BinaryIO) -> np.ndarray:
-    """Decoding each column's 256 codes once, and looking them up, is several times faster than decoding every value."""
-    from kaldiio.compression_header import GlobalHeader, PerColHeader
+def _decompressed(data: bytes, stored: Stored) -> np.ndarray:
+    """Codes are steps from the matrix's lowest value to its highest. Each product is rounded as Kaldi rounds it."""
+    (lowest, span), body = np.frombuffer(data, "<f4", 2), memoryview(data)[_COMPRESSION_HEADER:]
+    if stored.coding != "CM":
+        codes = np.frombuffer(body, "<u2" if stored.coding == "CM2" else "u1").reshape(stored.shape)
+        return lowest + codes * np.float32(float(span) / np.iinfo(codes.dtype).max)
 
-    header = GlobalHeader.read(file)
-    table = PerColHeader.read(file, header).char_to_float(np.arange(256))
-    codes = np.frombuffer(file.read(header.rows * header.cols), np.uint8).reshape(header.cols, header.rows)
-    return table.take(np.add(codes.T, 256 * np.arange(header.cols), order="C"), mode="wrap")
+    # Each column has four quantiles, and codes that lie between them. Looking the 256 codes up in a table is several
+    # times faster than decoding every value.
+    rows, columns = stored.shape
+    quantiles = lowest + span * np.float32(1 / 65535) * np.frombuffer(body, "<u2", 4 * columns).reshape(columns, 4)
+    rises = np.diff(quantiles)[:, _INTERVALS] * _STEPS
+    table = (quantiles[:, _INTERVALS] + rises * _STEP_SIZES).astype(np.float32)
+    codes = np.frombuffer(body[8 * columns :], np.uint8).reshape(columns, rows)
+    return table.take(np.add(codes.T, 256 * np.arange(columns), order="C"), mode="wrap")
 
 
 def _locate_text(file: BinaryIO, start: int) -> Stored:

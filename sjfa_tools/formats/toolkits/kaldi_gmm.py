@@ -30,8 +30,8 @@ def parse_kaldi_gmm(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if name.startswith("DiagGMM"):
             continue
         if binary:
-            end = locate_binary(data[position : position + 32], position, len(data)).end
-            parts[name], position = binary_array(data[position:end]).astype(np.float64), end
+            stored = locate_binary(data[position : position + 32], position, len(data))
+            parts[name], position = binary_array(data[position : stored.end], stored).astype(np.float64), stored.end
         elif brackets := _BRACKETS.match(data, position):
             parts[name], position = text_array(brackets[1]), brackets.end()
     else:

@@ -10,16 +10,17 @@ import numpy as np
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.features.folder import Features, file_name
+from sjfa_tools.formats.features.sources import Voiced
 from sjfa_tools.formats.names import as_text
-from sjfa_tools.formats.reading import finite_float32, head
+from sjfa_tools.formats.places import place_named_by
+from sjfa_tools.formats.reading import finite_float32
 from sjfa_tools.formats.toolkits.htk import MOST_COLUMNS, write_htk
-from sjfa_tools.formats.toolkits.kaldi import write_entry
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.toolkits.spro import read_spro_header, write_spro
-from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.frontend.mask import mask_columns
 from sjfa_tools.parallel import for_each, ordered_map, scratch
+from sjfa_tools.stages.conversion.archives import write_archive
 from sjfa_tools.stages.conversion.request import Request, Writers
 
 _USUAL_PERIOD = 100_000  # for formats that store none
@@ -34,7 +35,8 @@ class _Chosen:
         path, self._label = request.source, request.settings.label
         self._read: Callable[[int], np.ndarray]
         layout: dict[str, Any]
-        if format_of(path) == "npz":
+        self._voiced: dict[str, Voiced] = {}
+        if not (place := place_named_by(path)) and format_of(path) == "npz":
             self.ids, parts, self.single = _from_npz(path)
             self._read, self._lengths, self.files = parts.__getitem__, list(map(len, parts)), {path}
             layout, self.qualifiers = {"columns": parts[0].shape[1]}, ""
@@ -42,8 +44,10 @@ class _Chosen:
             features = Features(path, request.folder, request.ending or "")
             first, layout = features.sources[0], features.lineage["front end"]
             self.ids, self._read, self._lengths = features.ids, features.read, features.lengths
-            self.files = {source.path for source in features.sources}
-            self.single = first.path == path and (not first.stored or first.stored.start <= _LONE_MATRIX)
+            self._voiced = {source.name: source.voiced for source in features.sources if source.voiced}
+            self.files = {source.path for source in features.sources} | {each.path for each in self._voiced.values()}
+            is_whole_file = first.path == path and (not first.stored or first.stored.start <= _LONE_MATRIX)
+            self.single = is_whole_file or place is not None
             self.qualifiers = layout.get("kind", "").partition("_")[2]
             if first.form == "SPro features":
                 self.qualifiers = read_spro_header(first.path).qualifiers
@@ -65,15 +69,19 @@ class _Chosen:
         return features[:, self.columns] if self._masked else features
 
     def _frames(self, row: int) -> np.ndarray:
-        """The numbers of a recording's labelled frames."""
+        """The numbers of a recording's labelled frames, among its voiced ones. The labels' times count all frames."""
         assert self._labels
-        name, kept = self.ids[row], np.zeros(self._lengths[row], bool)
+        name = self.ids[row]
+        voiced = self._voiced.get(name)
+        kept = np.zeros(voiced.all_frames if voiced else self._lengths[row], bool)
         for region in self._labels.regions(name, self._label):
             first, end = (round(time * 1e7 / self.period) for time in region)
             if end > len(kept) + _LABEL_OVERRUN:
                 cause = f"labels frame {end - 1:,} of '{name}', which has {len(kept):,} frames"
                 raise FileError(self._labels.path, f"{cause}; give features from which no frames were dropped")
             kept[first:end] = True
+        if voiced:
+            kept = kept[voiced.mask()]
         if not kept.any():
             raise FileError(self._labels.path, f"leaves no frames of '{name}'; correct the labels or remove it")
         return np.flatnonzero(kept)
@@ -129,21 +137,9 @@ def _to_files(request: Request) -> None:
 
 
 def _to_archive(request: Request) -> None:
-    """An output that ends in .scp lists an archive of the same name beside it."""
-    chosen, listed = _Chosen(request), request.target.suffix == ".scp"
-    archive = request.target.with_suffix(".ark") if listed else request.target
-    inputs, place = [*request.inputs, *chosen.files], archive.resolve()
-    if listed:
-        prepare_output(request.target, f"a list of {archive}", lambda path: bytes(place) in head(path, 8192), inputs)
-    prepare_output(archive, "a Kaldi archive", lambda path: format_of(path) == "Kaldi archive", inputs)
+    chosen = _Chosen(request)
     matrices = ordered_map(chosen.read, range(len(chosen.ids)), "recordings", ahead=8)
-    with replacing(archive) as temporary, temporary.open("wb") as file, located(request.source):
-        lines = [
-            f"{name} {place}:{write_entry(file, name, matrix, request.to == 'kaldi-text')}\n"
-            for name, matrix in zip(chosen.ids, matrices, strict=True)
-        ]
-    if listed:
-        write_text(request.target, "".join(lines))
+    write_archive(request, chosen.ids, matrices, chosen.files)
 
 
 FEATURES: Writers = (

@@ -13,15 +13,15 @@ from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_s
 from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.text.table import Table, read_text
-from sjfa_tools.formats.toolkits.kaldi import write_entry
 from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
 from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
-from sjfa_tools.formats.writing import prepare_output, replacing, require_no_input, write_text
+from sjfa_tools.formats.writing import prepare_output, require_no_input, write_text
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.progress import log, track
 from sjfa_tools.scoring.supervectors import Supervectors
+from sjfa_tools.stages.conversion.archives import write_archive
 from sjfa_tools.stages.conversion.matrices import BLOCK_ROWS
 from sjfa_tools.stages.conversion.mixtures import MIXTURE_FILES, write_mixture
 from sjfa_tools.stages.conversion.request import Request, Writers
@@ -64,10 +64,7 @@ def _ivectors_to_npz(request: Request) -> None:
 
 def _ivectors_to_kaldi(request: Request) -> None:
     speakers = Shards(request.source)
-    request.prepare("Kaldi archive")
-    with replacing(request.target) as temporary, temporary.open("wb") as file:
-        for name, ivector in zip(speakers.ids, _rows(_blocks(speakers, "ivectors")), strict=True):
-            write_entry(file, name, ivector, request.to == "kaldi-text")
+    write_archive(request, speakers.ids, _rows(_blocks(speakers, "ivectors")))
 
 
 def _speakers_to(request: Request) -> None:
