@@ -2,6 +2,8 @@
 
 import json
 import os
+import pickle
+import re
 import shlex
 import signal
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 from conftest import REPOSITORY, contents, converted, invoke, make, refused, relative_error, run_program, sjfa
 
+from sjfa_tools.stages.cluster import Slurm
 from sjfa_tools.stages.cluster_settings import SubmitSettings
 
 # sbatch runs a script's jobs at once, except those that the file `fates` gives another state. There is no sacct.
@@ -33,6 +36,7 @@ MOCKS = {
     """,
     "squeue": 'cat "$MOCK/queue"',
     "scancel": 'echo "$@" >>"$MOCK/cancelled"',
+    "scontrol": 'cat "$MOCK/config"',
     "srun": "exit 1",
 }
 STATS = "accumulate-stats ubm feats new"
@@ -74,6 +78,61 @@ def test_a_lost_job_is_named_and_only_it_is_sent_again(work, mock):
     assert (mock / "scripts").read_text().count("--array") == 1
     assert sorted(path.name for path in Path().glob("logs/*/*.out")) == ["1_0_0_log.out", "2_0_log.out"]
     assert contents("new") == contents("stats")
+
+
+@pytest.mark.parametrize(
+    ("config", "jobs", "sizes"),
+    [
+        ("MaxArraySize            = 3\nSchedulerParameters     = (null)\n", 3, [3]),
+        ("MaxArraySize            = 3\nSchedulerParameters     = (null)\n", 7, [3, 3, 1]),
+        ("MaxArraySize            = 9\nSchedulerParameters     = defer,max_array_tasks=2,bf_window=1\n", 4, [2, 2]),
+        ("MaxArraySize            = 0\n", 2, [1, 1]),
+        (None, 1003, [1001, 2]),
+    ],
+)
+def test_arrays_are_cut_to_the_limits_of_the_cluster(empty, mock, config, jobs, sizes):
+    if config:
+        (mock / "config").write_text(config)
+    (mock / "sbatch").write_text(
+        """#!/bin/sh\ncat "$1" >>"$MOCK/scripts"; echo "Submitted batch job $(grep -c '^#!' "$MOCK/scripts")"\n"""
+    )
+    tasks = list(Slurm(empty, SubmitSettings(array=jobs)).start([[str(job)] for job in range(jobs)]))
+    scripts = (mock / "scripts").read_text().split("#!")[1:]
+    lasts = [re.search(r"--array=0-(\d+)", script) for script in scripts]
+    assert [int(last[1]) + 1 if last else 1 for last in lasts] == sizes
+    assert [task.submission().args for task in tasks] == [([str(job)],) for job in range(jobs)]
+
+
+def test_split_arrays_share_the_work_and_a_refusal_cancels_those_sent(work, mock):
+    (mock / "config").write_text("MaxArraySize = 2\n")
+    sjfa(f"submit --array 3 {STATS}")
+    assert sorted(path.name for path in Path().glob("logs/*/*.out")) == [
+        "1_0_0_log.out",
+        "1_1_0_log.out",
+        "2_0_log.out",
+    ]
+    assert contents("new") == contents("stats")
+
+    (mock / "sbatch").write_text('#!/bin/sh\nmkdir "$MOCK/sent" && echo "Submitted batch job 3"\n')
+    assert "Slurm did not take the jobs" in invoke(f"submit --array 3 {STATS}").stderr
+    assert "--name=accumulate-stats-" in (mock / "cancelled").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "sent"),
+    [
+        ("train-ubm f u -C own.toml", "train-ubm -j 1 --config=a.toml f u -C own.toml"),
+        ("prepare synthetic c", "prepare synthetic --config=a.toml c"),
+        ("accumulate-stats u f s", "accumulate-stats -j 1 u f s"),
+        ("info u", "info -j 1 u"),
+    ],
+)
+def test_the_command_gets_the_files_that_have_settings_for_it(empty, mock, line, sent):
+    Path("a.toml").write_text("[submit]\narray = 1\nretries = 0\n[train-ubm]\ngaussians = 2\n[prepare]\nspeakers = 5\n")
+    (mock / "fates").write_text("1|CANCELLED|None\n")
+    (mock / "squeue").write_text('#!/bin/sh\ncp logs/*/*_submitted.pkl job.pkl; cat "$MOCK/queue"\n')
+    invoke(f"submit -C a.toml {line}")
+    assert pickle.loads(Path("job.pkl").read_bytes()).args == (sent.split(),)
 
 
 def test_a_final_failure_gives_one_message_with_the_log(empty, mock):

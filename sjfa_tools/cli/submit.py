@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from sjfa_tools.cli import program
+from sjfa_tools.cli import COMMANDS, program
 from sjfa_tools.cli.common import command
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.stages.cluster_settings import SubmitSettings
 
 
@@ -15,7 +16,7 @@ from sjfa_tools.stages.cluster_settings import SubmitSettings
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARGS]...")
 def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None:
     """A command that has --job becomes a job array, and any other one job. It waits for the jobs, sends failed ones
-    again, and cancels all on Ctrl-C. Its own options come before COMMAND.
+    again, and cancels all on Ctrl-C. Its own options come before COMMAND, which also gets the files of -C.
     """
     context = click.get_current_context()
     sent = program.get_command(context, name)
@@ -31,10 +32,22 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
     settings = replace(settings, cores=context.params["jobs"] or settings.cores)
     if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
         settings = replace(settings, array=1)  # jobs cannot share these outputs
+    configured = _with_configs(name, sent, list(arguments), context.params["config"])
     try:
-        click.echo(submit(Command(name, list(arguments), options), settings), nl=False)
+        click.echo(submit(Command(name, configured, options), settings), nl=False)
     except BadUsage as error:
         context.fail(str(error))
+
+
+def _with_configs(name: str, sent: click.Command, arguments: list[str], files: tuple[Path, ...]) -> list[str]:
+    """Pass on the files that have settings for the command. They come first, so that its own files beat them."""
+    subcommand = arguments[:1] if isinstance(sent, click.Group) else []
+    if isinstance(sent, click.Group):
+        sent = sent.commands.get(arguments[0], sent)
+    if not any(parameter.name == "config" for parameter in sent.params):
+        return arguments
+    passed = [f"--config={path}" for path in files if path.is_file() and read_config(path, name, COMMANDS)]
+    return [*subcommand, *passed, *arguments[len(subcommand) :]]
 
 
 run.allow_interspersed_args = False

@@ -2,27 +2,24 @@
 
 import io
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stderr
-from functools import partial
+from functools import cached_property, partial
+from itertools import batched
 from pathlib import Path
-from typing import Any
 
 import submitit
-from submitit.core.utils import FailedJobError, FailedSubmissionError
-from submitit.slurm.slurm import SlurmInfoWatcher
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.stages.cluster_settings import SubmitSettings
+from sjfa_tools.stages.submitit_internals import REFUSALS, UNEVENTFUL_ENDS, QueueWatcher, Task, has_result
 
-# A job's result is the command's exit status and standard output.
-Task = submitit.Job[tuple[int, bytes]]
-# Slurm forgets a job some minutes after its end; such a job is ENDED.
-_UNEVENTFUL_ENDS = "COMPLETED", "ENDED"
-_FAILURES = "BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"
+_DEFAULT_MAX_ARRAY_SIZE = 1001  # Slurm's own
 
 
 def _run_command(folder: Path, arguments: list[str]) -> tuple[int, bytes]:
@@ -54,7 +51,7 @@ class Local:
         return self.tasks
 
     def may_have_result(self, task: Task) -> bool:
-        return task.paths.result_pickle.exists()
+        return has_result(task)
 
     def cancel(self) -> None:
         for task in self.tasks:
@@ -89,43 +86,32 @@ class Slurm:
             wckey=None,
         )
 
-    def start(self, commands: list[list[str]]) -> list[Task]:
+    def start(self, commands: list[list[str]]) -> Iterator[Task]:
+        """Send as few arrays as the cluster allows. Each is sent only when its first job is asked for."""
+        watcher = QueueWatcher(self.selection)
+        for array in batched(commands, self._max_array_size if len(commands) > 1 else 1, strict=False):
+            try:
+                with redirect_stderr(io.StringIO()):  # submitit prints what it also raises
+                    tasks = self.executor.map_array(partial(_run_command, Path.cwd()), array)
+            except REFUSALS as error:
+                raise SjfaError(f"Slurm did not take the jobs: {'; '.join(str(error).splitlines())}") from None
+            for task in tasks:
+                watcher.follow(task)
+                yield task
+
+    @cached_property
+    def _max_array_size(self) -> int:
+        """The lower of Slurm's two limits. A limit of 0 forbids arrays, and submitit sends one job without an array."""
         try:
-            with redirect_stderr(io.StringIO()):  # submitit prints what it also raises
-                tasks = self.executor.map_array(partial(_run_command, Path.cwd()), commands)
-        except (FailedJobError, FailedSubmissionError) as error:
-            raise SjfaError(f"Slurm did not take the jobs: {'; '.join(str(error).splitlines())}") from None
-        watcher = _QueueWatcher(self.selection)
-        for task in tasks:
-            task.watcher = watcher
-            watcher.register_job(task.job_id)
-        return tasks
+            config = subprocess.run(["scontrol", "show", "config"], capture_output=True).stdout
+        except OSError:
+            config = b""
+        limits = re.findall(rb"(?im)^(?:MaxArraySize *= *|SchedulerParameters *=.*\bmax_array_tasks=)(\d+)", config)
+        return max(1, min(map(int, limits), default=_DEFAULT_MAX_ARRAY_SIZE))
 
     def may_have_result(self, task: Task) -> bool:
         """A file from another node can take a while to show, and submitit waits for it."""
-        return task.paths.result_pickle.exists() or task.state in _UNEVENTFUL_ENDS
+        return has_result(task) or task.state in UNEVENTFUL_ENDS
 
     def cancel(self) -> None:
         subprocess.run(["scancel", *self.selection], start_new_session=True)  # out of reach of a second Ctrl-C
-
-
-class _QueueWatcher(SlurmInfoWatcher):
-    """Asks squeue. submitit's own watcher asks sacct, so without accounting it waits for a killed job for ever."""
-
-    def __init__(self, selection: list[str]) -> None:
-        super().__init__(delay_s=30)
-        self.selection = selection
-
-    def _make_command(self) -> list[str]:
-        return ["squeue", *self.selection, "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"]
-
-    def read_info(self, string: Any) -> dict[str, dict[str, str]]:
-        listed = super().read_info("JobID|State|Reason\n" + os.fsdecode(string))
-        # Jobs that were cancelled before they began are listed only as their array.
-        return {
-            job_id: listed.get(job_id) or listed.get(job_id.partition("_")[0], {"State": "ENDED"})
-            for job_id in self._registered - self._finished
-        }
-
-    def is_done(self, job_id: str, mode: str = "standard") -> bool:
-        return self.get_state(job_id, mode) in _UNEVENTFUL_ENDS + _FAILURES

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from submitit.core.utils import UncompletedJobError
-
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import log
-from sjfa_tools.stages.cluster import Local, Slurm, Task
+from sjfa_tools.stages.cluster import Local, Slurm
 from sjfa_tools.stages.cluster_settings import SubmitSettings
+from sjfa_tools.stages.submitit_internals import LOG_PREFIX, Task, log_path, remove_working_files, result_of
 
 _BAD_USAGE = 2
 _SECONDS_BETWEEN_LINES = 60
@@ -93,7 +92,10 @@ class _Submission:
     def _attempt(self, commands: dict[str, list[str]], outputs: dict[str, bytes]) -> list[str]:
         """Add to `outputs`, and describe the jobs that failed."""
         try:
-            tasks = dict(zip(commands, self.cluster.start(list(commands.values())), strict=True))
+            tasks = {}
+            for name, task in zip(commands, self.cluster.start(list(commands.values())), strict=True):
+                tasks[name] = task
+                self._stop_if_signalled()
             sent = f"{len(tasks):,} jobs" if len(tasks) > 1 else next(iter(tasks))
             log.info("%s: sent %s; logs in %s", self.name, sent, self.folder)
             failures = {}
@@ -105,17 +107,15 @@ class _Submission:
                     continue
                 message = (_messages(task) or ["no message"])[-1].removeprefix("Error: ")
                 if status == _BAD_USAGE:
-                    raise BadUsage(f"{self.name}: {message} (log: {task.paths.stdout})")
-                failures[name] = f"{name} {_ending(task, status)}: {message} (log: {task.paths.stdout})"
+                    raise BadUsage(f"{self.name}: {message} (log: {log_path(task)})")
+                failures[name] = f"{name} {_ending(task, status)}: {message} (log: {log_path(task)})"
             return [failures[name] for name in commands if name in failures]
         except BaseException:
             self.cluster.cancel()
             self._stop_if_signalled()
             raise
         finally:
-            for pattern in "*.pkl", ".submission_file_*":
-                for path in self.folder.glob(pattern):
-                    path.unlink(missing_ok=True)
+            remove_working_files(self.folder)
 
     def _as_they_end(self, tasks: dict[str, Task]) -> Iterator[tuple[str, Task]]:
         waiting = dict(tasks)
@@ -135,10 +135,8 @@ class _Submission:
             raise SjfaError(f"{self.name}: stopped by {signal.Signals(self.signals[0]).name}; its jobs are cancelled")
 
     def _result(self, task: Task) -> tuple[int | None, bytes]:
-        if self.cluster.may_have_result(task):
-            with suppress(UncompletedJobError):
-                return task.result()
-        return None, b""
+        result = result_of(task) if self.cluster.may_have_result(task) else None
+        return result or (None, b"")
 
     def _repeat_warnings(self, task: Task) -> None:
         for line in _messages(task):
@@ -150,8 +148,8 @@ class _Submission:
 def _messages(task: Task) -> list[str]:
     """The lines of a job's log, without submitit's and the command line."""
     with suppress(FileNotFoundError):
-        lines = task.paths.stdout.read_text(errors="replace").splitlines()
-        return [line.strip() for line in lines if line.strip() and not line.startswith(("submitit ", "# "))]
+        lines = log_path(task).read_text(errors="replace").splitlines()
+        return [line.strip() for line in lines if line.strip() and not line.startswith((LOG_PREFIX, "# "))]
     return []
 
 
