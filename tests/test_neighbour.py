@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from sjfa_tools import parallel, simd
+from sjfa_tools import parallel
+from sjfa_tools.compiled import numba_internals
 
 V2 = "30 1 0:26 {root} {folder}/v2 rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 V1 = "31 1 0:27 {root} {folder}/v1 rw - cgroup cgroup rw,cpu,cpuacct\n"
@@ -16,7 +17,7 @@ V1 = "31 1 0:27 {root} {folder}/v1 rw - cgroup cgroup rw,cpu,cpuacct\n"
 RACE = """
 import multiprocessing, sys
 import numpy as np
-from sjfa_tools.simd import kernel
+from sjfa_tools.compiled.kernels import kernel
 
 @kernel
 def last(array):
@@ -120,7 +121,7 @@ def test_kernels_run_with_no_folder_for_the_cache(empty):
 
 
 def test_a_cache_file_that_was_cut_short_is_a_miss(tmp_path):
-    files = simd._CacheFiles(str(tmp_path), "kernel", b"stamp")
+    files = numba_internals._CacheFiles(str(tmp_path), "kernel", b"stamp")
     files.save(("key",), "code")
     assert files.load(("key",)) == "code"
     for size in 10, 0:

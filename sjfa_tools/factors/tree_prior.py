@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import inlined, kernel, read_only
+from sjfa_tools.compiled.simd import LANES, load, padded_zeros, splat, store
 from sjfa_tools.factors.em import Sums
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.gmm.tree import Tree
-from sjfa_tools.simd import LANES, inlined, kernel, load, padded_zeros, read_only, splat, store
 
 _LEAST_VARIANCE = 1e-8
 _PRECISION, _INFORMATION, _MEAN, _PASSED = range(4)  # a node's rows of working memory

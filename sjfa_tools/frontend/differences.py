@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sjfa_tools.simd import LANES, kernel, load, padded_zeros, splat, store
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import LANES, load, padded_zeros, splat, store
 
 
 def with_differences(statics: np.ndarray, windows: list[int], kept: np.ndarray) -> np.ndarray:

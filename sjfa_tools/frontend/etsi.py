@@ -5,9 +5,10 @@ It watches the gains of a Wiener filter, which rise with speech. Steps are 10 ms
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import padded_zeros
 from sjfa_tools.frontend.etsi_spectra import BINS, BLOCK, power_spectra
 from sjfa_tools.frontend.spectrum import SAMPLE_SCALE
-from sjfa_tools.simd import kernel, padded_zeros
 
 RATE = 8000
 _LATENCY = 2  # blocks that must follow one before it is analysed

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import LANES, load, padded_zeros, splat, store
 from sjfa_tools.frontend.spectrum import SAMPLE_SCALE
-from sjfa_tools.simd import LANES, kernel, load, padded_zeros, splat, store
 
 BLOCK, BINS = 80, 65
 _LENGTH, _LEAD = 200, 20  # a block's window starts before it

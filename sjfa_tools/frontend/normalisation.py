@@ -5,8 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import LANES, count_below, load, padded_zeros, splat, store
 from sjfa_tools.frontend.settings import FrontEndSettings
-from sjfa_tools.simd import LANES, count_below, kernel, load, padded_zeros, splat, store
 
 
 def normalised(features: np.ndarray, settings: FrontEndSettings) -> np.ndarray:

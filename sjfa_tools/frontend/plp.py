@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.frontend.spectrum import Analysis, hertz
 from sjfa_tools.settings import setting
-from sjfa_tools.simd import kernel
 
 _BLOCK = 128
 

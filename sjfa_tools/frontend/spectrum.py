@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.parallel import blocks
-from sjfa_tools.simd import kernel
 
 SAMPLE_SCALE = 32768  # the floors of every front end assume samples on the 16-bit scale
 _BLOCK_SAMPLES = 1 << 17  # one block of frames and its spectra stay in the cache

@@ -8,9 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import LANES, at_least, load, maximum, splat, store
 from sjfa_tools.frontend.plp import Plp, PlpSettings
 from sjfa_tools.frontend.spectrum import Analysis
-from sjfa_tools.simd import LANES, at_least, kernel, load, maximum, splat, store
 
 _EDGES = 500, 1000, 1500, 2200, 3000, 4000  # Hz; the power of noise in a narrower band is itself unsteady
 _BLOCK_MS = 40

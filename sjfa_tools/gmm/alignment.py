@@ -7,16 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.errors import SjfaError
-from sjfa_tools.gmm.mixture import Gmm, Statistics
-from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, SPAN, Screen, Table, collect, screen_block
-from sjfa_tools.parallel import blocks
-from sjfa_tools.settings import Settings, setting
-from sjfa_tools.simd import (
+from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import (
     LANES,
     count_below,
     exp,
-    kernel,
     largest,
     load,
     maximum,
@@ -26,6 +21,11 @@ from sjfa_tools.simd import (
     store,
     total,
 )
+from sjfa_tools.errors import SjfaError
+from sjfa_tools.gmm.mixture import Gmm, Statistics
+from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, SPAN, Screen, Table, collect, screen_block
+from sjfa_tools.parallel import blocks
+from sjfa_tools.settings import Settings, setting
 
 OUT_OF_RANGE = "some frames are too far from the mixture to have a likelihood; check the features"
 _FLOAT32_FRAMES = 1 << 14  # sums move to float64 this often

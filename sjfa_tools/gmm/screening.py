@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.simd import (
+from sjfa_tools.compiled.kernels import inlined
+from sjfa_tools.compiled.simd import (
     LANES,
     add_pair_products,
     at_least,
-    inlined,
     load,
     lowest_bit,
     pack_pairs,

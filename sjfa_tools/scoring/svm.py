@@ -1,15 +1,13 @@
 """One linear SVM a speaker, against a shared set of impostors, solved by libsvm."""
 
-import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from queue import SimpleQueue
 
 import numpy as np
-from libsvm.svm import libsvm, svm_node, svm_parameter, svm_problem, toPyModel
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.parallel import available_cores, blocks, for_each
+from sjfa_tools.scoring.libsvm_internals import Solution, Solver
 from sjfa_tools.scoring.supervectors import KernelSettings
 from sjfa_tools.settings import setting
 
@@ -36,34 +34,19 @@ class Start:
 
 
 class SvmTrainer:
-    """The impostors' supervectors (K, N), with their Gram matrix in the form that libsvm reads.
+    """The impostors' supervectors (K, N), with their Gram matrix.
 
     The orthonormal rows of `nuisance` (R, N) are projected out of the impostors, in place, and out of every speaker.
     The weights are sums of these, so tests need no projection.
     """
 
     def __init__(self, impostors: np.ndarray, cost: float, nuisance: np.ndarray | None = None) -> None:
-        self.impostors, self.cost, self._nuisance = impostors, cost, nuisance
+        self.impostors, self._nuisance = impostors, nuisance
         if nuisance is not None:
             for block in blocks(len(impostors), _GRAM_ROWS):
                 impostors[block] = self._projected(impostors[block])
         self.gram = _gram(impostors)
-        self._parameters = {
-            tolerance: svm_parameter(f"-s 0 -t 4 -h 0 -q -c {cost!r} -e {tolerance}")
-            for tolerance in (_TOLERANCE, _FINE_TOLERANCE)
-        }
-
-        # A row is its serial number, its kernel with every row, and an end mark. Each thread borrows one of the last
-        # rows, and the matching column, for its speaker.
-        count, size = len(impostors), len(impostors) + available_cores()
-        self._nodes = np.zeros((size, size + 2), np.dtype(svm_node))
-        self._nodes["index"] = [*range(size + 1), -1]
-        self._nodes["value"][:, 0] = np.arange(1, size + 1)
-        self._kernel = self._nodes["value"][:, 1:-1]
-        self._kernel[:count, :count] = self.gram
-        self._spare_rows: SimpleQueue[int] = SimpleQueue()
-        for row in range(count, size):
-            self._spare_rows.put(row)
+        self._solver = Solver(self.gram, cost, available_cores())
 
     def train(
         self, speakers: np.ndarray, left_out: Sequence[Sequence[int]], starts: Sequence[Start] = ()
@@ -93,12 +76,8 @@ class SvmTrainer:
     def _projected(self, vectors: np.ndarray) -> np.ndarray:
         return vectors if self._nuisance is None else vectors - vectors @ self._nuisance.T @ self._nuisance
 
-    def _solve(
-        self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, start: Start
-    ) -> tuple[float, np.ndarray, np.ndarray, float]:
-        """The speaker's coefficient, the supporting impostors, their coefficients, and the bias.
-
-        Few impostors become support vectors. So solve with the nearest, and add any that break the margin until
+    def _solve(self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, start: Start) -> Solution:
+        """Few impostors become support vectors. So solve with the nearest, and add any that break the margin until
         none does: the result is that of the whole problem.
         """
 
@@ -107,38 +86,18 @@ class SvmTrainer:
 
         chosen, pruned = highest(kernels + start.push, start.candidates), False
         while True:
-            own, support, values, bias = self._run_libsvm(own_kernel, kernels, np.flatnonzero(chosen), start.tolerance)
+            solution = self._solver.solve(own_kernel, kernels, np.flatnonzero(chosen), start.tolerance)
             if chosen.sum() == allowed.sum():
-                return own, support, values, bias
+                return solution
+            own, support, values, bias = solution
             push = values @ self.gram[support]
             intrusion = own * kernels + push + (bias + 1)
             if not (breaking := allowed & ~chosen & (intrusion > start.tolerance)).any():
                 start.candidates, start.push = len(support) * 3 // 2 + 16, push / own
-                return own, support, values, bias
+                return solution
             # The first set is cut down to the likeliest; later ones only grow, so the loop ends.
             chosen = highest(intrusion, 2 * len(support) + 16) | breaking | chosen & pruned
             pruned = True
-
-    def _run_libsvm(
-        self, own_kernel: float, kernels: np.ndarray, chosen: np.ndarray, tolerance: float
-    ) -> tuple[float, np.ndarray, np.ndarray, float]:
-        row = self._spare_rows.get()
-        try:
-            self._kernel[row, row] = own_kernel
-            self._kernel[row, chosen] = self._kernel[chosen, row] = kernels[chosen]
-            labels = np.full(1 + len(chosen), -1.0)
-            labels[0] = 1
-            addresses = self._nodes.ctypes.data + self._nodes.strides[0] * np.concatenate([[row], chosen])
-            problem = svm_problem.__new__(svm_problem)  # its constructor would copy the rows
-            problem.l, problem.y = len(labels), labels.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
-            problem.x = addresses.ctypes.data_as(ctypes.POINTER(ctypes.POINTER(svm_node)))
-            model = toPyModel(libsvm.svm_train(problem, self._parameters[tolerance]))
-        finally:
-            self._spare_rows.put(row)
-        # With labels 1 and -1, libsvm lists class 1 first and gives it the positive side. Its indices start at 1.
-        coefficients = np.array(model.sv_coef[0][: model.l], np.float32)
-        support = chosen[np.array(model.sv_indices[1 : model.l]) - 2]
-        return coefficients[0], support, coefficients[1:], -model.rho[0]
 
 
 def _gram(vectors: np.ndarray) -> np.ndarray:

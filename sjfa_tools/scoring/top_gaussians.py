@@ -5,24 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sjfa_tools.compiled.kernels import inlined, kernel, read_only
+from sjfa_tools.compiled.simd import LANES, at_least, bit_count, exp, load, maximum, padded_zeros, splat, store
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.alignment import OUT_OF_RANGE, Aligner
 from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, Screen, Table, collect, screen_block
 from sjfa_tools.parallel import blocks
-from sjfa_tools.simd import (
-    LANES,
-    at_least,
-    bit_count,
-    exp,
-    inlined,
-    kernel,
-    load,
-    maximum,
-    padded_zeros,
-    read_only,
-    splat,
-    store,
-)
 
 _BLOCK_FRAMES = 4096
 _WIDTH = 2 * LANES  # the UBM and this many models, less one, are scored side by side

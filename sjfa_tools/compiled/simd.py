@@ -1,103 +1,26 @@
-"""Compiled loops, and a vector of 16 float32 lanes for those that numba does not vectorise by itself.
+"""A vector of 16 float32 lanes, for loops that numba does not vectorise by itself.
 
 LLVM maps the vector onto the registers that the processor has. Inside a `@kernel`, vectors do arithmetic
 with the usual operators. `load` and `store` check no bounds: take their arrays from `padded_zeros`.
 """
 
-import hashlib
 import math
 import operator
-import pickle
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, sigutils, types
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
-from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from sjfa_tools.progress import log
+from sjfa_tools.compiled.kernels import inlined
+from sjfa_tools.compiled.numba_internals import element_pointer
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)
-
-
-class _CacheFiles(IndexDataCacheFile):
-    """A file for each key, named by its hash, and no index.
-
-    numba numbers its files through an index that it rewrites without a lock. Jobs that compile at once can take the
-    same number, and later ones then run code that was made for other arguments or another processor.
-    """
-
-    def _name(self, key: tuple[Any, ...]) -> str:
-        digest = hashlib.sha256(repr((self._version, self._source_stamp, key)).encode()).hexdigest()
-        return self._data_name(int(digest[:16], 16))
-
-    def load(self, key: tuple[Any, ...]) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return self._load_data(self._name(key))
-        return None
-
-    def save(self, key: tuple[Any, ...], data: Any) -> None:
-        self._save_data(self._name(key), data)
-
-
-class _QuickCache(FunctionCache):
-    """Loading cached code needs numba's runtime, but not its compiler's tables, which take longer than a small job."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs the next job time, not this one its work
-            super().save_overload(signature, compiled)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        """numba notices changes only in a kernel's own file, so add the files of the compiled code that it may call."""
-        helpers = (value for value in self._py_func.__globals__.values() if isinstance(value, Dispatcher))
-        files = sorted({__file__, *(helper.py_func.__code__.co_filename for helper in helpers)})
-        names = tuple(map(str, sigutils.normalize_signature(signature)[0]))
-        return (*super()._index_key(names, codegen), *(zlib.crc32(Path(file).read_bytes()) for file in files))
-
-
-class _NoCache(NullCache):
-    """Says once why the work is slow."""
-
-    said = False
-
-    def load_overload(self, signature: Any, context: Any) -> None:
-        if not _NoCache.said:
-            log.info("compiling, as no cache folder is writable; to do so only once, set NUMBA_CACHE_DIR to one")
-        _NoCache.said = True
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a loop that runs without the interpreter lock, and cache it if any cache folder is writable."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-    try:
-        compiled._cache = _QuickCache(function)
-    except RuntimeError:
-        compiled._cache = _NoCache()
-    return compiled
-
-
-inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
 
 
 def padded(count: int) -> int:
@@ -111,13 +34,6 @@ def padded_zeros(*shape: int) -> np.ndarray:
     memory = np.zeros(math.prod(shape) + LANES, np.float32)
     start = -memory.ctypes.data % memory[:LANES].nbytes // memory.itemsize
     return memory[start : start + math.prod(shape)].reshape(shape)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """Contiguous float32 that cannot be written, so that one compiled version serves mapped files and arrays alike."""
-    view = np.ascontiguousarray(array, np.float32).view()
-    view.flags.writeable = False
-    return view
 
 
 class _VectorType(types.Type):
@@ -134,14 +50,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, arguments[0])
-    if isinstance(index_type, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
-    else:
-        parts = zip([arguments[1]], [index_type], strict=True)
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, array_type, array, index), _FLOATS.as_pointer())
+    return builder.bitcast(element_pointer(context, builder, signature, arguments), _FLOATS.as_pointer())
 
 
 @intrinsic
@@ -215,6 +124,12 @@ def bit_count(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)
 
 
+@_instruction(types.int64, types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
 @_instruction(_vector, _vector, _vector, _vector)
 def count_below(builder: Any, counts: Any, a: Any, b: Any) -> Any:
     """Add 1 to the counts of the lanes in which a < b."""
@@ -223,7 +138,7 @@ def count_below(builder: Any, counts: Any, a: Any, b: Any) -> Any:
 
 @_instruction(_vector, _vector)
 def _floor(builder: Any, vector: Any) -> Any:
-    floor = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.floor.v16f32")
+    floor = builder.module.declare_intrinsic("llvm.floor.v16f32", fnty=ir.FunctionType(_FLOATS, [_FLOATS]))
     return builder.call(floor, [vector])
 
 
@@ -258,7 +173,6 @@ def to_floats(builder: Any, integers: Any) -> Any:
 
 
 maximum = _instruction(_vector, _vector, _vector)(_larger)
-lowest_bit = trailing_zeros
 
 
 def _define_operator(operation: Any, name: str) -> None:

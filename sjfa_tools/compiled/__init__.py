@@ -1,0 +1,1 @@
+"""Compiled loops: how they are declared and cached, and the vector that they compute with."""
