@@ -48,7 +48,7 @@ def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> 
 
 
 def listed_vectors[T](
-    path: Path, summarise: Callable[[str, Path, np.ndarray], T], wanted: Container[str] | None = None
+    path: Path, summarise: Callable[[str, Path, np.ndarray], T], wanted: Container[str]
 ) -> dict[str, T]:
     """By id, what `summarise` makes of each id, archive and vector of an scp. Only the wanted ids are read."""
     numbers, lines = content_lines(path)
@@ -57,7 +57,7 @@ def listed_vectors[T](
     with ExitStack() as stack:
         reader = _Reader(_folders(path), "", stack)
         for number, name, line in zip(numbers, names, lines, strict=True):
-            if wanted is None or name in wanted:
+            if name in wanted:
                 with _on_line(path, number):
                     found[name] = summarise(name, *reader.vector(line))
     return found
