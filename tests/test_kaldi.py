@@ -1,5 +1,7 @@
 """Kaldi's own rules: compression, ranges, places and voiced frames. Expected values are those of Kaldi 5.5.1172."""
 
+import io
+import json
 import os
 import struct
 from pathlib import Path
@@ -7,7 +9,8 @@ from pathlib import Path
 import kaldiio
 import numpy as np
 import pytest
-from conftest import converted, file_states, refused, sjfa
+import soundfile
+from conftest import converted, file_states, invoke, refused, sjfa
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.features.folder import Features
@@ -78,6 +81,37 @@ def test_a_place_in_an_archive_is_one_recording_under_its_key(data):
     assert "other.ark:2: no such file" in refused("train-ubm other.ark:2 ubm")
     kaldiio.save_ark("w.ark:2", {"whole": ROWS})
     assert list(arrays_of("w.ark:2")) == ["whole"]
+
+
+def test_info_and_convert_take_a_place_and_info_a_list_of_vectors(data):
+    assert converted("w.ark:2[1:2]")["features"].tolist() == ROWS[1:3].tolist()
+    assert json.loads(sjfa("info --json w.ark:2").stdout)["frames"] == 10
+    facts = json.loads(sjfa("info --json data/vad.scp").stdout)
+    assert (facts["kind"], facts["count"]) == ("vectors", 2)
+
+
+def test_a_wav_scp_may_name_places_in_an_archive(empty, random):
+    Path("wavs").mkdir()
+    lines, archive = [], io.BytesIO()
+    for name, count in ("a", 4000), ("b", 3000):
+        soundfile.write(f"wavs/{name}.wav", random.normal(0, 0.1, count), 8000, "PCM_16")
+        archive.write(f"{name} ".encode())
+        lines.append(f"{name} w.ark:{archive.tell()}\n")
+        archive.write(Path(f"wavs/{name}.wav").read_bytes())
+    Path("w.ark").write_bytes(archive.getvalue())
+    Path("wav.scp").write_text("".join(lines))
+    sjfa("extract-plp wavs expected --vad none")
+    for job in 1, 2:
+        sjfa(f"extract-plp wav.scp feats --vad none --job {job}/2")
+        assert len(list(Path("feats").glob("*.htk"))) == job
+    assert arrays_of("feats") == arrays_of("expected")
+    assert json.loads(sjfa("info --json w.ark:2").stdout)["samples"] == 4000
+
+    assert "w.ark:3: no WAV file starts at this byte" in refused("extract-plp w.ark:3 other")
+    os.truncate("w.ark", 9000)
+    result = invoke("extract-plp wav.scp feats --vad none")
+    assert result.exit_code == 1
+    assert "w.ark:8048: is truncated" in result.stderr
 
 
 def test_an_archive_of_audio_is_not_taken_for_features(empty):

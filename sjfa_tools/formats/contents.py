@@ -7,6 +7,7 @@ from sjfa_tools.formats.audio.streams import is_stream
 from sjfa_tools.formats.features.lists import is_feature_list
 from sjfa_tools.formats.features.sources import ENDINGS
 from sjfa_tools.formats.lists.results import holds_scores
+from sjfa_tools.formats.places import place_named_by
 from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.formats.toolkits.mixtures import mixture_files
@@ -25,6 +26,10 @@ def contents_of(path: Path) -> str:
     """One of our records' kinds; 'audio', 'mixtures', 'matrix', 'vectors', 'npz' or 'text'; or nothing."""
     if is_stream(path):  # nothing else is read from one
         return "audio"
+    if place := place_named_by(path):
+        with Path(place.file).open("rb") as file:
+            file.seek(place.offset)
+            return "audio" if file.read(4) == b"RIFF" else "features"
     if is_shard_folder(path):
         return Shards(path).record.kind
     if path.is_dir():

@@ -7,16 +7,18 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located, some
 from sjfa_tools.formats.audio.decoding import audio_summary
-from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.audio.listing import list_recordings, with_channel
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.streams import buffered, is_stream
 from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.formats.features.lists import listed_vector_lengths
 from sjfa_tools.formats.lists.history import history_lines, is_history
 from sjfa_tools.formats.lists.ids import is_ndx
 from sjfa_tools.formats.lists.results import Results, toolkit_of
 from sjfa_tools.formats.lists.scores import is_score_file, score_record
 from sjfa_tools.formats.lists.trials import LABELS, is_nist_index, read_trials
+from sjfa_tools.formats.places import place_named_by
 from sjfa_tools.formats.reports.page import is_page
 from sjfa_tools.formats.reports.plots import plot_format
 from sjfa_tools.formats.stored.roster import is_roster
@@ -40,6 +42,11 @@ def describe(path: Path) -> Facts:
     """Facts that JSON can hold, starting with the `kind`. Checksums of single files and of shards are verified."""
     if is_stream(path):
         return _audio(path)
+    if place_named_by(path):
+        if contents_of(path) == "features":
+            return _feature_set(path)
+        with located(path):
+            return audio_summary(with_channel(str(path)))
     if is_shard_folder(path):
         return shard_facts(Shards(path))
     if path.is_dir():
@@ -93,9 +100,11 @@ def _feature_set(path: Path) -> Facts:
 
 
 def _features(path: Path) -> Facts:
-    if (form := format_of(path)) == "Kaldi archive" and (lengths := vector_lengths(path)):
+    form = format_of(path)
+    read_lengths = {"Kaldi archive": vector_lengths, "text": listed_vector_lengths}.get(form)
+    if read_lengths and (lengths := read_lengths(path)):
         columns = {"columns": lengths[0]} if len(set(lengths)) == 1 else {}
-        return {"kind": "vectors", "count": len(lengths), **columns, "file_format": form}
+        return {"kind": "vectors", "count": len(lengths), **columns, "file_format": "Kaldi archive"}
     if form not in ("HTK features", "SPro features"):
         return _feature_set(path)
     features = Features(path)

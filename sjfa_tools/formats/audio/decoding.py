@@ -9,6 +9,7 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio import containers, sphere
+from sjfa_tools.formats.audio.archives import archived_wave
 from sjfa_tools.formats.audio.extents import joined_parts, wave_outruns_header
 from sjfa_tools.formats.audio.pipes import run_command
 from sjfa_tools.formats.audio.plain import decode_bare, decode_plain
@@ -57,6 +58,8 @@ def audio_summary(source: Recording) -> dict[str, object]:
 def opened(source: Recording) -> AbstractContextManager[IO[bytes]]:
     if source.command:
         return io.BytesIO(run_command(source.command))
+    if source.offset is not None:
+        return io.BytesIO(archived_wave(source.path, source.offset))
     return nullcontext(source.stream) if source.stream else source.path.open("rb")
 
 
@@ -70,7 +73,7 @@ def _decoded(source: Recording, max_rate: int) -> Decoded:
         parts: list[Decoded] = []
         try:
             for part in joined_parts(file, start):
-                is_on_disk = part is file and not (source.command or source.stream)
+                is_on_disk = part is file and not (source.command or source.stream) and source.offset is None
                 parts.append(_decoded_part(part, source.path if is_on_disk else None, source.seconds, max_rate))
                 require_within_limit(sum(each.sound.length * len(each.sound.channels) for each in parts))
             return in_sequence(parts)

@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 
 import xxhash
 
+from sjfa_tools.formats.audio.archives import archived_wave
 from sjfa_tools.formats.audio.recording import Recording
 
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s|<;]+)""")
@@ -37,6 +38,8 @@ def contents_digest(source: Recording) -> str:
     if source.stream:
         source.stream.seek(0)
         add(source.stream)
+    elif source.offset is not None:
+        digest.update(archived_wave(source.path, source.offset))
     else:
         for path in _files(source):
             with path.open("rb", buffering=0) as file:

@@ -13,6 +13,7 @@ from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.segments import read_segments
 from sjfa_tools.formats.audio.streams import STANDARD_INPUT, buffered
 from sjfa_tools.formats.names import as_id
+from sjfa_tools.formats.places import parsed_place
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.text.table import Table, read_table
 from sjfa_tools.formats.text.words import read_words
@@ -33,7 +34,7 @@ def list_recordings(source: Path, run_pipes: bool = False, bare: bool = False) -
     recording = buffered(with_channel(str(source)))
     if not recording.stream:
         recording.path.stat()
-    if recording.stream or recording.channel or is_audio_file(source, bare):
+    if recording.stream or recording.channel or recording.offset is not None or is_audio_file(source, bare):
         return {recording_id(recording): recording}
     with located(source):
         require_no_playlist(head(source, HEAD_BYTES), source)
@@ -59,8 +60,12 @@ def _name(stem: str, channel: str = "") -> str:
 
 
 def with_channel(text: str) -> Recording:
+    """From a path, or a place in a Kaldi archive, perhaps with :A or :B after it."""
     match = _CHANNEL_SUFFIX.fullmatch(text)
-    return Recording(Path(match[1]), match[2].lower()) if match else Recording(Path(text))
+    name, channel = (match[1], match[2].lower()) if match else (text, "")
+    if (place := parsed_place(name)) and place.part is None and not os.path.lexists(name):
+        return Recording(Path(place.file), channel, offset=place.offset)
+    return Recording(Path(name), channel)
 
 
 def _from_folder(folder: Path, bare: bool) -> dict[str, Recording]:

@@ -38,13 +38,21 @@ class Recording(NamedTuple):
     command: str = ""  # a shell command that writes the audio
     speed: float = 1  # at which it is played
     declared: Declared = Declared()
+    offset: int | None = None  # of its WAV file, if the path is a Kaldi archive
     stream: IO[bytes] | None = None  # a seekable copy of what a pipe or a caller gave
 
     @property
     def source(self) -> Recording:
         """What must be decoded. The sides of a call have the same source, and so do its segments."""
         seconds = 0 if self.conversion or self.segment else self.seconds
-        return Recording(self.path, seconds=seconds, command=self.command, declared=self.declared, stream=self.stream)
+        return Recording(
+            self.path,
+            seconds=seconds,
+            command=self.command,
+            declared=self.declared,
+            offset=self.offset,
+            stream=self.stream,
+        )
 
     @property
     def selection(self) -> tuple[object, ...]:
@@ -54,4 +62,6 @@ class Recording(NamedTuple):
     @property
     def place(self) -> str:
         """Its name in messages."""
+        if self.offset is not None:
+            return f"{self.path}:{self.offset}"
         return f"{self.path}, '{self.command}'" if self.command else str(self.path)

@@ -63,6 +63,18 @@ def listed_vectors[T](
     return found
 
 
+def listed_vector_lengths(path: Path) -> list[int]:
+    """Of an scp that lists vectors, such as i-vectors; nothing if its first line does not."""
+    lines = content_lines(path)[1]
+    with ExitStack() as stack:
+        try:
+            first = _Reader(_folders(path), "", stack).vector(lines[0])[1]
+        except SjfaError:
+            return []
+    names = {line.split(None, 1)[0] for line in lines}
+    return list(listed_vectors(path, lambda _, __, values: len(values), names).values()) if first.size else []
+
+
 def placed_source(place: Place) -> Source:
     """The matrix at a place, under the key that it has in its archive."""
     path = Path(place.file)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, some
+from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.audio.identity import contents_digest, source_state
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.features.folder import file_name, file_state
@@ -43,7 +43,7 @@ class Share:
         self.origin, self.job, self.place = origin, job, relative(origin)
         parts = {name: os.path.split(recording.path) for name, recording in listed.items()}
         self.audio = {name: f"{relative(parent)}/{file}" for name, (parent, file) in parts.items()}
-        sources = {name: (self.audio[name], recording.command) for name, recording in listed.items()}
+        sources = {name: (self.audio[name], recording.command, recording.offset) for name, recording in listed.items()}
         ours = set(job.share(list(dict.fromkeys(sources.values()))))
         self.recordings = {name: recording for name, recording in listed.items() if sources[name] in ours}
         self.listing = digest([(name, self.audio[name], *recording.selection) for name, recording in listed.items()])
@@ -167,7 +167,7 @@ class FeatureWriter:
         # The audio is read only if something has touched it, which a copy of the same bytes does too.
         if entry["audio_state"] == self._states[name].inward:
             return True
-        with suppress(OSError):
+        with suppress(OSError, SjfaError):
             return entry["contents"] == self._contents(self._share.recordings[name].source)
         return False
 
