@@ -132,10 +132,11 @@ def ordered_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str
 def process_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str = "") -> Iterator[R]:
     """As `ordered_map`, for work in so many short steps that threads would queue for the interpreter.
 
-    On Linux it runs in forked processes, so only what the function returns, and the files it writes, come back.
+    It runs in forked processes where that is safe, so only what the function returns, and the files it writes, are
+    sure to come back.
     """
     cores = min(_cores.get(), len(items) - 1)
-    if cores < 2 or sys.platform != "linux":
+    if cores < 2:
         return ordered_map(function, items, label, ahead=8)
 
     def results() -> Iterator[R]:
@@ -143,6 +144,9 @@ def process_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str
         from multiprocessing import get_context
 
         yield function(items[0])  # loads the compiled code once, for all workers to inherit
+        if not _can_fork():
+            yield from _pooled_map(ThreadPoolExecutor(cores), function, items[1:], 8 * cores)
+            return
         pool = ProcessPoolExecutor(cores, get_context("fork"), _start_worker, (function,))
         try:
             yield from _pooled_map(pool, _call_in_worker, items[1:], 4 * cores)
@@ -150,6 +154,14 @@ def process_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str
             raise SjfaError("a worker process died, perhaps for lack of memory; run again, with a lower -j") from None
 
     return track(results(), label, len(items))
+
+
+def _can_fork() -> bool:
+    """A lock that another thread holds at a fork stays locked in the child for good. Daemons may have no children."""
+    from multiprocessing import current_process
+
+    threads = sys._current_frames()  # unlike `threading`, this also knows those that other means have started
+    return sys.platform == "linux" and len(threads) == 1 and not current_process().daemon
 
 
 def for_each[T](function: Callable[[T], None], items: Sequence[T], label: str = "") -> None:

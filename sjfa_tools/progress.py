@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 log = logging.getLogger("sjfa_tools")
 _SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_DRAWINGS = 0.1
 
 
 def up_to_date(output: object) -> None:
@@ -34,10 +35,7 @@ def track[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
     if not label or total < 2 or not log.isEnabledFor(logging.INFO):
         yield from items
     elif sys.stderr.isatty():
-        import rich.console
-        import rich.progress
-
-        yield from rich.progress.track(items, label, total, console=rich.console.Console(stderr=True), transient=True)
+        yield from _with_bar(items, label, total)
     else:
         last_line = time.monotonic()
         for done, item in enumerate(items, 1):
@@ -45,3 +43,17 @@ def track[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
             if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
                 log.info("%s: %.0f%%", label, 100 * done / total)
                 last_line = time.monotonic()
+
+
+def _with_bar[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
+    """The bar is drawn between the items. A thread that drew it could hold a lock while workers are forked."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
+        task, next_drawing = bar.add_task(label, total=total), 0.0
+        for done, item in enumerate(items, 1):
+            yield item
+            if time.monotonic() > next_drawing:
+                bar.update(task, completed=done, refresh=True)
+                next_drawing = time.monotonic() + _SECONDS_BETWEEN_DRAWINGS

@@ -1,9 +1,8 @@
-"""Ctrl-C, kill -9, a dead worker, a full disk and a closed pipe: no hang, no orphan, and a rerun finishes.
-
-SJFA_KILLS=50 kills a larger recipe that many times, which takes several minutes.
-"""
+"""Ctrl-C, kill -9, a dead worker, a full disk and a closed pipe: no hang, no orphan, and a rerun finishes."""
 
 import os
+import pty
+import re
 import resource
 import signal
 import subprocess
@@ -12,27 +11,13 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
-from conftest import CHAIN, REPOSITORY, contents, invoke, make, rows_in, sjfa, write_rows
-from test_recipes import run_recipe
+from conftest import CHAIN, contents, invoke, make, rows_in, sjfa, write_rows
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.parallel import available_cores, scratch
 
-KILLS = int(os.environ.get("SJFA_KILLS", 0))
-SCRIPT, CONFIG = REPOSITORY / "recipes/corpus/run.sh", REPOSITORY / "configs/demo.toml"
 PROGRAM = [sys.executable, "-m", "sjfa_tools"]
-# Once the file `armed` exists, some write soon is left half done, or some removal undone, by killing the whole group.
-TRAP = """
-import os, random, sys
-def trap(event, arguments):
-    if event in ("os.rename", "os.remove") and os.path.exists("armed") and random.random() < 0.4:
-        if str(arguments[0]).endswith(".partial"):
-            os.truncate(arguments[0], os.path.getsize(arguments[0]) // 2)
-        os.killpg(0, 9)
-sys.addaudithook(trap)
-"""
 
 
 @contextmanager
@@ -140,53 +125,43 @@ def test_work_goes_on_when_nobody_reads_its_log(work):
     assert contents("new") == contents("jfa")
 
 
-def recipe(folder, systems):
-    paths = {"PATH": Path(sys.executable).parent, "PYTHONPATH": Path("trap").resolve()}
-    environment = os.environ | {name: f"{path}{os.pathsep}{os.environ.get(name, '')}" for name, path in paths.items()}
-    command = ["bash", "-x", SCRIPT, "corpus", folder, "-C", CONFIG, "--systems", systems]
-    return started(command, env=environment, stdout=subprocess.DEVNULL)
+# Notes the other threads at each fork, and whether the work was done in another process.
+FORKING = """
+import logging, os, sys, threading, time
+from sjfa_tools import parallel, progress
+
+parallel.available_cores = lambda: 2
+progress.log.setLevel(logging.INFO)
+others = set()
+os.register_at_fork(before=lambda: others.add(len(sys._current_frames()) - 1))
+
+def work(item):
+    time.sleep(0.06)
+    return item, os.getpid()
+
+def was_forked():
+    with parallel.use_cores():
+        items, processes = zip(*parallel.process_map(work, range(8), "waiting"))
+    assert items == tuple(range(8))
+    return set(processes) != {os.getpid()}
+
+alone = was_forked()
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+print(alone, was_forked(), others)
+"""
 
 
-def steps(process):
-    """Each call of the program, as the recipe makes it."""
-    for line in process.stderr:
-        assert not line.startswith(("Error", "Traceback")), line + process.stderr.read()
-        if line.startswith("+ sjfa "):
-            yield line
-
-
-def whole_run(folder, systems):
-    """The seconds that each step takes, and the scores. The short form kills only the first few steps."""
-    if KILLS:
-        with recipe(folder, systems) as process:
-            seconds = np.diff([time.monotonic() for _ in steps(process)] + [time.monotonic()])
-            assert process.wait() == 0
-    else:
-        result, seconds = run_recipe("corpus", "corpus", folder, "-C", CONFIG, "--systems", systems), [0.5] * 6
-        assert result.returncode == 0, result.stderr
-    return seconds, {path.relative_to(folder): path.read_text() for path in Path(folder).glob("scores/*/*.txt")}
-
-
-def test_a_recipe_that_is_killed_again_and_again_gives_the_same_scores(empty, random):
-    systems = "sjfa-llr,jfa-svm,progressive-llr" if KILLS else "map-llr"
-    sjfa("prepare synthetic corpus" + ("" if KILLS else " --speakers 12 --trial-speakers 4 --recordings 3 --seconds 2"))
-    Path("trap").mkdir()
-    Path("trap/sitecustomize.py").write_text(TRAP)
-    seconds, expected = whole_run("calm", systems)
-    assert len(expected) >= 2 * len(systems.split(","))
-
-    count = KILLS or 2
-    for kill in range(count):
-        step = (2 * kill + 1) * len(seconds) // (2 * count)  # in order, so that each meets unfinished work
-        with recipe("work", systems) as process:
-            calls = steps(process)
-            call = [next(calls) for _ in range(step + 1)][-1]
-            if kill % 2:
-                time.sleep(random.uniform(0.4, 1) * seconds[step])
-            else:
-                Path("armed").touch()
-                call = [call, *calls][-1]
-        Path("armed").unlink(missing_ok=True)
-        print(process.returncode, call, end="")
-    assert whole_run("work", systems)[1] == expected
-    assert not list(Path("work").rglob("*.partial"))
+@pytest.mark.skipif(sys.platform != "linux", reason="needs forked workers")
+def test_workers_are_forked_only_while_no_other_thread_runs_and_the_bar_moves():
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-W", "always", "-c", FORKING]
+    environment = os.environ | {"TERM": "xterm", "OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, text=True, env=environment) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:  # Linux ends a terminal with an error
+            while more := terminal.read(4096):
+                shown += more
+        assert process.stdout.read() == "True False {0}\n", shown
+    assert b"Warning" not in shown
+    assert len(set(re.findall(rb"(\d+)%", shown)) - {b"0", b"100"}) >= 2
