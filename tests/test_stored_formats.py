@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still open and give the same scores. Those of a later format are refused."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,9 @@ import pytest
 from conftest import converted, refused, rows_in, sjfa
 from stored.make import FRONT_END, steps_of
 
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.stored.record import FORMAT_VERSION, Record
-from sjfa_tools.formats.stored.tensors import TensorFile, write_tensors
+from sjfa_tools.formats.stored.tensors import TensorFile, is_tensor_file, write_tensors
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))
@@ -103,3 +105,36 @@ def test_a_newer_format_is_refused_with_the_name(version, file, line):
     else:
         write_tensors(path, replace(TensorFile(path).record, format=FORMAT_VERSION + 1), TensorFile(path).arrays())
     assert f"{file}: has format {FORMAT_VERSION + 1}, from a newer sjfa-tools" in refused(line)
+
+
+def test_the_same_arrays_keep_the_checksum_by_which_other_files_name_them(version):
+    for path in filter(is_tensor_file, sorted(Path().rglob("*"))):
+        file = TensorFile(path)
+        write_tensors(Path("new"), replace(file.record, checksum=""), file.arrays())
+        assert TensorFile(Path("new")).record.checksum == file.record.checksum, path
+
+
+def require_every_type_to_be_checked(path):
+    """Give each array in turn another type that leaves the file's length right."""
+    data = path.read_bytes()
+    types = list(re.finditer(rb'"dtype":"([FI])(32|64)","shape":\[([\d,]*)', data))
+    assert len(types) == len(TensorFile(path).arrays())
+    for found in types:
+        others = [{b"F": b"I", b"I": b"F"}[found[1]] + found[2]] + [b"F64"] * (b"0" in found[3].split(b","))
+        for other in others:
+            Path("changed").write_bytes(data[: found.start(1)] + other + data[found.end(2) :])
+            for read in TensorFile.arrays, TensorFile.verify:
+                with pytest.raises(SjfaError, match="its checksum is wrong"):
+                    read(TensorFile(Path("changed")))
+
+
+def test_a_changed_type_is_refused_in_a_stored_file(version):
+    for path in filter(is_tensor_file, sorted(Path().rglob("*"))):
+        require_every_type_to_be_checked(path)
+
+
+def test_a_changed_type_is_refused_in_a_new_file(empty):
+    arrays = {kind: np.arange(3, dtype=kind) for kind in ("int32", "int64", "float32", "float64")}
+    arrays |= {"0/ancestors": np.arange(3), "loadings": np.zeros((2, 0), np.float32)}
+    write_tensors(Path("new"), Record.of("part", {}, {}), arrays)
+    require_every_type_to_be_checked(Path("new"))

@@ -12,7 +12,7 @@ from sjfa_tools.checkpoints import Checkpoints, total
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.stored.parts import Parts, unfinished
 from sjfa_tools.formats.stored.record import Record, digest
-from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, write_tensors
+from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, checkpoint_folder, write_tensors
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import log
 
@@ -38,8 +38,7 @@ class _TurnOverError(Exception):
 
 def take_turn(output: Path, record: Record, turn: Turn, train_and_write: Callable[[Checkpoints], None]) -> bool:
     """Go on with the training that the record describes, and say whether it is finished."""
-    prefix = f".{digest(output.name)}.training-"
-    folder = output.with_name(prefix + record.stamp)
+    folder = checkpoint_folder(output, record.stamp)
     is_new = not folder.exists()
     try:
         train_and_write(_FileCheckpoints(output, folder, turn))
@@ -49,7 +48,7 @@ def take_turn(output: Path, record: Record, turn: Turn, train_and_write: Callabl
         if is_new and not turn.job:
             shutil.rmtree(folder, ignore_errors=True)
         raise
-    for finished in output.parent.glob(prefix + "*"):
+    for finished in output.parent.glob(checkpoint_folder(output, "*").name):
         shutil.rmtree(finished, ignore_errors=True)
     return True
 

@@ -30,6 +30,7 @@ KINDS = {
     "part": "unfinished work",
     "corpus": "a corpus from prepare",
 }
+PRIVATE_KINDS = "statistics", "speakers", "svms", "system", "roster", "part"  # they hold voiceprints, or may
 
 type Lineage = dict[str, dict[str, Any]]
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.stored.record import KINDS, Lineage, Record, digest, wrong_kind
 from sjfa_tools.formats.stored.tensors import Arrays, TensorFile, holds_kind, intact, write_tensors
+from sjfa_tools.formats.writing import copy_access, privately, remove_abandoned
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, ordered_map
@@ -68,6 +70,7 @@ class Shards:
         self.histories: list[list[list[Any]]] = [tests for shard in details for tests in shard.get("histories", [])]
         self.fingerprint = digest([file.record.checksum for file in self._files])
         self._starts = np.cumsum([0, *(len(shard["ids"]) for shard in details)])
+        self._model: TensorFile | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -78,7 +81,7 @@ class Shards:
 
     def model_file(self) -> TensorFile:
         """The UBM or model that the rows belong to."""
-        file = TensorFile(self.path / _MODEL)
+        file = self._model = self._model or TensorFile(self.path / _MODEL)
         if file.record.checksum != self.record.details["model"]:
             raise FileError(file.path, "is not the model of the shards beside it; make the folder again")
         return file
@@ -86,7 +89,7 @@ class Shards:
     def verify(self, job: Job = ALONE) -> None:
         """Check the checksums of a job's shards now, and not when the rows are first read."""
         for file in self.model_file(), *job.share(self._files):
-            file.arrays()
+            file.verify()
 
     def rows_sharing(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
         """For each group of recordings, the rows that were made from any of them."""
@@ -97,22 +100,16 @@ class Shards:
         return [[row for name in group for row in rows.get(name, [])] for group in groups]
 
     def take(self, name: str, rows: np.ndarray) -> np.ndarray:
-        """Rows of one array. A run of rows within a shard is returned without a copy, and cannot be written to."""
-        shard = np.searchsorted(self._starts, rows, "right") - 1
-        local = rows - self._starts[shard]
-        breaks = np.flatnonzero((np.diff(shard) != 0) | (np.diff(local) != 1)) + 1
-        runs = np.split(np.arange(len(rows)), breaks)
-        taken = mapped = None
-        for run in sorted(runs, key=lambda run: shard[run[0]]):
-            if mapped is None or mapped[0] != shard[run[0]]:
-                mapped = shard[run[0]], self._files[shard[run[0]]].arrays()[name]
-            part = mapped[1][local[run[0]] : local[run[-1]] + 1]
-            if len(runs) == 1:
-                return part
-            if taken is None:
-                taken = np.empty((len(rows), *part.shape[1:]), part.dtype)
-            taken[run[0] : run[-1] + 1] = part
-        assert taken is not None
+        """Rows of one array, read into memory."""
+        shards = np.searchsorted(self._starts, rows, "right") - 1
+        local = rows - self._starts[shards]
+        breaks = (np.flatnonzero((np.diff(shards) != 0) | (np.diff(local) != 1)) + 1).tolist()
+        taken = self._files[shards[0]].unfilled_rows(name, len(rows))
+        runs: dict[int, list[tuple[int, np.ndarray]]] = {}
+        for start, stop in pairwise([0, *breaks, len(rows)]):
+            runs.setdefault(shards[start], []).append((int(local[start]), taken[start:stop]))
+        for shard, own in runs.items():
+            self._files[shard].read_rows(name, own)
         return taken
 
     def statistics(self, rows: np.ndarray) -> Statistics:
@@ -128,10 +125,13 @@ def shards_are_current(path: Path, record: Record, model: TensorFile, job: Job |
         foreign = not intact(path / _MODEL, model.record)
     if foreign or any(path.glob("*.htk")):
         raise FileError(path, f"holds something other than {KINDS[record.kind]}; choose another folder")
+    remove_abandoned(path.absolute())
     earlier = None
     with suppress(SjfaError, OSError):
         if (earlier := Shards(path)).record.stamp == record.stamp:
             earlier.verify(job or ALONE)
+            if not job:
+                _remove_unfinished(path, record.stamp)  # a run was killed at its very end
             up_to_date(path)
             return True
     if earlier and earlier.record.details.get("saved") and not record.details.get("saved"):
@@ -161,19 +161,26 @@ def write_shards(
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
     numbers = range(1, len(cuts) + 1)
 
+    def write_file(file: Path, own_record: Record, arrays: Arrays) -> None:
+        """A file that replaces none gets the mode of the first shard, so that a folder that was shared stays so."""
+        earlier = path / (file.name if (path / file.name).exists() else _shard_name(1))
+        with privately():
+            write_tensors(file, own_record, arrays)
+        copy_access(earlier, file)
+
     def write(folder: Path, number: int) -> None:
         shard, cut = folder / _shard_name(number), cuts[number - 1]
         if not intact(shard, record):
             details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
             details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
             details |= {"histories": histories[cut]} if histories else {}
-            write_tensors(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
+            write_file(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 
     def fill(folder: Path, share: Job) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         list(spread(partial(write, folder), share.share(numbers), record.kind))
         if share.number == 1:
-            write_tensors(folder / _MODEL, model.record, model.arrays())
+            write_file(folder / _MODEL, model.record, model.arrays())
 
     if not job:
         with _staged(path, record) as folder:
@@ -209,6 +216,6 @@ def _remove_shards(path: Path, but: Container[str] = ()) -> None:
             shard.unlink(missing_ok=True)
 
 
-def _remove_unfinished(path: Path) -> None:
-    for staged in path.glob(_UNFINISHED + "*"):
+def _remove_unfinished(path: Path, stamp: str = "*") -> None:
+    for staged in path.glob(_UNFINISHED + stamp):
         shutil.rmtree(staged, ignore_errors=True)

@@ -2,17 +2,17 @@
 
 import math
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from sjfa_tools.errors import FileError, SjfaError, some
+from sjfa_tools.formats.stored.record import PRIVATE_KINDS
 from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.formats.toolkits.npz import write_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
-from sjfa_tools.formats.writing import prepare_output
+from sjfa_tools.formats.writing import copy_access, prepare_output, privately, temporary_folder
 from sjfa_tools.scoring.supervectors import KernelSettings
 from sjfa_tools.settings import setting
 
@@ -63,6 +63,12 @@ class Request:
         others = self.labels, self.ubm, self.eigenvoices, self.eigenchannels, self.diagonal, self.threshold_from
         return [self.source, *filter(None, others)]
 
+    def privacy(self, contents: str) -> AbstractContextManager[None]:
+        """Voiceprints are written privately. One mixture or matrix may be such, so it stays as private as it was."""
+        if contents in ("ubm", "matrix"):
+            return privately(not self.source.stat().st_mode & 0o077)
+        return privately(contents in (*PRIVATE_KINDS, "mixtures", "vectors"))
+
     def prepare(self, form: str, inputs: Iterable[Path] = ()) -> None:
         """An output file replaces only one of its own format."""
         known = [*self.inputs, *inputs]
@@ -90,11 +96,13 @@ class Request:
             if others := [path.name for path in present if path.name not in wanted or format_of(path) not in forms]:
                 raise FileError(self.target, f"holds {some(others)}, which this would not write; choose another folder")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", target.parent) as temporary:
-            (filled := Path(temporary, "new")).mkdir()
+        with temporary_folder(target.parent) as temporary:
+            (filled := temporary / "new").mkdir()
             yield filled
             if target.exists():
-                target.rename(Path(temporary, "old"))
+                for new in *filled.iterdir(), filled:
+                    copy_access(target / new.relative_to(filled), new)
+                target.rename(temporary / "old")
             filled.rename(target)
 
 
