@@ -1,24 +1,27 @@
 """The roster's file, beside other programs and other files."""
 
+import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from conftest import refused
 
+from sjfa_tools.api import Roster
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.roster import opened_roster
+from sjfa_tools.formats.stored.roster import Speaker, opened_roster
 
 PEOPLE = Path("people")
 
 
-def make_roster():
-    with opened_roster(PEOPLE, True, Record.of("roster", {}, {})):
-        pass
+def make_roster(name="ann"):
+    with opened_roster(PEOPLE, True, Record.of("roster", {}, {})) as file:
+        file.put(name, Speaker([], []), b"sketch")
 
 
 def test_a_reader_leaves_the_lock_of_a_writer_in_its_process(empty):
@@ -48,3 +51,38 @@ def test_another_file_never_becomes_a_roster(empty, kind):
     with pytest.raises(SjfaError, match="found another kind of file"):
         make_roster()
     assert PEOPLE.read_bytes() == before
+
+
+def test_a_first_change_that_fails_or_adds_nobody_leaves_no_file(empty):
+    with pytest.raises(SjfaError, match="no speaker"), opened_roster(PEOPLE, True, Record.of("roster", {}, {})) as file:
+        file.put("ann", Speaker([], []), b"sketch")
+        file.remove("bob")
+    with opened_roster(PEOPLE, True, Record.of("roster", {}, {})):
+        pass
+    assert not list(empty.iterdir())
+
+
+def test_first_enrolments_at_the_same_time_are_all_kept(empty):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(make_roster, "abcdefgh"))
+    assert "".join(Roster(PEOPLE).speakers()) == "abcdefgh"
+    assert [path.name for path in empty.iterdir()] == ["people"]
+
+
+def test_a_new_roster_is_made_where_a_link_points_and_is_private(empty):
+    PEOPLE.symlink_to("elsewhere")
+    make_roster()
+    assert list(Roster("elsewhere").speakers()) == ["ann"]
+    assert not PEOPLE.stat().st_mode & 0o077
+
+
+def test_the_journal_of_a_deleted_roster_does_not_spoil_a_new_one(empty):
+    make_roster()
+    with closing(sqlite3.connect(PEOPLE)) as connection:
+        connection.execute("PRAGMA synchronous = OFF")  # the journal is then marked as complete at once
+        connection.execute("DELETE FROM speakers")
+        shutil.copy("people-journal", "left")
+    PEOPLE.unlink()
+    Path("left").rename("people-journal")
+    make_roster("bob")
+    assert list(Roster(PEOPLE).speakers()) == ["bob"]

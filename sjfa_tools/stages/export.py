@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from sjfa_tools.errors import FileError, located
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.formats.features.front_end import front_end_settings
 from sjfa_tools.formats.stored.calibration import read_calibration
+from sjfa_tools.formats.stored.kept_systems import keep_system
 from sjfa_tools.formats.stored.models import read_jfa
 from sjfa_tools.formats.stored.record import Record, require_together
 from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards
@@ -59,7 +61,8 @@ def export_system(
         _subsystem(read_jfa(model, entry["relevance"]), members)
         for model, entry, members in zip(models, entries, cohorts, strict=True)
     ]
-    write_tensors(system, record, system_arrays(models, subsystems, read_calibration(file)))
+    arrays = system_arrays(models, subsystems, read_calibration(file))
+    write_tensors(system, record, arrays, before_replacing=partial(keep_system, system))
     done(system, f"a system of {len(parts)} front end{'s' * (len(parts) > 1)}, {system.stat().st_size / 1e6:,.1f} MB")
 
 

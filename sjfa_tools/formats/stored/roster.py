@@ -1,6 +1,7 @@
 """Enrolled speakers in one SQLite file, so that each change is whole and several programs can share it."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +14,10 @@ import xxhash
 
 from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.reading import head
+from sjfa_tools.formats.stored.kept_systems import wrong_system
 from sjfa_tools.formats.stored.record import Record, wrong_kind
+from sjfa_tools.formats.stored.tensors import TensorFile
+from sjfa_tools.formats.writing import lock_within, privately, replacing
 from sjfa_tools.gmm.mixture import Statistics
 
 _APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
@@ -56,35 +60,94 @@ def is_roster(path: Path) -> bool:
 
 @contextmanager
 def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator[RosterFile]:
-    """One transaction. With `new`, a roster with that record is made if there is none.
+    """One transaction. With `new`, a roster with that record is made if there is none and the block adds a speaker.
 
     Only SQLite opens the file here: closing any other descriptor of it would drop the locks of all our threads.
     """
-    _require_no_namesake(Path(f"{path}-journal"))
-    if new and not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):  # voices are personal data
-            path.touch(0o600, exist_ok=False)
-    elif not path.is_file():
+    real_path = path.resolve() if path.is_symlink() else path
+    _require_no_namesake(journal := Path(f"{real_path}-journal"))
+    if new and _is_vacant(real_path):
+        with _locked_folder(real_path):
+            if _is_vacant(real_path):
+                journal.unlink(missing_ok=True)  # SQLite would play a deleted roster's journal into this one
+                with _first_transaction(real_path, new) as file:
+                    yield file
+                return
+    if not path.is_file():
         path.stat()
         raise wrong_kind(path, "a folder" if path.is_dir() else _OTHER_FILE, "roster")
+    with _transaction(path, path, writing) as connection:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
+            raise wrong_kind(path, _OTHER_FILE, "roster")
+        yield RosterFile(path, connection)
+
+
+@contextmanager
+def roster_of(system: TensorFile, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
+    """One transaction on a roster that must belong to this system, and that `making` allows to be new."""
+    ours = system.record.checksum
+    new = Record("roster", {}, {"system": {"fingerprint": ours}}, "", command="sjfa enrol") if making else None
+    with opened_roster(path, writing, new) as file:
+        if (theirs := file.record.lineage["system"]["fingerprint"]) == ours:
+            yield file
+            return
+    raise wrong_system(path, theirs, system)
+
+
+def _is_vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and not path.stat().st_size)
+
+
+@contextmanager
+def _locked_folder(roster: Path) -> Iterator[None]:
+    """First enrolments take turns, so that none replaces the roster that another has just made."""
+    roster.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(roster.parent, os.O_RDONLY)
     try:
-        with closing(sqlite3.connect(path.absolute(), timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+        if not lock_within(descriptor, _WAIT_SECONDS):
+            raise FileError(roster, "cannot be made while another program keeps its folder locked; try again")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class _NobodyEnrolledError(Exception):
+    """The new roster is not to be kept."""
+
+
+@contextmanager
+def _first_transaction(path: Path, record: Record) -> Iterator[RosterFile]:
+    """The roster gets its name only when it holds a speaker."""
+    with (
+        suppress(_NobodyEnrolledError),
+        privately(),
+        replacing(path) as temporary,
+        _transaction(temporary, path, writing=True) as connection,
+    ):
+        connection.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION)}")
+        for table in _TABLES:
+            connection.execute(f"CREATE TABLE {table}")
+        connection.execute("INSERT INTO record VALUES (?)", [record.text()])
+        yield (file := RosterFile(path, connection))
+        if not len(file):
+            raise _NobodyEnrolledError
+
+
+@contextmanager
+def _transaction(file: Path, roster: Path, writing: bool) -> Iterator[sqlite3.Connection]:
+    """`file` is the roster, or else the temporary file that will become it, which needs no journal on disk."""
+    try:
+        with closing(sqlite3.connect(file.absolute(), timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA page_size = 16384; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF")
+            if file != roster:
+                connection.execute("PRAGMA journal_mode = MEMORY")
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
-                if not new or path.stat().st_size:
-                    raise wrong_kind(path, _OTHER_FILE, "roster")
-                connection.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION)}")
-                for table in _TABLES:
-                    connection.execute(f"CREATE TABLE {table}")
-                connection.execute("INSERT INTO record VALUES (?)", [new.text()])
-            yield RosterFile(path, connection)
+            yield connection
             connection.execute("COMMIT")
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-            raise wrong_kind(path, _OTHER_FILE, "roster") from None
-        raise FileError(path, f"cannot be {'changed' if writing else 'read'}: {error}") from None
+            raise wrong_kind(roster, _OTHER_FILE, "roster") from None
+        raise FileError(roster, f"cannot be {'changed' if writing else 'read'}: {error}") from None
 
 
 def _require_no_namesake(journal: Path) -> None:
