@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import REPOSITORY, file_states, rows_in, run_program, sjfa
 from releases import SHARED_PIN, write_releases
-from test_recipes import PROGRESSIVE_ROWS, last_table, run_recipe, settings_of
+from test_recipes import PROGRESSIVE_ROWS, commands_in, last_table, run_recipe, settings_of
 from test_wmap import facts
 
 CORPORA = {"sre05": ["fisher", "sre04", "sre06", "sre05"], "sre06": ["sre04", "sre05", "switchboard", "sre06"]}
@@ -32,7 +31,7 @@ def folder_options(recipe, releases):
 
 def run(recipe, releases, *options):
     Path("tiny.toml").write_text(f"{TINY}{GAUSSIANS[recipe]}\n")
-    return run_recipe(recipe, *folder_options(recipe, releases), "my work", "-C", "tiny.toml", *options)
+    return run_recipe(recipe, *folder_options(recipe, releases), "my work", "-C", "tiny.toml", "-j2", *options)
 
 
 @pytest.fixture(scope="module")
@@ -139,15 +138,17 @@ def test_a_rerun_computes_nothing(finished, releases, recipe, monkeypatch):
 
 
 @both_recipes
-def test_a_dry_run_prints_the_commands_and_writes_nothing(empty, releases, recipe):
-    found = run_recipe(recipe, *folder_options(recipe, releases), "my work", "--dry-run")
+def test_a_dry_run_prints_the_commands_that_would_run_and_writes_nothing(finished, empty, releases, recipe):
+    found = run(recipe, releases, "--dry-run")
+    Path("tiny.toml").unlink()
+    assert commands_in(found.stdout) == finished[recipe][1].commands
     bare = run_program("recipe", recipe, "my work", "--dry-run")
     assert (found.returncode, bare.returncode, list(empty.iterdir())) == (0, 0, [])
     assert "missing:" not in found.stderr
     assert all(f"name its folders with --{name}" in bare.stderr for name in CORPORA[recipe])
     for result in found, bare:
-        commands = [shlex.split(line)[1:] for line in result.stdout.splitlines() if line.startswith("sjfa ")]
-        assert ["train-ubm", "my work/feats/background", "my work/ubm"] in commands
+        commands = commands_in(result.stdout)
+        assert ["train-ubm", "my work/feats/background", "my work/ubm"] in [each[:3] for each in commands]
         assert ["prepare", "subset", "my work/lists/eval", "my work/data/eval"] in [each[:4] for each in commands]
         assert commands[-1][0] == "eval"
         assert "GB in WORK" in result.stdout.splitlines()[-1]
@@ -161,7 +162,7 @@ def test_all_that_is_missing_is_named_before_any_long_work(empty, releases):
     for words in "sre04_key*.txt", "name its folders with --switchboard", "audio files: paaa.sph":
         assert words in result.stderr
     assert result.stderr.endswith(": --sre04 --switchboard --sre06\n")
-    assert [path.name for path in Path("my work").iterdir()] == ["lists"]
+    assert sorted(path.name for path in Path("my work").iterdir()) == [".lock", "lists"]
 
 
 def test_a_silent_side_stops_the_recipe_early_only_if_the_key_needs_it(empty, releases):

@@ -1,13 +1,20 @@
 """The shell recipes, run as a user would."""
 
+import fcntl
 import json
 import os
+import shlex
+import shutil
+import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from conftest import REPOSITORY, file_states, invoke, rows_in, run_program, sjfa
+from test_interruptions import started
 
 SYSTEMS = ["map-llr", "map-svm", "isv-llr", "isv-svm", "jfa-llr", "jfa-svm"]
 SYSTEMS += ["sjfa-llr", "sjfa-svm", "sjfa-bo-svm", "sjfa-sp-svm"]
@@ -31,7 +38,9 @@ PROGRESSIVE_ROWS = {
 }
 
 _RELAY = """#!/usr/bin/env bash
+[ "$1" != recipe ] || exec {python} -m sjfa_tools "$@" # it locks a file that only the recipe has open
 cd "$(dirname "$0")"
+printf '%q ' sjfa "$@" >>commands && echo >>commands
 printf '%s\\0' "$@" >arguments
 echo >&{requests}
 read -r status <&{replies}
@@ -41,12 +50,28 @@ exit "$status"
 """
 
 
+class Outcome(NamedTuple):
+    returncode: int
+    stdout: str
+    stderr: str
+    commands: list[list[str]]  # the arguments of each call of sjfa
+
+
+def _moved_past_nine(descriptor):
+    """A recipe takes descriptor 9 for its lock."""
+    with os.fdopen(descriptor, "rb"):
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10)
+
+
 def run_recipe(name, *arguments):
     """Run a recipe with an `sjfa` that hands each command to this process, which saves starting Python for it."""
     (requests, their_requests), (their_replies, replies) = os.pipe(), os.pipe()
+    their_requests, their_replies = map(_moved_past_nine, (their_requests, their_replies))
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        (folder / "sjfa").write_text(_RELAY.format(requests=their_requests, replies=their_replies))
+        relay = _RELAY.format(requests=their_requests, replies=their_replies, python=shlex.quote(sys.executable))
+        (folder / "commands").touch()
+        (folder / "sjfa").write_text(relay)
         (folder / "sjfa").chmod(0o755)
         command = ["bash", REPOSITORY / f"recipes/{name}/run.sh", *arguments]
         environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
@@ -62,8 +87,12 @@ def run_recipe(name, *arguments):
                 (folder / "out").write_text(result.stdout)
                 (folder / "err").write_text(result.stderr)
                 print(result.exit_code, file=answers, flush=True)
-        printed = [(folder / stream).read_text() for stream in ("stdout", "stderr")]
-    return subprocess.CompletedProcess(command, recipe.returncode, *printed)
+        *printed, commands = ((folder / file).read_text() for file in ("stdout", "stderr", "commands"))
+    return Outcome(recipe.returncode, *printed, commands_in(commands))
+
+
+def commands_in(text):
+    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("sjfa ")]
 
 
 def last_table(result):
@@ -156,6 +185,36 @@ def test_a_recipe_has_help_with_an_example(empty, name):
     result = run_program("recipe", name, "--help")
     assert result.returncode == 0
     assert f"Example: sjfa recipe {name}" in result.stdout
+
+
+def test_a_second_recipe_in_one_work_stops_until_the_first_has_ended(chain, empty):
+    """The first is the demo, which has gone on to the corpus recipe and hangs in its first extraction."""
+    shutil.copytree(chain / "corpus", "work/corpus", ignore=shutil.ignore_patterns("audio"))
+    cases = f'recipe) exec {shlex.quote(sys.executable)} -m sjfa_tools "$@" ;; extract-*) echo hangs; exec sleep 60 ;;'
+    Path("sjfa").write_text(f"#!/bin/sh\ncase $1 in {cases} esac\n")
+    Path("sjfa").chmod(0o755)
+    Path("alias").symlink_to("work")
+    environment = os.environ | {"PATH": f"{empty}{os.pathsep}{os.environ['PATH']}"}
+    for is_contested in True, False:
+        with started(
+            ["bash", REPOSITORY / "recipes/demo/run.sh", "work"], stdout=subprocess.PIPE, env=environment
+        ) as first:
+            assert first.stdout.readline() == "hangs\n", first.stderr.read()
+            if is_contested:
+                before, second = file_states("work"), run_program("recipe", "sre05", "alias")
+                assert (
+                    second.stderr
+                    == "Error: alias: another recipe is running there; wait for it, or choose another WORK\n"
+                )
+                assert (second.returncode, file_states("work")) == (1, before)
+        assert first.returncode == -signal.SIGKILL
+
+
+def test_a_work_that_is_a_file_is_named(empty):
+    Path("work").touch()
+    result = run_recipe("demo", "work")
+    assert (result.returncode, result.commands) == (1, [])
+    assert result.stderr == "Error: work: is not a folder that can be written to; choose another WORK\n"
 
 
 def test_going_on_without_a_failed_recording_is_a_choice(work):

@@ -14,6 +14,7 @@ options=(-C "$configs/demo.toml")
 parse_arguments "systems frontends" "$@"
 [ ${#operands[@]} -le 1 ] || refuse "expected at most one WORK folder; see $help" 2
 work=${operands[0]:-work/demo}
+lock_work
 
 stage 0 "a synthetic corpus"
 run prepare synthetic "$work/corpus"

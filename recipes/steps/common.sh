@@ -56,11 +56,18 @@ run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with
         ;;
     esac
   fi
-  if [ -n "$dry_run" ]; then
-    printf '%q ' sjfa "$@" && echo
-  else
-    sjfa "$@" ${options[@]+"${options[@]}"}
-  fi
+  set -- "$@" ${options[@]+"${options[@]}"}
+  if [ -n "$dry_run" ]; then printf '%q ' sjfa "$@" && echo; else sjfa "$@"; fi
+}
+
+# The lock belongs to descriptor 9, which every command inherits. It ends with the last of them, even after kill -9.
+lock_work() { # Stops unless this is the only recipe in `work`.
+  [ -z "$dry_run" ] && [ "${SJFA_LOCKED_WORK:-}" != "$work" ] || return 0
+  { mkdir -p -- "$work" && true >>"$work/.lock"; } 2>/dev/null ||
+    refuse "$work: is not a folder that can be written to; choose another WORK"
+  exec 9>>"$work/.lock"
+  sjfa recipe --lock "$work" <&9
+  export SJFA_LOCKED_WORK=$work # for a recipe that this one goes on to
 }
 
 require_numbers() { # OPTION LIST

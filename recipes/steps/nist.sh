@@ -5,7 +5,7 @@ sources=() # pairs of a corpus and one of its folders
 lenient=() # --allow-missing, if it was given
 incomplete="" # the options of the corpora that lack something
 
-parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
+parse_nist_arguments() { # CORPORA ARGUMENT...: also sets `work` and `corpus`, and locks WORK
   local corpora=$1 others=()
   shift
   while [ $# -gt 0 ]; do
@@ -28,11 +28,12 @@ parse_nist_arguments() { # CORPORA ARGUMENT...: sets `work` and `corpus` too
   parse_arguments "" ${others[@]+"${others[@]}"}
   [ ${#operands[@]} -eq 1 ] || refuse "expected one WORK folder; see $help" 2
   work=${operands[0]} corpus=${operands[0]}/data
+  lock_work
 }
 
 # A failure does not stop the other corpora from being checked; `require_complete` stops the recipe afterwards.
 list_corpus() { # CORPUS NEEDS LISTS [OPTION...]
-  local folders=() status=0 pairs=(${sources[@]+"${sources[@]}"})
+  local arguments folders=() status=0 pairs=(${sources[@]+"${sources[@]}"})
   while [ ${#pairs[@]} -gt 0 ]; do
     if [ "${pairs[0]}" = "$1" ]; then folders+=("${pairs[1]}"); fi
     pairs=(${pairs[2]+"${pairs[@]:2}"})
@@ -42,8 +43,9 @@ list_corpus() { # CORPUS NEEDS LISTS [OPTION...]
     printf 'missing: all of it; name its folders with --%s\n' "$1" >&2
     status=1
   else
-    sjfa prepare "$1" "${folders[@]}" "$work/lists/$3" "${@:4}" "${options[@]}" ${lenient[@]+"${lenient[@]}"} \
-      ${dry_run:+--dry-run} >&2 || status=1
+    arguments=("$1" "${folders[@]}" "$work/lists/$3" "${@:4}" ${lenient[@]+"${lenient[@]}"})
+    if [ -n "$dry_run" ]; then sjfa prepare "${arguments[@]}" "${options[@]}" --dry-run >&2 || status=1; fi
+    derive "${arguments[@]}" || status=1
   fi
   [ $status -eq 0 ] || [[ "$incomplete " == *" --$1 "* ]] || incomplete+=" --$1"
 }

@@ -52,7 +52,8 @@ progressive_row() { # ROW [OPTION...], for `model` and `backend`
 }
 
 draw() { # SCORES... OPTION PLOT
-  if [ -n "$dry_run" ]; then run eval "$corpus/eval/$key" "$@"; else run eval "$corpus/eval/$key" "$@" -q >/dev/null; fi
+  set -- eval "$corpus/eval/$key" "$@" -q
+  if [ -n "$dry_run" ]; then run "$@"; else run "$@" >/dev/null; fi
 }
 
 report_progressive() { # MODELS [OPTION...]: the table of `systems`, and for each model a DET plot and the score shift

@@ -3,11 +3,12 @@
 
 overlap=refuse skip_failed=""
 
-check_corpus() { # Also takes up the sizes that 'prepare folder' chose; the user's -C beats them.
+check_corpus() { # Also locks WORK, and takes up the sizes that 'prepare folder' chose; the user's -C beats them.
   local allow=""
   require_files "$corpus" background/{wav.scp,utt2spk} {dev,eval}/{wav.scp,enrol,trials}
   case $overlap in allow) allow=--allow-overlap ;; refuse) ;; *) refuse "--overlap takes allow or refuse" 2 ;; esac
   sjfa prepare check --quiet $allow -- "$corpus"
+  lock_work
   if [ -f "$corpus/sizes.toml" ]; then options=(-C "$corpus/sizes.toml" ${options[@]+"${options[@]}"}); fi
   if [ -n "$skip_failed" ]; then leave_out_failures; fi
 }

@@ -1,6 +1,7 @@
 import os
 import shutil
 import site
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -12,6 +13,21 @@ from sjfa_tools.cli import COMMANDS
 _PACKAGE = Path(__file__).parents[1]
 _FOLDER = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
 _RECIPES = {script.parent.name: script for script in sorted(_FOLDER.glob("*/run.sh"))}
+_LOCK_SECONDS = 1  # the processes of a recipe that was just killed take a moment to end
+
+
+def _lock_work(context: click.Context, option: click.Parameter, work: str | None) -> None:
+    """Bash cannot lock a file. A recipe hands over its open lock file as standard input, and then holds the lock."""
+    if work is None:
+        return
+    from sjfa_tools.formats.writing import lock_within
+
+    try:
+        if not lock_within(sys.stdin.fileno(), _LOCK_SECONDS):
+            raise click.ClickException(f"{work}: another recipe is running there; wait for it, or choose another WORK")
+    except OSError as error:
+        click.echo(f"Warning: {work}: cannot be locked ({error.strerror}); run one recipe at a time there", err=True)
+    context.exit()
 
 
 @click.command(
@@ -20,6 +36,7 @@ _RECIPES = {script.parent.name: script for script in sorted(_FOLDER.glob("*/run.
     epilog="\b\nExample:\n  sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm",
     context_settings={"allow_interspersed_args": False},
 )
+@click.option("--lock", hidden=True, is_eager=True, expose_value=False, callback=_lock_work)
 @click.argument("name", type=click.Choice(list(_RECIPES)))
 @click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[ARGS]...")
 def run(name: str, arguments: tuple[str, ...]) -> None:
