@@ -3,8 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,7 @@ from sjfa_tools.api.audio import Audio, name_of, recordings_in
 from sjfa_tools.api.engine import Engine, Heard
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.roster import Held, RosterFile, Speaker, opened_roster
+from sjfa_tools.formats.stored.roster import Held, Speaker, roster_of
 from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.parallel import process_map
 from sjfa_tools.scoring.sketches import rough_scores, sketch
@@ -53,9 +51,7 @@ class System:
         name, heard = speaker_name(name), list(map(self._engine.hear, recordings_in(audio)))
         if faults := [each.fault for each in heard if each.fault]:
             raise SjfaError(f"{faults[0]}; leave it out")
-        if not roster.path.exists():  # so that a refusal makes no file
-            self._require_speech(name, self._enrolled_on(_NOBODY, heard))
-        with self._opened(roster, writing=True, making=not add) as file:
+        with roster_of(self._file, roster.path, writing=True, making=not add) as file:
             earlier = file.speaker(name) if add or (name in file and not replace) else _NOBODY
             if (speaker := self._enrolled_on(earlier, heard)) is earlier:
                 return speaker.recordings
@@ -76,7 +72,7 @@ class System:
         from sjfa_tools.corpora.folder import recordings_by_speaker
 
         speakers = recordings_by_speaker(Path(source))
-        with self._opened(roster, writing=True, making=True) as file:
+        with roster_of(self._file, roster.path, writing=True, making=True) as file:
             enrolled = {name for name in speakers if name in file}
 
         def failure(name: str) -> str:
@@ -94,7 +90,7 @@ class System:
     def verify_enrolled(self, roster: Roster, name: str, questioned: Audio, *, adapt: bool = False) -> Verdict:
         """Whether a recording is of an enrolled speaker. With `adapt`, they then learn from it if it is new to them."""
         name, test = speaker_name(name), self._engine.hear(questioned)
-        with self._opened(roster, writing=adapt) as file:
+        with roster_of(self._file, roster.path, writing=adapt) as file:
             speaker = file.speaker(name)
             if (held := _holding(speaker, test)) and held.learned:
                 cause = f"'{name}' has learned from this recording, so it is no longer a test"
@@ -111,7 +107,7 @@ class System:
     def identify(self, roster: Roster, audio: Audio, *, top: int = 3) -> Identification:
         """Which enrolled speaker a recording is of, if any, with the `top` likeliest."""
         test, engine = self._engine.hear(audio), self._engine
-        with self._opened(roster) as file:
+        with roster_of(self._file, roster.path) as file:
             if not (count := len(file)):
                 raise FileError(roster.path, "has no speakers; enrol some")
             if obstacles := self._obstacles(test):
@@ -165,16 +161,6 @@ class System:
             elif held.learned:
                 raise SjfaError(f"the speaker has learned from {held.source}; use --replace, with all their recordings")
         return speaker
-
-    @contextmanager
-    def _opened(self, roster: Roster, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
-        ours = self._file.record.checksum
-        new = Record("roster", {}, {"system": {"fingerprint": ours}}, "", command="sjfa enrol") if making else None
-        with opened_roster(roster.path, writing, new) as file:
-            if (theirs := file.record.lineage["system"]["fingerprint"]) != ours:
-                sides = f"\n  {roster.path}: system {theirs}\n  {self._file.path}: system {ours}"
-                raise FileError(roster.path, f"belongs to another system; use that one, or enrol anew{sides}")
-            yield file
 
 
 def _seconds(speaker: Speaker) -> float:
