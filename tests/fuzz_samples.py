@@ -11,6 +11,7 @@ import kaldiio
 import numpy as np
 import soundfile
 from conftest import REPOSITORY, random_gmm, sjfa
+from encoding import encoded, voice
 
 from sjfa_tools.api import Roster, System
 from sjfa_tools.formats.audio.decoding import read_audio
@@ -150,6 +151,7 @@ TEXTS = {
     "test-conditions": ("id,condition\na,10s\nb,5.5S\nc,5.5s\n", conditions),
     "trial-conditions": ('m a 10s\nm b "land line"\nn a 5s\n', conditions),
     "speakers.csv": ('Title\nFile;Speaker ID;sex;set\na.wav;ann;f;dev\n"b;c.wav";bob\n# note\n', speaker_table),
+    "a.rttm": ("SPEAKER a 1 0.5 1.25 <NA> <NA> speech <NA> <NA>\nSPEAKER a 1 1 2 <NA> <NA> B <NA>\n", labels),
     "scores": ("m a 1.5\nm b -2e-1\nn a 0,5\n", scores),
     "nist-scores": ("1c n 1c m 1000 abcd a t 1.5\n1c n 1c f 1001 abce b f -0.5\n", scores),
     "alize-scores": ("M m 1 a 0 1.5 0.25\nM m 0 a 1.5 2 -1.0\nF n 0 b 0 2 -3.5\n", scores),
@@ -190,12 +192,18 @@ MIXTURES = {
     "binary.dubm": ("Kaldi mixture", False),
     "text.dubm": ("Kaldi mixture", True),
 }
+MEDIA = {
+    "a.m4a": ("ipod", "aac"),
+    "a.mp3": ("mp3", "libmp3lame"),
+    "a.webm": ("webm", "libopus"),
+    "a.opus": ("ogg", "libopus"),
+}
 ARCHIVES = {"plain.ark": {}, "text.ark": {"text": True}} | {f"{n}.ark": {"compression_method": n} for n in (2, 3, 5)}
 
 READERS = {name: read for name, (_, read) in TEXTS.items()} | {
     **dict.fromkeys(MIXTURES, converting("kaldi", "alize", "htk")),
     **dict.fromkeys([*ARCHIVES, "plain.htk", "compressed.htk", "4.prm", "3.prm", "text.prm"], features),
-    **dict.fromkeys(["a.wav", "float.wav", "a.flac", "a.sph", "ulaw.sph"], converting("wav")),
+    **dict.fromkeys(["a.wav", "float.wav", "a.flac", "a.sph", "ulaw.sph", *MEDIA], converting("wav")),
     **dict.fromkeys(["db.mat", "dt.mat", "matrix.npz"], converting("alize-dt")),
     **dict.fromkeys(["ubm", "tree-prior", "wmap"], converting("npz")),
     "features.npz": converting("htk", "kaldi"),
@@ -246,6 +254,8 @@ def write_samples():
     samples = random.integers(-9000, 9000, (100, 2), dtype=np.int16)
     for name, subtype in {"a.wav": "PCM_16", "a.flac": "PCM_16"}.items():
         soundfile.write(name, samples, 8000, subtype)
+    for name, form in MEDIA.items():
+        Path(name).write_bytes(encoded(voice(0.3, 8000), 8000, *form, fflags="+bitexact"))
     soundfile.write("float.wav", samples[:20] / 2**15, 8000, "FLOAT")
     for name, subtype in {"a.sph": "PCM_16", "ulaw.sph": "ULAW"}.items():
         soundfile.write(data := io.BytesIO(), samples, 8000, subtype, format="NIST")

@@ -48,7 +48,7 @@ class FileSettings(Settings):
         "none", "Read files without a header as 16-bit samples in this byte order.", choices=("none", "little", "big")
     )
     header_bytes: int = setting(0, "With --headerless, the bytes to pass over at the start.", high=1 << 30)
-    compress: bool = setting(False, "Store 16-bit values, HTK's _C.")
+    compress: bool = setting(False, "Store 16-bit values, HTK's _C. Kaldi reads these only after convert --to kaldi.")
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
     skip_failed: bool = setting(False, "Succeed without the recordings that give no features.")
     exclusive: bool = setting(False, "Remove the features that earlier runs made from other audio.")

@@ -8,13 +8,15 @@ from typing import IO
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio import containers, sphere
+from sjfa_tools.formats.audio import sphere
 from sjfa_tools.formats.audio.archives import archived_wave
+from sjfa_tools.formats.audio.containers import require_no_playlist
 from sjfa_tools.formats.audio.extents import joined_parts, wave_outruns_header
 from sjfa_tools.formats.audio.pipes import run_command
 from sjfa_tools.formats.audio.plain import decode_bare, decode_plain
 from sjfa_tools.formats.audio.recording import Recording, require_within_limit
 from sjfa_tools.formats.audio.sound import Decoded, Sound, in_sequence
+from sjfa_tools.formats.audio_marks import HEAD_BYTES, has_header, is_media
 
 _SPHERE_HEAD = 1 << 16
 _GLIMPSE_SECONDS = 0.01
@@ -67,8 +69,8 @@ def _decoded(source: Recording, max_rate: int) -> Decoded:
     with opened(source) as file:
         if not (start := _head(file)):
             raise SjfaError("cannot be read as audio: it is empty")
-        containers.require_no_playlist(start, source.path)
-        if source.declared.byte_order and not containers.has_header(start):
+        require_no_playlist(start, source.path)
+        if source.declared.byte_order and not has_header(start):
             return decode_bare(file, source.declared)
         parts: list[Decoded] = []
         try:
@@ -87,7 +89,7 @@ def _decoded_part(file: IO[bytes], path: Path | None, seconds: float, max_rate: 
         samples, header = sphere.decode_sphere(file.read())
         return Decoded.of(Sound.of(samples, header.rate), "NIST", header.coding + ",shorten" * header.shortened)
     outruns_header = wave_outruns_header(file, start)
-    if not (outruns_header or containers.is_media(start)):
+    if not (outruns_header or is_media(start)):
         file.seek(0)
         # libsndfile is quicker with a path, but would take any file that is named so for MP3.
         if plain := decode_plain(path if path and path.suffix.lower() != ".mp3" else file, seconds):
@@ -97,7 +99,7 @@ def _decoded_part(file: IO[bytes], path: Path | None, seconds: float, max_rate: 
     return decode_media(file, seconds, max_rate, ignore_length=outruns_header)
 
 
-def _head(file: IO[bytes], size: int = containers.HEAD_BYTES) -> bytes:
+def _head(file: IO[bytes], size: int = HEAD_BYTES) -> bytes:
     """The first bytes. The file is left at its start."""
     file.seek(0)
     start = file.read(size)

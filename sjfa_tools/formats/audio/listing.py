@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 
 from sjfa_tools.errors import FileError, SjfaError, located, some
-from sjfa_tools.formats.audio.containers import BARE_ENDINGS, HEAD_BYTES, is_recording, require_no_playlist
+from sjfa_tools.formats.audio.containers import BARE_ENDINGS, is_recording, require_no_playlist
 from sjfa_tools.formats.audio.decoding import read_rate
 from sjfa_tools.formats.audio.folders import Folder
 from sjfa_tools.formats.audio.pipes import parse_sph2pipe
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.segments import read_segments
 from sjfa_tools.formats.audio.streams import STANDARD_INPUT, buffered
+from sjfa_tools.formats.audio_marks import HEAD_BYTES
 from sjfa_tools.formats.names import as_id
 from sjfa_tools.formats.places import parsed_place
 from sjfa_tools.formats.reading import head

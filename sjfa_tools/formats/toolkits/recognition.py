@@ -1,10 +1,10 @@
 """The format of a file, told from its first bytes, since other toolkits' users choose their own endings."""
 
-import re
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from pathlib import Path
 
+from sjfa_tools.formats.audio_marks import has_audio_mark
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.stored.tensors import is_tensor_file
 from sjfa_tools.formats.toolkits.alize_gmm import is_raw_gmm, is_xml_gmm
@@ -20,18 +20,11 @@ FEATURE_FORMATS = "HTK features", "SPro features", "Kaldi archive"
 MIXTURE_FORMATS = "HTK MMF", "ALIZE RAW mixture", "ALIZE XML mixture", "Kaldi mixture"
 MATRIX_FORMATS = "ALIZE DB matrix", "ALIZE DT matrix"
 
-# Without these marks, some audio would pass for features. The last is a frame of MP3.
-_AUDIO_MARK = re.compile(
-    rb"(?:RIF[FX]|RF64).{4}WAVE|riff\.\x91|FORM.{4}AIF|(?:fLaC|OggS|caff|\.snd|ID3)[\0-\4\x80]"
-    rb"|\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\x10-\xef]",
-    re.DOTALL,
-)
-
 # Formats with a mark of their own come first; of the others, the more demanding.
 _TESTS: dict[str, Callable[[bytes], object]] = {
     "npz": lambda start: start.startswith(b"PK\3\4"),
     "SPHERE": lambda start: start.startswith(b"NIST_1A"),
-    "audio": _AUDIO_MARK.match,
+    "audio": has_audio_mark,
     "Kaldi mixture": is_kaldi_gmm,
     "ALIZE XML mixture": is_xml_gmm,
     "HTK MMF": is_mmf,
