@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, decisions, formats, lists, progressive, scale, stages, telephone
+from benchmarks import commands, decisions, formats, lists, media, progressive, scale, stages, telephone
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
 
@@ -13,6 +13,7 @@ STAGES = {
         *(
             stages.features,
             telephone.telephone,
+            media.media,
             stages.mixture,
             stages.subspaces,
             stages.likelihood_ratios,
