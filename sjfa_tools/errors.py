@@ -19,6 +19,10 @@ class FileError(SjfaError):
         return "{}: {}".format(*self.args)
 
 
+class UsageError(SjfaError):
+    """Options or settings that do not go together, whatever the input."""
+
+
 class NoSpeech(SjfaError):
     """Audio that was read, but is silent, shorter than a frame, or without speech."""
 

@@ -185,7 +185,6 @@ def test_a_missing_shard_is_named(work):
     ("line", "message"),
     [
         ("train-ubm feats new --gaussians 4096", "--gaussians"),
-        (f"score speakers stats {TRIALS} new --norm z", "--cohort"),
         (f"score speakers stats {TRIALS} new --method frames", "needs features"),
         (f"score speakers stats {TRIALS} new --method svm", "svm"),
         (f"score speakers stats {TRIALS} new --norm z --cohort stats-bg --by-gender corpus/dev", "gender"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import kaldiio
 import numpy as np
 import pytest
-from conftest import contents, converted, make, refused, relative_error, rows_in, sjfa, write_rows
+from conftest import contents, converted, refused, relative_error, rows_in, sjfa, write_rows
 from scipy.linalg import eigh, subspace_angles
 from scipy.stats import multivariate_normal
 
@@ -153,11 +153,10 @@ def test_what_ivectors_cannot_do_is_refused(ivectors):
         f"score speakers {TRIALS} out --method plda": "--method plda cannot score",
         f"score ivectors {TRIALS} out --norm s --cohort ivectors": "needs statistics or features",
         "convert ivectors out --to libsvm": "holds i-vectors; --to can be npz, kaldi",
-        "adapt extractor stats out --relevance 14": "--relevance does nothing",
-        "adapt extractor stats out --estimate jointly": "--estimate does nothing",
-        "adapt extractor stats out --sums": "--sums does nothing",
     }.items():
         assert message in refused(line)
+    for option in "--relevance 14", "--estimate jointly", "--sums":
+        assert refused(f"adapt extractor stats out {option}", status=2).startswith(f"{option.split()[0]} needs")
 
 
 def test_little_data_lowers_the_ranks_or_says_what_is_needed(work):
@@ -198,17 +197,6 @@ def test_a_cohort_of_one_is_refused(work):
     for norm in "z", "t", "zt", "tz", "s", "as":
         line = f"score speakers {TRIALS} out --norm {norm} --cohort stats-bg --cohort-list one"
         assert "at least two cohort recordings" in refused(line)
-
-
-def test_options_that_do_nothing_are_refused_if_typed_but_not_in_a_file(work):
-    for option in "--threshold 3.5", "--least-change 0", "--z-above 0.1", "--shift 0", "--trust-wmap", "--cohort-top 9":
-        assert f"{option.split()[0]} does nothing without" in refused(f"score speakers {TRIALS} out {option}")
-    Path("all.toml").write_text("[score]\nshift = 0\ncohort-top = 9\n[adapt]\nrelevance = 14\n")
-    make("scores.txt", "-C all.toml", to="again.txt")
-    assert contents("again.txt") == contents("scores.txt")
-    make("jfa", "--relevance 8", to="eight")
-    assert "has its own relevance factor, 8" in refused("adapt eight stats out --relevance 14")
-    sjfa("adapt eight stats out -C all.toml")
 
 
 def test_nap_finds_the_principal_components_within_speakers(random):

@@ -84,7 +84,7 @@ def test_each_system_gets_a_line(empty):
     lines = sjfa("eval key system.txt flat.txt --json").stdout.splitlines()
     assert [json.loads(line)["eer"] for line in lines] == [0.25, 0.5]
     table = sjfa("eval key system.txt flat.txt").stdout.splitlines()
-    assert [line.split()[:2] for line in table[1:]] == [["system", "25.00%"], ["flat", "50.00%"]]
+    assert [line.split()[:2] for line in table[1:-1]] == [["system", "25.00%"], ["flat", "50.00%"]]
 
 
 @pytest.mark.parametrize(("name", "start"), [("det.png", b"\x89PNG"), ("plots/det.pdf", b"%PDF")])

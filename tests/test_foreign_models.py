@@ -220,7 +220,7 @@ def test_sparse_libsvm_lines(empty):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("ubm new --to wav", "alize-xml"), ("ubm new --mask 0-3", "--mask"), ("ubm jfa --to sjfa", "jfa: exists")],
+    [("ubm new --to wav", "alize-xml"), ("ubm jfa --to sjfa", "jfa: exists")],
 )
 def test_what_cannot_be_converted_is_explained(work, line, message):
     assert message in refused(f"convert {line}")

@@ -69,7 +69,8 @@ def test_odd_ids_stay_text_and_inside_every_output(empty, random):
         **{f"stats-{to}": f"convert stats {{}} --to {to}" for to in ("npz", "alize-db")},
         **{f"speakers-{to}": f"convert speakers {{}} --to {to}" for to in ("libsvm", *mixtures)},
         **{f"back-{to}": f"convert speakers-{to} {{}} --to sjfa --ubm ubm" for to in ("libsvm", *mixtures)},
-        **{f"scores-{to}": f"convert scores {{}} --to {to} --gender m" for to in ("sjfa", "alize", "nist")},
+        **{f"scores-{to}": f"convert scores {{}} --to {to} --gender m" for to in ("alize", "nist")},
+        "scores-sjfa": "convert scores {} --to sjfa",
     }
     for output, line in lines.items():
         own = {output, f"{output}.ids", f".{output}.json"}

@@ -76,6 +76,6 @@ def test_the_table_has_no_actual_costs_for_scores_known_to_be_raw(work):
     assert ("actual" in alone, alone.count("Cllr")) == (False, 1)
     line = f"eval {key} scores.txt llr.txt foreign.txt"
     raw, *others = map(json.loads, sjfa(f"{line} --json").stdout.splitlines())
-    shown = [row.split()[4:6] for row in sjfa(line).stdout.splitlines()[1:]]
+    shown = [row.split()[4:6] for row in sjfa(line).stdout.splitlines()[1:-1]]
     assert shown == [["raw", "raw"], *([f"{each['act_dcf']:.4f}", f"{each['cllr']:.3f}"] for each in others)]
     assert raw["cllr"] == others[1]["cllr"] > others[0]["cllr"] >= raw["min_cllr"]

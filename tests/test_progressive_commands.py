@@ -120,8 +120,8 @@ def test_saved_models_serve_as_those_enrolled_on_the_same_recordings():
     ("options", "message"),
     [
         (f"--norm tza {COHORT}", "add --progressive"),
-        ("--save saved", "need --progressive"),
-        ("--history history", "need --progressive"),
+        ("--save saved", "needs --progressive"),
+        ("--history history", "needs --progressive"),
         (f"--progressive oracle --norm zt {COHORT}", "none, tz or tza"),
         ("--progressive oracle --method frames", "not --method frames"),
         ("--progressive oracle --norm tza", "--cohort"),
@@ -129,6 +129,17 @@ def test_saved_models_serve_as_those_enrolled_on_the_same_recordings():
         (f"--progressive unsupervised {COHORT}", "needs --wmap"),
         ("--progressive unsupervised --wmap wmap-speakers", "needs --cohort"),
         ("--progressive threshold", "needs --cohort"),
+        ("--progressive oracle --history out.txt", "a name of their own"),
+        ("--progressive oracle --history same --save same", "a name of their own"),
+    ],
+)
+def test_options_that_do_not_go_together_are_bad_usage(options, message):
+    assert message in refused(f"{SCORE} {options}", status=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
         (f"--progressive unsupervised --wmap ubm {COHORT}", "expected a WMAP"),
         (unsupervised("svms"), "another system's scores"),
         (f"{unsupervised('svms')} --trust-wmap", "another system's scores"),
@@ -139,8 +150,6 @@ def test_saved_models_serve_as_those_enrolled_on_the_same_recordings():
         ("--progressive oracle --save stats-bg", "stats-bg"),
         ("--progressive oracle --history trials", "trials"),
         ("--progressive oracle --history tz-svms.txt", "tz-svms.txt"),
-        ("--progressive oracle --history out.txt", "a name of their own"),
-        ("--progressive oracle --history same --save same", "a name of their own"),
     ],
 )
 def test_options_that_cannot_work_are_refused(options, message):
@@ -251,7 +260,7 @@ def test_eval_shows_published_rates_beside_the_systems_that_have_them():
     plain, beside = (
         [row.split() for row in sjfa(line + more).stdout.splitlines()] for more in ("", " --beside paper.toml")
     )
-    assert beside[1:] == [plain[1], [*plain[2][:4], "4.24%", "0.0199", *plain[2][4:]]]
+    assert beside[1:-1] == [plain[1], [*plain[2][:4], "4.24%", "0.0199", *plain[2][4:]]]
     without, published = map(json.loads, sjfa(f"{line} --beside paper.toml --json").stdout.splitlines())
     assert {name: published[name] for name in published.keys() - without.keys()} == {
         "published_eer": 0.0424,

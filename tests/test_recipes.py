@@ -97,7 +97,7 @@ def commands_in(text):
 
 def last_table(result):
     """The cells of the last table that a recipe printed, by system."""
-    rows = map(str.split, result.stdout.rpartition("\nsystem ")[2].splitlines()[1:])
+    rows = map(str.split, result.stdout.rpartition("\nsystem ")[2].partition("\nDCF with ")[0].splitlines()[1:])
     return {system: cells for system, *cells in rows}
 
 

@@ -38,7 +38,9 @@ def require_conditions(options, condition_of):
     assert found.keys() == {condition_of(*row[:2]) for row in rows_in("key")}
     for name, rates in found.items():
         write_rows("part", [row for row in rows_in("key") if condition_of(*row[:2]) == name])
-        assert {"system": "a", "file": "a.txt"} | rates == json.loads(sjfa("eval part a.txt --json").stdout)
+        assert {"system": "a", "file": "a.txt", "c_miss": 10, "c_fa": 1, "p_target": 0.01} | rates == json.loads(
+            sjfa("eval part a.txt --json").stdout
+        )
     return list(found)
 
 
@@ -62,7 +64,7 @@ def test_conditions_of_models_tests_and_trials(data):
 
 def test_a_condition_of_one_class_is_named_and_has_no_rates(data):
     result = sjfa("eval key a.txt --by data --by-side both")
-    rows = [line.split() for line in result.stdout.splitlines()[1:]]
+    rows = [line.split() for line in result.stdout.splitlines()[1:-1]]
     assert [row[0] for row in rows] == ["a", "f/f", "f/m", "m/f", "m/m"]
     assert rows[2][1:] == [*"------", "0", "24"]
     assert "no error rates for 'f/m', 'm/f'" in result.stderr
@@ -78,7 +80,6 @@ def test_a_condition_of_one_class_is_named_and_has_no_rates(data):
         ("m0 a\nm0 b", "", "line 2: the id 'm0' is already on line 1"),
         ("m0 u0-1 a", "", "line 2: the trial 'm0 u0-2' has no line"),
         ("m0 u0-1 a\nm0 u0-1 b", "", "already on line 1"),
-        ("m0 u0-1 a", "--by-side test", "leave out --by-side"),
         ("m0 very noisy", "", "keep those two columns alone"),
         ("", "", "is empty"),
     ],
@@ -118,7 +119,7 @@ def test_the_report_has_the_table_plots_and_worst_trials_and_names_stay_text(dat
     system = Path("a.txt").rename('<img src="x">[red]$y$é.txt')
     printed = sjfa("eval key --by list --report out/report.html", system).stdout.splitlines()
     page = Page("out/report.html")
-    assert page.rows[:4] == [re.split(" {3,}", line.strip()) for line in printed]
+    assert page.rows[:4] == [re.split(" {3,}", line.strip()) for line in printed[:-1]]
     assert [row[0] for row in page.rows[1:4]] == [system.stem, ODD[1], ODD[0]]
 
     ranked = sorted(zip(rows_in(system), rows_in("key"), strict=True), key=lambda pair: float(pair[0][2]))
@@ -139,7 +140,6 @@ def test_a_report_replaces_only_a_report(empty):
     Path("mine.html").write_text("<!DOCTYPE html>\n<html>")
     assert "exists and is not a report" in refused("eval labelled --report mine.html --det det.png")
     assert "must end in .html" in refused("eval labelled --report labelled")
-    assert "--by needs them" in refused("eval labelled --by labelled")
     sjfa("eval labelled --report out.html")
     sjfa("eval labelled --report out.html --c-miss 7")
     assert "A miss costs 7," in "".join(Page("out.html").texts)
@@ -148,7 +148,7 @@ def test_a_report_replaces_only_a_report(empty):
 def test_names_stay_text_in_plot_files(data):
     files = [shutil.copy("a.txt", f"{name}.txt") for name in [*ODD, "bell\a"]]
     result = sjfa("eval key --det det.svg", *files)
-    assert [line.split()[0] for line in result.stdout.splitlines()[1:]] == [*ODD, r"bell\x07"]
+    assert [line.split()[0] for line in result.stdout.splitlines()[1:-1]] == [*ODD, r"bell\x07"]
     assert ElementTree.parse("det.svg").getroot().tag.endswith("svg")
     assert result.stderr.count("font lacks some letters") == 1
     legend = det_figure(dict.fromkeys(ODD, Roc.of(np.ones(1), np.zeros(1))), Costs()).axes[0].get_legend()

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import REPOSITORY, contents, converted, invoke, make, refused, relative_error, run_program, sjfa
+from conftest import REPOSITORY, contents, converted, invoke, refused, relative_error, run_program, sjfa
 
 from sjfa_tools.stages.cluster import Slurm
 from sjfa_tools.stages.cluster_settings import SubmitSettings
@@ -223,8 +223,8 @@ def test_a_signal_ends_local_jobs_without_a_traceback(empty):
 
 
 def test_rounds_on_the_local_executor_train_the_same_ubm(work):
-    make("ubm", "--initial ubm", to="alone")
-    result = sjfa("submit --executor local --array 2 train-ubm feats-bg new --gaussians 8 --iterations 2 --initial ubm")
+    sjfa("train-ubm feats-bg alone --iterations 2 --initial ubm")
+    result = sjfa("submit --executor local --array 2 train-ubm feats-bg new --iterations 2 --initial ubm")
     assert result.stderr.count("sent the update") == 2
     assert relative_error(converted("new")["means"], converted("alone")["means"]) < 1e-5
 

@@ -2,6 +2,8 @@
 # The rows of the Structural JFA paper's table, each a GMM-SVM system. They are added to `systems`.
 
 row() { # MODEL [TREE OPTION...]: trains and scores one row of the table, after that of jfa
+  local reuse=(--reuse "$work/jfa/model")
+  case $1 in sp-*) reuse=() ;; esac # speaker priors train their own V and U
   stage 4 "$1"
   systems+=" $1-svm"
   model_file=$work/$1/model
@@ -9,7 +11,7 @@ row() { # MODEL [TREE OPTION...]: trains and scores one row of the table, after 
     train_model "$1"
   else
     run train-sjfa "$work/ubm" "$2" "$work/stats/background" "$corpus/background/utt2spk" "$model_file" \
-      --reuse "$work/jfa/model" "${@:3}"
+      "${@:3}" ${reuse[@]+"${reuse[@]}"}
   fi
   score_model "$1"
 }

@@ -4,9 +4,15 @@ from typing import Any
 import click
 
 from sjfa_tools.cli.common import PATH, command, job_option, paths
-from sjfa_tools.cli.typed import typed
+from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.factors.jfa import AdaptSettings
+from sjfa_tools.formats.lists.speakers import names_speakers
+from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.stages.adapt import adapt
+
+
+def _kind(model: Path) -> str:
+    return open_ubm(model, "model", "extractor").record.kind
 
 
 @command("adapt", AdaptSettings, example="jfa stats/dev speakers/dev --enrol data/dev/enrol")
@@ -16,8 +22,19 @@ from sjfa_tools.stages.adapt import adapt
 @click.option("--per-speaker", default=0, help="Most of one speaker of --only; 0 is all.")
 @click.option("--sums", is_flag=True, help="Keep the sums that score --progressive needs, as --enrol always does.")
 @job_option
+@needs("--only", "a run without --enrol, which chooses the recordings itself", lambda given: not given.enrol)
+@needs("--per-speaker", "--only, to name the speakers", lambda given: given.only)
+@needs("--per-speaker", "an --only with lines of 'id speaker'", lambda given: may_hold(given.only, names_speakers))
+@needs("--sums", "--estimate in-turn, since a joint estimate has no sums", lambda given: given.estimate == "in-turn")
+@needs("--sums", "a run without --enrol, which always keeps the sums", lambda given: not given.enrol)
+@needs("--estimate --sums", "a MODEL other than an i-vector model", lambda given: _kind(given.model) != "extractor")
+@needs(
+    "--relevance",
+    "a UBM as MODEL, since a trained model has its own relevance factor or none",
+    lambda given: _kind(given.model) == "ubm",
+)
 def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
     train-jfa or train-sjfa brings its own relevance factor. A model from train-ivectors gives i-vectors instead.
     """
-    adapt(model, stats, speakers, settings, typed=typed("relevance", "estimate"), **choice)
+    adapt(model, stats, speakers, settings, **choice)

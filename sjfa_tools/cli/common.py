@@ -16,7 +16,8 @@ import click
 from click.core import ParameterSource
 
 from sjfa_tools.cli import COMMANDS
-from sjfa_tools.errors import SjfaError, located, suggestion
+from sjfa_tools.cli.needs import needs_of, refuse_idle_options
+from sjfa_tools.errors import SjfaError, UsageError, located, suggestion
 from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
 from sjfa_tools.jobs import MOST_JOBS, Job
@@ -29,24 +30,20 @@ type Function = Callable[..., None]
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
-def paths(*names: str) -> Callable[[Function], Function]:
-    """Positional arguments that name files or folders."""
+def together(*declarations: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    """One decorator that does what these would do, written one above the other."""
 
     def declare(function: Function) -> Function:
-        for name in reversed(names):
-            function = click.argument(name, type=PATH)(function)
+        for declaration in reversed(declarations):
+            function = declaration(function)
         return function
 
     return declare
 
 
-def extraction_arguments(function: Function) -> Function:
-    """What the extract commands take besides settings. No file can turn on --run-pipes."""
-    labels_help = "Keep only labelled frames: an HTK MLF, a folder of ID.lab or ID.lbl, or one such file."
-    pipes_help = "Run the shell commands in a wav.scp. Plain calls of sph2pipe are understood without it."
-    function = click.option("--run-pipes", is_flag=True, help=pipes_help)(function)
-    function = click.option("--labels", type=PATH, metavar="FILE|FOLDER", help=labels_help)(function)
-    return paths("audio", "feats")(function)
+def paths(*names: str) -> Callable[[Function], Function]:
+    """Positional arguments that name files or folders."""
+    return together(*(click.argument(name, type=PATH) for name in names))
 
 
 def parsed_job(context: click.Context, option: click.Parameter, text: str | None) -> Job | None:
@@ -78,6 +75,7 @@ def command(
             with _plain_errors(), use_cores(jobs):
                 if settings:
                     arguments["settings"] = _settings(settings, arguments, config, table, htk_kind)
+                refuse_idle_options(needs_of(function), arguments)
                 function(**arguments)
 
         text = inspect.getdoc(function) or ""
@@ -150,6 +148,8 @@ def _log_to_standard_error(level: int) -> None:
 def _plain_errors() -> Iterator[None]:
     try:
         yield
+    except UsageError as error:
+        click.get_current_context().fail(str(error))
     except SjfaError as error:
         raise click.ClickException(str(error)) from None
     except FileNotFoundError as error:

@@ -1,11 +1,24 @@
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sjfa_tools.cli.common import PATH, command
-from sjfa_tools.stages.conversion.request import ConvertSettings
-from sjfa_tools.stages.convert import convert
+from sjfa_tools.cli.needs import needs
+from sjfa_tools.cli.shared_needs import kernel_needs
+from sjfa_tools.formats.toolkits.recognition import format_of
+from sjfa_tools.stages.conversion.request import ConvertSettings, Request
+from sjfa_tools.stages.convert import convert, convertible_contents
+
+
+def _holds(given: Any, *kinds: str) -> bool:
+    request = Request(**{field.name: getattr(given, field.name) for field in fields(Request)})
+    return convertible_contents(request) in kinds
+
+
+def _is_list(source: Path) -> bool:
+    return (source / "feats.scp").is_file() or format_of(source) == "text"
 
 
 @command("convert", ConvertSettings, example="data/prm feats --to htk --mask 0-18,20-50 --labels data/lbl")
@@ -13,13 +26,42 @@ from sjfa_tools.stages.convert import convert
 @click.argument("target", type=PATH, metavar="OUT")
 @click.option("--folder", type=PATH, help="Where the features of a list are.  [default: beside it, or here]")
 @click.option("--ending", help="Of the feature files to read, such as .norm.prm.  [default: a usual one]")
-@click.option("--labels", type=PATH, help="Keep the labelled frames: a label file, or a folder of them.")
+@click.option("--labels", type=PATH, help="Keep the labelled frames: a label file, an RTTM, or a folder of them.")
 @click.option("--ubm", type=PATH, help="The UBM or model with which mixtures or LIBSVM's vectors become speakers.")
 @click.option("--eigenvoices", type=PATH, help="ALIZE's V, with which a mixture becomes a model.")
 @click.option("--eigenchannels", type=PATH, help="ALIZE's U, likewise.")
 @click.option("--diagonal", type=PATH, help="ALIZE's D, likewise.  [default: that of relevance MAP]")
 @click.option("--data", type=PATH, help="The data folder that gives each model's gender, for results.")
 @click.option("--threshold-from", type=PATH, metavar="KEY", help="Let results decide at IN's minimum DCF on this key.")
+@needs("--mask --labels --label --folder --ending", "features as IN", lambda given: _holds(given, "features"))
+@needs("--label", "--labels", lambda given: given.labels)
+@needs("--folder", "a list of features as IN", lambda given: _is_list(given.source))
+@needs("--ending", "a folder or a list as IN", lambda given: given.source.is_dir() or _is_list(given.source))
+@needs(
+    "--eigenvoices --eigenchannels --diagonal",
+    "a mixture or a model as IN, --to sjfa and no --ubm",
+    lambda given: given.to == "sjfa" and _holds(given, "ubm", "model"),
+)
+@needs("--speaker-weight", "--eigenvoices", lambda given: given.eigenvoices)
+@needs(
+    "--ubm",
+    "mixtures or LIBSVM's vectors as IN, and --to sjfa",
+    lambda given: given.to == "sjfa" and _holds(given, "mixtures", "vectors"),
+)
+@needs(
+    "--data --gender --threshold --threshold-from",
+    "scores as IN, and --to nist or alize",
+    lambda given: given.to in ("nist", "alize") and _holds(given, "scores"),
+)
+@needs("--conditions --adaptation", "--to nist", lambda given: given.to == "nist")
+@needs("--data", "--gender auto", lambda given: given.gender == "auto")
+@needs("--threshold", "a run without --threshold-from", lambda given: not given.threshold_from)
+@needs(
+    "--unit-length --subspace-share",
+    "speakers as IN, and --to libsvm",
+    lambda given: given.to == "libsvm" and _holds(given, "speakers"),
+)
+@kernel_needs("source")
 def run(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
     """IN is known by its contents. Numbers convert to npz, and sjfa is our own format. The other choices are:
 

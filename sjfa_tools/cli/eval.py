@@ -4,8 +4,10 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
-from sjfa_tools.formats.lists.conditions import SIDES
-from sjfa_tools.formats.lists.results import score_layout
+from sjfa_tools.cli.needs import may_hold, needs
+from sjfa_tools.cli.shared_needs import require_scores
+from sjfa_tools.formats.lists.conditions import SIDES, lists_whole_trials
+from sjfa_tools.formats.lists.score_layouts import score_layout
 from sjfa_tools.formats.reports.rate_table import rate_lines
 from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_trend
 
@@ -27,6 +29,19 @@ from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_
 @click.option("--shift-plot", type=PATH, help="Draw how scores move as a model's trials arrive, in KEY's order.")
 @click.option("--beside", type=PATH, help="Published rates to show too: TOML, 'system = { eer = .., min-dcf = .. }'.")
 @click.option("--utt2spk", type=PATH, help="The tests' speakers, for --bootstrap.  [default: utt2spk beside KEY]")
+@needs("--confidence --seed --utt2spk", "--bootstrap", lambda given: given.bootstrap)
+@needs("--trend-label", "--trend", lambda given: given.trend)
+@needs("--by-side", "--by", lambda given: given.by)
+@needs(
+    "--by-side",
+    "a --by of 'id condition', since 'model id condition' is of whole trials",
+    lambda given: may_hold(given.by, lambda path: not lists_whole_trials(path)),
+)
+@needs(
+    "--by --bootstrap --shift-plot",
+    "scores that name their trials",
+    lambda given: may_hold(given.key, lambda path: "model" in score_layout(path)),
+)
 def run(
     key: Path,
     scores: tuple[Path, ...],
@@ -49,16 +64,14 @@ def run(
     Actual DCF and Cllr take scores as natural-log likelihood ratios. The table leaves them out, or says 'raw', for
     scores from 'score' that have not been through 'calibrate'. A data folder gives --by its genders.
 
-    SCORES may be NIST's or ALIZE's results. Scores that name no trials need no key: give one file of 'label score', or
-    a file of the targets' scores and one of the non-targets'.
+    SCORES may have the score first (VoxSRC), or be NIST's or ALIZE's results. Scores that carry their labels
+    (WeSpeaker, SpeechBrain, or 'label score') need no KEY: give one or more such files. Nor do a file of the targets'
+    scores and one of the non-targets'.
     """
-    if not scores and not (key.is_file() and "label" in score_layout(key)):
-        raise click.UsageError("Missing argument 'SCORES...'.")
+    require_scores(key, scores)
     plots = [path.resolve() for path in (det, trend, shift_plot) if path]
     if len(set(plots)) < len(plots):
         raise click.UsageError("each plot needs a name of its own")
-    if by_side and not by:
-        raise click.UsageError("--by-side needs --by")
     results = evaluate(key, scores, settings, det, utt2spk, by=by, by_side=by_side, beside=beside, report=report)
     if trend:
         plot_trend(results, trend, trend_label)

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from sjfa_tools.cli.common import command, extraction_arguments, job_option
+from sjfa_tools.cli.common import command, job_option
+from sjfa_tools.cli.extraction import extraction_arguments
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.stages.extract import PlpExtraction, extract
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.cli.needs import needs
 from sjfa_tools.stages.describe import describe, history_of
 from sjfa_tools.stages.tree import draw_tree
 
@@ -16,10 +17,11 @@ from sjfa_tools.stages.tree import draw_tree
 @click.option("--draw", type=PATH, help="Draw the tree of a tree file or a structural model in this picture.")
 @click.option("--stats", type=PATH, help="Colour the tree by the counts of a recording in these statistics.")
 @click.option("--recording", metavar="ID", help="That recording.  [default: the first]")
+@needs("--json --draw", "a run without --history", lambda given: not given.history)
+@needs("--stats --recording", "--draw", lambda given: given.draw)
+@needs("--recording", "--stats, the statistics that hold it", lambda given: given.stats)
 def run(file: Path, as_json: bool, history: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
     """FILE is any file or folder that a command reads or writes, ours or another toolkit's."""
-    if (stats or recording) and not draw:
-        raise click.UsageError("--stats and --recording need --draw")
     if history:
         click.echo(history_of(file), nl=False)
         return

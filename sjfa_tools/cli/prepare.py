@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from sjfa_tools.cli import COMMANDS
-from sjfa_tools.cli.common import PATH, Function, command, paths
-from sjfa_tools.corpora.folder import FolderSettings
+from sjfa_tools.cli.common import PATH, Function, command, paths, together
+from sjfa_tools.cli.needs import needs
+from sjfa_tools.corpora.folder import FolderSettings, list_collection
 from sjfa_tools.corpora.listing import ReleaseSettings
 from sjfa_tools.corpora.selection import SubsetSettings
 from sjfa_tools.corpora.sre04 import SRE04, Sre04Settings
@@ -55,12 +56,27 @@ def _named_lists(evaluation: Evaluation) -> Callable[[Function], Function]:
     options = {key.option: f"The key, in place of the newest {key.pattern}." for key in evaluation.keys} | _LISTS
     options |= _ERROR_LISTS if evaluation.has_error_lists else {}
 
-    def declare(function: Function) -> Function:
-        for option, text in reversed(options.items()):
-            function = click.option(option, type=PATH, multiple=True, metavar="FILE", help=text)(function)
-        return function
+    return together(
+        *(click.option(option, type=PATH, multiple=True, metavar="FILE", help=text) for option, text in options.items())
+    )
 
-    return declare
+
+def _sre_needs(evaluation: Evaluation) -> Callable[[Function], Function]:
+    """Training data is listed only from those lists that tell of its part."""
+    parts = {key.option: key.parts for key in evaluation.keys} | {"--train-list": ("train",)}
+    parts |= {"--model-errors": ("train",), "--segment-errors": ("test",)} if evaluation.has_error_lists else {}
+    parts |= {} if evaluation.key_has_types else {"--index": ("test",)}
+
+    def part_need(option: str, used_for: tuple[str, ...]) -> Callable[[Function], Function]:
+        what = f"--purpose evaluation, or --part {' or '.join(('all', *used_for))}"
+        return needs(option, what, lambda given: given.purpose == "evaluation" or given.part in ("all", *used_for))
+
+    of_trials = "--train --test --language --require-key --whole-index" + " --index" * evaluation.key_has_types
+    return together(
+        needs(of_trials, "--purpose evaluation", lambda given: given.purpose == "evaluation"),
+        needs("--part", "--purpose training", lambda given: given.purpose == "training"),
+        *(part_need(option, used_for) for option, used_for in parts.items()),
+    )
 
 
 def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, example: str) -> click.Command:
@@ -74,7 +90,7 @@ def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, exa
         "trials-english and trials-male."
     )
     declare = command(f"prepare sre{evaluation.year}", kind, example=example)
-    return declare(_release_arguments(_named_lists(evaluation)(sre)))
+    return declare(_release_arguments(_named_lists(evaluation)(_sre_needs(evaluation)(sre))))
 
 
 def _show(lines: list[str], even_if_quiet: bool = False) -> None:
@@ -82,8 +98,19 @@ def _show(lines: list[str], even_if_quiet: bool = False) -> None:
         click.echo("\n".join(lines))
 
 
+def _has_sets_to_fill(given: Any) -> bool:
+    if not given.source.is_file():
+        return True
+    log.disabled = True  # the work gives the table's warnings
+    try:
+        return not {"dev", "eval"} <= {*list_collection(given.source, given.settings).sets.values()}
+    finally:
+        log.disabled = False
+
+
 @command("prepare folder", FolderSettings, example="recordings corpus")
 @paths("source", "corpus")
+@needs("--trial-speakers", "a table that leaves dev or eval to be chosen", _has_sets_to_fill)
 def folder(source: Path, corpus: Path, settings: FolderSettings) -> None:
     """Make a corpus of your own recordings.
 
@@ -149,6 +176,8 @@ def combine(sources: Paths, out: Path, without_speakers_of: Paths, settings: Set
 @_without_speakers
 @click.option("--extracted", type=PATH, metavar="FEATS", help="Keep only the recordings that have features here.")
 @click.option("--allow-missing", is_flag=True, help="With --extracted, also drop trials that lack features.")
+@needs("--allow-missing", "--extracted", lambda given: given.extracted)
+@needs("--seed", "--count or --per-speaker", lambda given: given.count or given.per_speaker)
 def subset(data_dir: Path, out: Path, settings: SubsetSettings, **choice: Any) -> None:
     """Choose some recordings of a data folder.
 
@@ -170,17 +199,24 @@ def perturb(data_dir: Path, out: Path, speeds: str) -> None:
 
 @command("prepare check", example="corpus")
 @paths("corpus")
-@click.option("--allow-overlap", is_flag=True, help="Only warn of speakers and recordings that are in two sets.")
+@click.option(
+    "--allow-overlap",
+    is_flag=True,
+    help="Only warn of what is there twice, and of labels that contradict utt2spk or a chain of targets.",
+)
 def check(corpus: Path, allow_overlap: bool) -> None:
     """Check the lists of a corpus.
 
-    CORPUS holds background/, dev/ and eval/. Their lists must agree, and no speaker or recording may be in two.
+    CORPUS holds background/, dev/ and eval/. Their lists must agree. No speaker may be in two, and no recording may be
+    there twice, even as a copy. No trial may test a recording against itself, and no key may contradict itself or
+    utt2spk. Commands in a wav.scp are not run.
     """
     check_corpus(corpus, allow_overlap)
 
 
 @command("prepare synthetic", SyntheticSettings, example="corpus --speakers 60")
 @paths("corpus")
+@needs("--trial-speakers", "--no-audio-only", lambda given: not given.audio_only)
 def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
     """Synthesise a small corpus to try the commands on.
 

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from sjfa_tools.cli.common import PATH, command, job_option, paths
-from sjfa_tools.cli.typed import typed
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.cli.needs import needs
+from sjfa_tools.cli.shared_needs import cohort_needs
 from sjfa_tools.stages.progressive import ProgressiveFiles
-from sjfa_tools.stages.score import ScoreSettings, score
+from sjfa_tools.stages.score import ScoreSettings, score, scores_frames, uses_cohort
 
 
 @command(
@@ -33,16 +33,30 @@ from sjfa_tools.stages.score import ScoreSettings, score
 @click.option("--save", type=PATH, help="Write the adapted models to this folder; a later run can go on from it.")
 @click.option("--history", type=PATH, help="Write what went into each model, and with what weight, to this file.")
 @job_option
+@needs(
+    "--wmap --weigh-by --trust-wmap --least-change --prior",
+    "--progressive unsupervised",
+    lambda given: given.progressive == "unsupervised",
+)
+@needs("--wmap", "a run without --weigh-by, which gives the weights itself", lambda given: not given.weigh_by)
+@needs("--trust-wmap", "--wmap", lambda given: given.wmap)
+@needs("--prior", "--weigh-by, since a WMAP has its own prior", lambda given: given.weigh_by)
+@needs("--threshold", "--progressive threshold", lambda given: given.progressive == "threshold")
+@needs("--save --history --shift --z-above", "--progressive", lambda given: given.progressive != "none")
+@needs("--shift --z-above", "--norm tza", lambda given: given.norm == "tza")
+@needs("--cohort-top", "--norm as", lambda given: given.norm == "as")
+@needs("--cohort", "--norm", lambda given: uses_cohort(given.settings, given.weigh_by))
+@needs("--cohort-list --by-gender", "--norm and --cohort", lambda given: given.cohort)
+@cohort_needs
+@needs(
+    "--top",
+    "frame-by-frame scoring: speakers as MODELS, features as TESTS, and no --progressive or other --method",
+    lambda given: scores_frames(given.settings, given.models, given.tests),
+)
 def run(models: Path, tests: Path, trials: Path, scores: Path, settings: ScoreSettings, **options: Any) -> None:
     """MODELS are speakers or SVMs. TESTS are statistics or features; for SVMs, speakers will do too. TRIALS has lines
     of 'model id', whose labels only --progressive oracle uses. SCORES gets lines of 'model id score' in that order;
     '-' prints them. With --progressive that is also the order in time: a model scores a test, and then learns from it.
     """
-    if settings.progressive == "none" and (
-        idle := typed("threshold", "least_change", "z_above", "shift", "prior", "trust_wmap")
-    ):
-        raise SjfaError(f"{idle[0]} does nothing without --progressive; add that, or leave it out")
-    if settings.norm != "as" and typed("cohort_top"):
-        raise SjfaError("--cohort-top does nothing without --norm as; add that, or leave it out")
     files = ProgressiveFiles(**{field.name: options.pop(field.name) for field in fields(ProgressiveFiles)})
     score(models, tests, trials, scores, settings, progressive=files, **options)

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.cli.needs import needs
 from sjfa_tools.cli.training import in_turns
 from sjfa_tools.gmm.training import UbmSettings
 from sjfa_tools.stages.training import Turn
@@ -13,6 +14,13 @@ from sjfa_tools.stages.ubm import train_ubm
 @paths("feats", "ubm")
 @click.option("--initial", type=PATH, help="Go on from this UBM, at its size.")
 @in_turns
+@needs("--gaussians --split-iterations", "a run without --initial", lambda given: not given.initial)
+@needs("--split-iterations", "--gaussians of 2 or more", lambda given: given.gaussians > 1)
+@needs(
+    "--beam --variance-floor --seed",
+    "--iterations of 1 or more, or a run without --initial",
+    lambda given: given.iterations or not given.initial,
+)
 def run(feats: Path, ubm: Path, initial: Path | None, settings: UbmSettings, turn: Turn) -> bool:
     """Grows a diagonal Gaussian mixture by splitting, on a sample of FEATS, then runs EM over all of it."""
     return train_ubm(feats, ubm, settings, initial, turn)

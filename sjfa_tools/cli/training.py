@@ -1,4 +1,4 @@
-"""The options with which jobs share a training command."""
+"""What the training commands share: the options for jobs, and what JFA's options need."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from sjfa_tools.cli.common import Function, parsed_job
+from sjfa_tools.cli.common import Function, parsed_job, together
+from sjfa_tools.cli.needs import needs
 from sjfa_tools.jobs import Job
 from sjfa_tools.stages.training import Turn
 
@@ -16,6 +17,7 @@ def in_turns(train: Callable[..., bool]) -> Function:
 
     @click.option("--job", metavar="K/N", callback=parsed_job, help="Only accumulate share K of the next iteration.")
     @click.option("--update", is_flag=True, help="Only add up the jobs' shares; print 'finished' or 'unfinished'.")
+    @needs("--job", "a run without --update, which comes after all the jobs", lambda given: not given.update)
     @wraps(train)
     def run(job: Job | None, update: bool, **arguments: Any) -> None:
         finished = train(turn=Turn(job, update), **arguments)
@@ -23,3 +25,24 @@ def in_turns(train: Callable[..., bool]) -> Function:
             click.echo("finished" if finished else "unfinished")
 
     return run
+
+
+def _has_node_matrices(given: Any) -> bool:
+    return getattr(given, "variant", "") == "speaker-priors"
+
+
+jfa_needs = together(
+    needs("--speaker-weight", "--speaker-rank of 1 or more", lambda given: given.speaker_rank),
+    needs(
+        "--seed",
+        "--speaker-rank or --session-rank of 1 or more",
+        lambda given: given.speaker_rank or given.session_rank or _has_node_matrices(given),
+    ),
+    needs(
+        "--order",
+        "--session-rank of 1 or more, and either --speaker-rank of 1 or more or --diagonal em",
+        lambda given: (
+            (given.session_rank and (given.speaker_rank or given.diagonal == "em")) or _has_node_matrices(given)
+        ),
+    ),
+)

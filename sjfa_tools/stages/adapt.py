@@ -1,12 +1,13 @@
 """Statistics to speaker models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.errors import UsageError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.lists.speakers import read_enrolment, read_selection
@@ -18,6 +19,7 @@ from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import done
+from sjfa_tools.stages.audio_files import audio_files, note_features
 
 type Estimate = Callable[[Statistics, np.ndarray], Arrays]  # from recordings, and how many each speaker has
 
@@ -32,28 +34,24 @@ def adapt(
     per_speaker: int = 0,
     sums: bool = False,
     job: Job | None = None,
-    typed: Sequence[str] = (),
 ) -> None:
     """One speaker for each model of the enrolment list, or else for each recording, or for those that `only` lists.
 
     With `enrol` or `sums`, speakers that are estimated in turn keep the sums that progressive adaptation adds to.
-    Those of `only` keep their speakers' numbers, for NAP. The `typed` options are refused if the model ignores them.
+    Those of `only` keep their speakers' numbers, for NAP.
     """
     jointly = settings.estimate == "jointly"
-    if sums and jointly:
-        raise SjfaError("--sums needs --estimate in-turn, since a joint estimate cannot be made from running sums")
-    if enrol and only:
-        raise SjfaError("--only cannot go with --enrol, which chooses the recordings itself")
-    if per_speaker < 0 or (per_speaker and not only):
-        raise SjfaError("--per-speaker needs a positive number, and --only to name the speakers")
+    if per_speaker < 0:
+        raise UsageError(f"--per-speaker must be at least 0, not {per_speaker}")
     model_file, statistics = open_ubm(model, "model", "extractor"), Shards(stats, "statistics")
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
-    used = _used(model_file, settings, [*typed, *["--sums"] * sums])
+    used = _used(model_file, settings)
     enrolment, numbers = {name: [row] for row, name in enumerate(statistics.ids)}, []
+    files = partial(audio_files, statistics)
     if enrol:
-        enrolment = read_enrolment(enrol, statistics.ids, stats)
+        enrolment = read_enrolment(enrol, statistics.ids, stats, files)
     elif only:
-        chosen, speaker_of = read_selection(only, statistics.ids, stats, per_speaker)
+        chosen, speaker_of = read_selection(only, statistics.ids, stats, per_speaker, files)
         enrolment = {statistics.ids[row]: [row] for row in chosen}
         numbers = np.unique([speaker_of[row] for row in chosen], return_inverse=True)[1].tolist()
 
@@ -61,6 +59,7 @@ def adapt(
     sums = used["estimate"] == "in-turn" and (sums or bool(enrol))
     inputs = statistics.fingerprint, list(enrolment.items()), numbers
     record = Record.of("speakers", used, lineage, *inputs, sums=sums, numbered=bool(only))
+    note_features(record, statistics, speakers)
     if shards_are_current(speakers, record, model_file, job):
         return
     is_extractor, groups = model_file.record.kind == "extractor", list(enrolment.values())
@@ -78,16 +77,11 @@ def adapt(
     done(speakers, f"{len(groups):,} speakers from {sum(map(len, groups)):,} recordings", job)
 
 
-def _used(model: TensorFile, settings: AdaptSettings, typed: Sequence[str]) -> dict[str, Any]:
+def _used(model: TensorFile, settings: AdaptSettings) -> dict[str, Any]:
     """The settings that hold with this model."""
     if model.record.kind == "extractor":
-        if typed:
-            raise FileError(model.path, f"is an i-vector model, for which {typed[0]} does nothing; leave it out")
         return {"estimate": IVECTOR_ESTIMATE}
-    relevance = model.record.settings.get("relevance", settings.relevance)
-    if settings.relevance != relevance and ("--relevance" in typed or settings.relevance != AdaptSettings.relevance):
-        raise FileError(model.path, f"has its own relevance factor, {relevance:g}; set --relevance when training it")
-    return settings.table() | {"relevance": relevance}
+    return settings.table() | {"relevance": model.record.settings.get("relevance", settings.relevance)}
 
 
 def _supervectors(file: TensorFile, relevance: float, jointly: bool, sums: bool) -> Estimate:

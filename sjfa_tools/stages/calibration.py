@@ -10,9 +10,9 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.evaluation.calibration import fit_calibration
-from sjfa_tools.formats.lists.results import Results, in_key_order
+from sjfa_tools.formats.lists.results import Results, in_key_order, read_key, score_files
 from sjfa_tools.formats.lists.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
-from sjfa_tools.formats.lists.trials import Trials, read_trials
+from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.stored.calibration import calibration_arrays, read_calibration, system_entry
 from sjfa_tools.formats.stored.record import Lineage, Record, file_digest, require_together
 from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
@@ -33,7 +33,7 @@ class CalibrationSettings(Settings):
 
 def train_calibration(key: Path, scores: Sequence[Path], calibration: Path, settings: CalibrationSettings) -> None:
     """Fit a weight for each score file, and an offset. The file remembers the systems that made the scores."""
-    trials = read_trials(key)
+    trials, scores = read_key(key), score_files(key, scores)
     labels, values = trials.labels(), np.array([in_key_order(trials, Results(path)) for path in scores])
     counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
     systems = [system_entry(path, score_record(path)) for path in scores]
@@ -75,7 +75,7 @@ def calibrate(calibration: Path, scores: Sequence[Path], output: Path, trust_sco
     if not np.isfinite(ratios).all():
         raise trials.table.error(int(np.argmin(np.isfinite(ratios))), "this trial's score is too large to calibrate")
     if output == Path("-"):
-        sys.stdout.write(score_lines(trials, ratios))
+        sys.stdout.write(score_lines(output, trials, ratios))
     else:
         output.unlink(missing_ok=True)  # if it outlived its record, a rerun would not dare to replace it
         write_scores(output, record, trials, ratios)
@@ -128,8 +128,8 @@ def _identity(system: dict[str, Any]) -> Lineage:
 
 def _of_same_trials(first: Trials, path: Path) -> np.ndarray:
     other = Results(path).trials()
-    rows = first.rows_in(other)
-    for one, found, lacking in (first, rows, other), (other, other.rows_in(first), first):
+    rows = first.rows_by_path_in(other)
+    for one, found, lacking in (first, rows, other), (other, other.rows_by_path_in(first), first):
         if len(missing := np.flatnonzero(found < 0)):
             cause = f"the trial '{one.names[missing[0]]}' has no score in {lacking.table.path}"
             count = f"({len(missing):,} of {len(one):,} have none)"

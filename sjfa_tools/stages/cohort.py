@@ -1,21 +1,36 @@
 """Choosing the cohort for score normalisation: by list, by speaker and by gender."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.speakers import read_selection
+from sjfa_tools.errors import FileError, located
+from sjfa_tools.formats.lists.paths import matching_ids
+from sjfa_tools.formats.lists.speakers import read_genders, read_selection
 from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.scoring.normalisation import Cohort
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.stages.audio_files import audio_files
 from sjfa_tools.stages.systems import Recordings, System
 
 
 @dataclass(frozen=True, kw_only=True)
 class CohortSettings(Settings):
     cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
+
+
+def genders_by_id(folders: Sequence[Path], sources: Sequence[Recordings]) -> dict[str, str]:
+    """The genders in data folders, also under the ids of those recordings of the sources that they list by path."""
+    genders = {name: gender for folder in folders for name, gender in read_genders(folder).items()}
+    unlisted = [name for source in sources for names in source.recordings for name in names if name not in genders]
+    if not (genders and unlisted):
+        return genders
+    with located("--by-gender"):
+        paths = matching_ids(dict.fromkeys(unlisted), list(genders), {}, Path())
+    return genders | {name: genders[path] for name, path in paths.items()}
 
 
 def gender_of(source: Recordings, row: int, genders: dict[str, str]) -> str:
@@ -37,7 +52,8 @@ class Members:
     def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> Members:
         """Without a list, every row is a member and a speaker of its own."""
         if listing:
-            return cls(source, *read_selection(listing, source.ids, source.path, per_speaker))
+            files = partial(audio_files, source)
+            return cls(source, *read_selection(listing, source.ids, source.path, per_speaker, files))
         return cls(source, list(range(len(source))), dict(enumerate(source.ids)))
 
     def described(self) -> dict[str, int | str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sjfa_tools.errors import FileError
 from sjfa_tools.formats.contents import contents_of
+from sjfa_tools.formats.text.spreadsheets import is_spreadsheet
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.progress import log
 from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers
@@ -43,31 +44,29 @@ _IN_NPZ = {
     "matrix": {"matrix"},
     "vectors": {"vectors"},
 }
-# Options that would otherwise be ignored: the contents that each is for, and any formats that it is limited to.
-_USES = {
-    **dict.fromkeys(["mask", "labels", "folder", "ending"], (("features",), ())),
-    **dict.fromkeys(["eigenvoices", "eigenchannels", "diagonal"], (("ubm", "model"), ("sjfa",))),
-    "ubm": (("mixtures", "vectors"), ("sjfa",)),
-    "data": (("scores",), ("nist", "alize")),
-}
 
 
 def convert(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
     """The companions are the further inputs that `Request` lists."""
     request = Request(source, target, settings, **companions)
-    contents = _contents(request)
-    if settings.to not in (writers := _WRITERS.get(contents, {})):
-        if not writers:
-            raise FileError(source, "is of no format that convert reads; check the path and the order of the arguments")
-        choices = ", ".join(writers)
-        raise FileError(source, f"holds {_SAID.get(contents, contents)}; --to can be {choices}, but not {settings.to}")
-    given = companions | {"mask": settings.mask != ConvertSettings.mask}
-    for name, (kinds, formats) in _USES.items():
-        if given.get(name) and not (contents in kinds and settings.to in (formats or writers)):
-            found = _SAID.get(contents, contents)
-            raise FileError(source, f"holds {found}, for which --{name} does nothing with --to {settings.to}")
-    writers[settings.to](request)
+    contents = convertible_contents(request)
+    if is_spreadsheet(target) and not (contents in ("scores", "text") and settings.to == "sjfa"):
+        remedy = "choose another ending or, for scores and trials, give --to sjfa"
+        raise FileError(target, f"is named as a spreadsheet, which --to {settings.to} does not write; {remedy}")
+    _WRITERS[contents][settings.to](request)
     log.info("%s: %s from %s", target, settings.to, source)
+
+
+def convertible_contents(request: Request) -> str:
+    """What the input holds, if that can be written in the format asked for."""
+    contents = _contents(request)
+    if not (writers := _WRITERS.get(contents)):
+        cause = "is of no format that convert reads; check the path and the order of the arguments"
+        raise FileError(request.source, cause)
+    if request.to not in writers:
+        found = _SAID.get(contents, contents)
+        raise FileError(request.source, f"holds {found}; --to can be {', '.join(writers)}, but not {request.to}")
+    return contents
 
 
 def _contents(request: Request) -> str:

@@ -1,8 +1,9 @@
 """A key and score files to error rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
 from sjfa_tools.evaluation.rates import Costs, Ranking
 from sjfa_tools.formats.lists.conditions import read_conditions
 from sjfa_tools.formats.lists.ids import rows_of
-from sjfa_tools.formats.lists.results import Results, in_key_order, score_layout
+from sjfa_tools.formats.lists.results import Results, in_key_order, read_key, score_files
+from sjfa_tools.formats.lists.score_layouts import has_labels, score_layout
 from sjfa_tools.formats.lists.speakers import read_utt2spk
-from sjfa_tools.formats.lists.trials import Trials, read_trials
+from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.names import printable
 from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
 from sjfa_tools.formats.reports.rate_table import Result
@@ -27,6 +29,18 @@ _RATES = "eer", "min_dcf", "min_dcf_norm", "min_dcf_threshold", "act_dcf", "act_
 @dataclass(frozen=True, kw_only=True)
 class EvalSettings(BootstrapSettings, Costs):
     pass
+
+
+class _Key(NamedTuple):
+    path: Path
+    trials: Trials | None  # None for scores that name no trials
+    labels: np.ndarray
+
+
+class _System(NamedTuple):
+    path: Path
+    key: _Key
+    scores: np.ndarray  # in the key's order
 
 
 def evaluate(
@@ -45,33 +59,27 @@ def evaluate(
 
     With a bootstrap, each also gets intervals, and its relative change from the first file. With `by`, it gets the
     rates of each of its `conditions`, which are None where a condition lacks a class.
+    `key` may be scores that carry their labels, which are then the first system's.
     """
-    trials = read_trials(key) if "model" in score_layout(key) else None
-    if trials:
-        labels = trials.labels()
-        systems = [in_key_order(trials, Results(path)) for path in scores]
-    elif settings.bootstrap or by:
-        raise FileError(key, f"names no trials, and {'--by needs them' if by else 'a bootstrap needs their speakers'}")
-    else:
-        labels, values = _without_trials(key, scores)
-        scores, systems = [key], [values]
-    conditions = read_conditions(by, trials, by_side) if by and trials else {}
-    with located(key):
-        rankings = [Ranking(values[labels], values[~labels]) for values in systems]
-    results = []
-    for name, path, values, ranking in zip(_system_names(scores), scores, systems, rankings, strict=True):
-        results.append({"system": name, "file": str(path)} | _rates(values, labels, settings, ranking))
-        if conditions:
-            parts = {condition: _rates(values[rows], labels[rows], settings) for condition, rows in conditions.items()}
+    systems = _read_systems(key, scores)
+    if settings.bootstrap or report:
+        _require_one_key(systems, "--report" if report else "--bootstrap")
+    first, costs = systems[0].key, {field.name: getattr(settings, field.name) for field in fields(Costs)}
+    keys = {system.key.path: system.key for system in systems}
+    conditions = {path: _conditions(each, by, by_side) for path, each in keys.items()}
+    results, rankings = [], []
+    for name, (path, (key_path, _, labels), values) in zip(_system_names(systems), systems, strict=True):
+        with located(key_path):
+            rankings.append(Ranking(values[labels], values[~labels]))
+        results.append({"system": name, "file": str(path)} | _rates(values, labels, settings, rankings[-1]) | costs)
+        if groups := conditions[key_path].items():
+            parts = {condition: _rates(values[rows], labels[rows], settings) for condition, rows in groups}
             results[-1]["conditions"] = parts
-    if lacking := [f"'{name}'" for name, rows in conditions.items() if labels[rows].all() or not labels[rows].any()]:
-        log.warning("%s: there are no error rates for %s, whose trials are all of one class", by, some(lacking))
-    if trials and settings.bootstrap:
-        speakers = _speakers(trials, labels, utt2spk or key.with_name("utt2spk"))
+    if settings.bootstrap and first.trials:
+        speakers = _speakers(first.trials, first.labels, utt2spk or key.with_name("utt2spk"))
         with located(key):
-            _add_intervals(
-                results, resampled_rates(rankings, labels, speakers, settings, settings), settings.confidence
-            )
+            resampled = resampled_rates(rankings, first.labels, speakers, settings, settings)
+            _add_intervals(results, resampled, settings.confidence)
     if beside:
         add_published(results, beside)
     if det:
@@ -81,14 +89,44 @@ def evaluate(
         from sjfa_tools.stages.report import Report
 
         prepare_page(report)
-        curves = [ranking.plain_roc() for ranking in rankings]
-        Report(key, trials, labels, conditions, settings, settings.confidence).write(report, results, systems, curves)
+        page = Report(key, first.trials, first.labels, conditions[first.path], settings, settings.confidence)
+        page.write(report, results, [each.scores for each in systems], [ranking.plain_roc() for ranking in rankings])
     if det:
         from sjfa_tools.evaluation.det import det_figure
 
         named = {result["system"]: ranking.plain_roc() for result, ranking in zip(results, rankings, strict=True)}
         write_plot(det, det_figure(named, settings))
     return results
+
+
+def _read_systems(key: Path, scores: Sequence[Path]) -> list[_System]:
+    """Without a key, each file that carries labels is judged on its own trials, and any other on the first's."""
+    if "model" not in score_layout(key):
+        return _without_trials(key, scores)
+    trials, paths = read_key(key), score_files(key, scores)
+    first, is_keyless, systems = _Key(key, trials, trials.labels()), has_labels(key), []
+    for path in paths:
+        results = Results(path)
+        own = results.key() if is_keyless and path != key and {"model", "label"} <= {*results.fields} else trials
+        if own is trials or (len(own) == len(trials) and trials.rows_by_path_in(own).min() >= 0):
+            systems.append(_System(path, first, in_key_order(trials, results)))
+        else:
+            systems.append(_System(path, _Key(path, own, own.labels()), results.numbers("score")))
+    return systems
+
+
+def _require_one_key(systems: Sequence[_System], option: str) -> None:
+    if other := next((system for system in systems if system.key is not systems[0].key), None):
+        cause = f"has other trials than {systems[0].key.path}, and {option} compares systems on the same ones"
+        raise FileError(other.path, f"{cause}; give a key first, or one file at a time")
+
+
+def _conditions(key: _Key, by: Path | None, side: str | None) -> dict[str, np.ndarray]:
+    conditions = read_conditions(by, key.trials, side) if by and key.trials else {}
+    labels = {name: key.labels[rows] for name, rows in conditions.items()}
+    if lacking := [f"'{name}'" for name, own in labels.items() if own.all() or not own.any()]:
+        log.warning("%s: there are no error rates for %s, whose trials are all of one class", by, some(lacking))
+    return conditions
 
 
 def _rates(scores: np.ndarray, labels: np.ndarray, costs: Costs, ranking: Ranking | None = None) -> Result:
@@ -108,12 +146,14 @@ def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:
     """Plot each file's scores against the number of trials that came before in the key, for the same model."""
     from sjfa_tools.evaluation.shift import shift_figure
 
-    trials = read_trials(key)
     with silenced():  # evaluate has said what there is to say of these files
-        values = [in_key_order(trials, Results(path)) for path in scores]
-    systems = dict(zip(_system_names(scores), values, strict=True))
+        systems = _read_systems(key, scores)
+    _require_one_key(systems, "--shift-plot")
+    _, trials, labels = systems[0].key
+    assert trials
+    named = {name: system.scores for name, system in zip(_system_names(systems), systems, strict=True)}
     prepare_plot(plot)
-    write_plot(plot, shift_figure(systems, trials.labels(), trials.models.texts()))
+    write_plot(plot, shift_figure(named, labels, trials.models.texts()))
 
 
 def add_published(results: Sequence[Result], published: Path) -> None:
@@ -147,8 +187,9 @@ def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
     write_plot(plot, trend_figure(systems, label))
 
 
-def _system_names(paths: Sequence[Path]) -> list[str]:
+def _system_names(systems: Sequence[_System]) -> list[str]:
     """The shortest of three forms of name that tells the files apart."""
+    paths = [system.path for system in systems]
     forms = [path.stem for path in paths], [f"{path.parent.name}/{path.stem}" for path in paths]
     shortest = next((names for names in forms if len(set(names)) == len(names)), [str(path) for path in paths])
     return list(map(printable, shortest))
@@ -180,14 +221,16 @@ def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
     return np.unique(names, return_inverse=True)[1].reshape(2, -1)
 
 
-def _without_trials(key: Path, scores: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and scores from one file that has both, or from a column of targets' scores and one of non-targets'."""
-    first, *others = map(Results, [key, *scores])
-    if "label" in first.fields and not others:
-        return first.labels(), first.numbers("score")
-    if [file.layout for file in (first, *others)] != ["score", "score"]:
-        remedy = "give lines of 'label score' alone, or the targets' scores and then the non-targets'"
+def _without_trials(key: Path, scores: Sequence[Path]) -> list[_System]:
+    """Files that each have labels and scores, or a column of targets' scores and one of non-targets'."""
+    files = [Results(path) for path in (key, *scores)]
+    if all("label" in file.fields and "model" not in file.fields for file in files):
+        keys = [_Key(file.table.path, None, file.labels()) for file in files]
+        return [_System(own.path, own, file.numbers("score")) for own, file in zip(keys, files, strict=True)]
+    if [file.layout for file in files] != ["score", "score"]:
+        remedy = "give only files of 'label score', or the targets' scores and then the non-targets'"
         raise FileError(key, f"holds scores that name no trials; {remedy}")
-    targets, nontargets = first.numbers("score"), others[0].numbers("score")
+    targets, nontargets = (file.numbers("score") for file in files)
     log.info("%s: taken as the targets' scores, and %s as the non-targets'", key, scores[0])
-    return np.repeat([True, False], [len(targets), len(nontargets)]), np.concatenate([targets, nontargets])
+    labels = np.repeat([True, False], [len(targets), len(nontargets)])
+    return [_System(key, _Key(key, None, labels), np.concatenate([targets, nontargets]))]

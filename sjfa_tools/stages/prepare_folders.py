@@ -6,13 +6,15 @@ from typing import Any
 
 from sjfa_tools.corpora.selection import SubsetSettings, combined, subset
 from sjfa_tools.corpora.speeds import parse_speeds, perturbed
-from sjfa_tools.errors import FileError
+from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.lists.data_folder import DataFolder, read_data_folder, write_data_folder
+from sjfa_tools.formats.lists.paths import matching_ids
 from sjfa_tools.formats.lists.speakers import read_utt2spk
 from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.progress import log, up_to_date
+from sjfa_tools.stages.audio_files import audio_files
 
 
 def prepare_combined(sources: Sequence[Path], out: Path, without_speakers_of: Sequence[Path] = ()) -> list[str]:
@@ -32,7 +34,7 @@ def prepare_subset(
 ) -> list[str]:
     folder, notes = _without_speakers(read_data_folder(source), without_speakers_of)
     if extracted:
-        whole, folder = folder, folder.keeping(set(Features(extracted).ids))
+        whole, folder = folder, folder.keeping(_with_features(folder, source / "utt2spk", Features(extracted)))
         notes.append(f"left out: {len(whole.speakers) - len(folder.speakers):,} recordings without features")
         if lost := len(whole.trials.get("trials", [])) - len(folder.trials.get("trials", [])):
             cause = f"has no features for {lost:,} trials of {source / 'trials'}"
@@ -55,6 +57,13 @@ def prepare_perturbed(source: Path, out: Path, speeds: str) -> list[str]:
     folder = perturbed(dict(zip(utt2spk.column(0), utt2spk.column(1), strict=True)), parse_speeds(speeds))
     _write(out, folder, {"speeds": speeds}, [source])
     return folder.counts()
+
+
+def _with_features(folder: DataFolder, utt2spk: Path, features: Features) -> set[str]:
+    if folder.audio:  # its ids are those that extraction keeps
+        return set(features.ids)
+    with located(utt2spk):
+        return set(matching_ids(folder.speakers, features.ids, audio_files(features), utt2spk))
 
 
 def _without_speakers(folder: DataFolder, others: Sequence[Path]) -> tuple[DataFolder, list[str]]:

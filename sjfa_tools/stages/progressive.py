@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.errors import FileError, SjfaError, UsageError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.formats.lists.history import Met, history_lines, is_history
 from sjfa_tools.formats.lists.results import Results, in_key_order
@@ -24,6 +24,7 @@ from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
 from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
+from sjfa_tools.stages.audio_files import note_features
 from sjfa_tools.stages.systems import LinearSystem, Recordings
 
 _TRIALS_AT_ONCE = 2048  # in one piece of parallel work
@@ -41,17 +42,26 @@ class ProgressiveFiles:
 
 
 class Adaptation:
-    """One run of progressive adaptation. `cohort` is the fingerprint of the cohort under tza, and otherwise empty."""
+    """One run of progressive adaptation. `cohort` is the fingerprint of the cohort under tza, and otherwise empty.
+
+    The trials are given as they are `listed`, perhaps by path, and under their ids.
+    """
 
     def __init__(
-        self, models: Shards, trials: Trials, settings: ProgressiveSettings, files: ProgressiveFiles, cohort: str
+        self,
+        models: Shards,
+        listed: Trials,
+        trials: Trials,
+        settings: ProgressiveSettings,
+        files: ProgressiveFiles,
+        cohort: str,
     ) -> None:
         _require_sums(models)
         require_new_tests(models, trials, models.recordings)
         self.models, self.trials, self.settings, self.files, self._cohort = models, trials, settings, files, cohort
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
         self._weights_of = read_wmap(self._wmap) if self._wmap else None
-        self._given = _given_weights(trials, settings, files.weigh_by)
+        self._given = _given_weights(listed, settings, files.weigh_by)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._given.tolist()
         self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
         self._adapted: Learners | None = None
@@ -75,9 +85,9 @@ class Adaptation:
         save, history = self.files.save, self.files.history
         outputs = [path.resolve() for path in (output, save, history) if path]
         if len(set(outputs)) < len(outputs):
-            raise SjfaError("SCORES, --save and --history each need a name of their own")
+            raise UsageError("SCORES, --save and --history each need a name of their own")
         if Path("-") in (save, history):
-            raise SjfaError("--save and --history need a name, not '-'; info --history prints that of saved models")
+            raise UsageError("--save and --history need a name, not '-'; info --history prints that of saved models")
         if history:
             prepare_output(history, "a history", is_history, inputs)
         if not save:
@@ -92,6 +102,7 @@ class Adaptation:
             raise FileError(save, "is an input too; save to another folder, so that a failed run loses nothing")
         stored = self.models.record
         self._record = Record.of(stored.kind, stored.settings, stored.lineage, scores.stamp, **details)
+        note_features(self._record, self.models, save)
         return shards_are_current(save, self._record, self.models.model_file()) and not history
 
     def scored(
@@ -146,7 +157,8 @@ class Adaptation:
                 histories=histories,
             )
         if self.files.history:
-            write_text(self.files.history, "".join(history_lines(models.ids, models.recordings, histories)))
+            lines = history_lines(models.ids, models.recordings, histories, self.files.history)
+            write_text(self.files.history, "".join(lines))
 
     def summary(self) -> str:
         weights = self._outcome.weights

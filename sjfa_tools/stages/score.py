@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError, located
+from sjfa_tools.errors import FileError, UsageError, located
 from sjfa_tools.formats.lists.ids import rows_of
 from sjfa_tools.formats.lists.scores import (
     gathered_scores,
@@ -18,18 +19,18 @@ from sjfa_tools.formats.lists.scores import (
     scores_are_current,
     write_scores,
 )
-from sjfa_tools.formats.lists.speakers import read_genders
 from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.formats.stored.models import holds_ivectors, require_supervectors
 from sjfa_tools.formats.stored.record import Record, digest
-from sjfa_tools.formats.stored.shards import Shards
+from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.progress import done, up_to_date
 from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
-from sjfa_tools.stages.cohort import CohortSettings, Members, gender_of
+from sjfa_tools.stages.audio_files import audio_files
+from sjfa_tools.stages.cohort import CohortSettings, Members, gender_of, genders_by_id
 from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_new_tests
 from sjfa_tools.stages.systems import (
     FrameSystem,
@@ -74,18 +75,20 @@ def score(
 ) -> None:
     """Score every trial, in the list's order. The output '-' is standard output. The last job to finish writes it."""
     if job and (scores == Path("-") or progressive.save or progressive.history):
-        raise SjfaError("--job cannot go with --save, --history or scores on standard output; use a single job")
-    _check_options(settings, progressive, bool(cohort), bool(cohort_list or by_gender))
+        raise UsageError("--job cannot go with --save, --history or scores on standard output; use a single job")
+    _check_options(settings, progressive, bool(cohort))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
-    model_rows = rows_of(listed.table, listed.models, stored.ids, models)
-    rows = np.array([model_rows, rows_of(listed.table, listed.tests, recordings.ids, tests)])
+    model_rows = rows_of(listed.table, listed.models, stored.ids, models, partial(audio_files, stored))
+    test_rows = rows_of(listed.table, listed.tests, recordings.ids, tests, partial(audio_files, recordings))
+    rows = np.array([model_rows, test_rows])
+    under_ids = listed.under_ids(rows, stored.ids, recordings.ids)
     members = (
         Members.listed(open_recordings(cohort, stored), cohort_list, settings.cohort_per_speaker) if cohort else None
     )
-    genders = {name: gender for folder in by_gender for name, gender in read_genders(folder).items()}
+    genders = genders_by_id(by_gender, [stored, members.source]) if by_gender and members else {}
 
-    method = _method(settings, stored, recordings)
+    method = _method(settings, stored, tests)
     inputs = stored.fingerprint, recordings.fingerprint, listed.fingerprint, genders
     cohort_inputs = members and (members.source.fingerprint, members.speakers, members.rows)
     lineage = stored.lineage | {"scoring": _scoring(stored, method, members, bool(by_gender))}
@@ -93,10 +96,10 @@ def score(
     if settings.progressive != "none":
         require_statistics(recordings, "--progressive")
         cohort_stamp = digest(cohort_inputs, bool(by_gender)) if settings.norm == "tza" else ""
-        adaptation = Adaptation(stored, listed, settings, progressive, cohort_stamp)
+        adaptation = Adaptation(stored, listed, under_ids, settings, progressive, cohort_stamp)
         adaptation.require_system(lineage)
     elif stored.histories:
-        require_new_tests(stored, listed)
+        require_new_tests(stored, under_ids)
     table = settings.table() | {"method": method, "adapted": bool(adaptation or stored.histories)}
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
     if scores != Path("-"):
@@ -126,7 +129,7 @@ def score(
         if not job:
             done(scores, adaptation.summary())
     if scores == Path("-"):
-        sys.stdout.write(score_lines(listed, values))
+        sys.stdout.write(score_lines(scores, listed, values))
     else:
         write_scores(scores, record, listed, values)
     done(scores, f"{len(values):,} trials, {method} scoring, normalisation {settings.norm}")
@@ -135,27 +138,32 @@ def score(
 _PRODUCT_SYSTEMS: dict[str, Callable[[Shards], System]] = {"linear": LinearSystem, "svm": SvmSystem, "plda": PldaSystem}
 
 
-def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool, chooses_cohort: bool) -> None:
+def uses_cohort(settings: ScoreSettings, weigh_by: Path | None) -> bool:
+    """Whether scores are normalised, or tests are weighed by their TZ scores."""
+    return settings.norm != "none" or (settings.progressive in ("unsupervised", "threshold") and not weigh_by)
+
+
+def scores_frames(settings: ScoreSettings, models: Path, tests: Path) -> bool:
+    tests.stat()
+    return _method(settings, Shards(models, "speakers", "svms"), tests) == "frames"
+
+
+def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool) -> None:
     mode, norm = settings.progressive, settings.norm
-    sources_of_weights = bool(files.wmap) + bool(files.weigh_by)
-    weighs_by_score = mode in ("unsupervised", "threshold") and not files.weigh_by
-    needs_cohort = norm != "none" or weighs_by_score
     faults = {
         "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
-        "--save and --history need --progressive": mode == "none" and bool(files.save or files.history),
         "--progressive takes --norm none, tz or tza": mode != "none" and norm not in ("none", "tz", "tza"),
         "--progressive takes linear or SVM scores, not --method frames": mode != "none" and settings.method == "frames",
         "--progressive unsupervised needs --wmap, a file from train-wmap, or else --weigh-by": (
-            mode == "unsupervised" and sources_of_weights != 1
+            mode == "unsupervised" and not (files.wmap or files.weigh_by)
         ),
-        "--wmap needs --progressive unsupervised": mode != "unsupervised" and bool(files.wmap),
-        "--weigh-by needs --progressive unsupervised": mode != "unsupervised" and bool(files.weigh_by),
-        f"--progressive {mode} weighs trials by TZ scores, and needs --cohort": weighs_by_score and not has_cohort,
-        "score normalisation needs both --norm and --cohort": has_cohort != needs_cohort,
-        "--cohort-list and --by-gender need both --norm and --cohort": chooses_cohort and not has_cohort,
+        f"--norm {norm} needs --cohort": norm != "none" and not has_cohort,
+        f"--progressive {mode} weighs trials by TZ scores, and needs --cohort": (
+            uses_cohort(settings, files.weigh_by) and not has_cohort
+        ),
     }
     if fault := next((message for message, applies in faults.items() if applies), None):
-        raise SjfaError(fault)
+        raise UsageError(fault)
 
 
 def _scoring(models: Shards, method: str, members: Members | None, by_gender: bool) -> dict[str, Any]:
@@ -168,7 +176,7 @@ def _scoring(models: Shards, method: str, members: Members | None, by_gender: bo
     return facts
 
 
-def _method(settings: ScoreSettings, models: Shards, tests: Recordings) -> str:
+def _method(settings: ScoreSettings, models: Shards, tests: Path) -> str:
     if settings.progressive != "none":
         require_supervectors(models, "--progressive")
     if settings.method not in ("auto", "plda"):
@@ -177,7 +185,7 @@ def _method(settings: ScoreSettings, models: Shards, tests: Recordings) -> str:
         return "plda"
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
-        is_linear = isinstance(tests, Shards) or settings.progressive != "none"
+        is_linear = is_shard_folder(tests) or settings.progressive != "none"
         return "svm" if are_svms else "linear" if is_linear else "frames"
     if settings.method == "plda" or are_svms != (settings.method == "svm"):
         raise FileError(models.path, f"holds {models.record.kind}, which --method {settings.method} cannot score")

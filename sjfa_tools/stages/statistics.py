@@ -18,6 +18,7 @@ from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import done, log
+from sjfa_tools.stages.audio_files import note_features
 
 _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
@@ -29,6 +30,7 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     lineage = ubm_file.record.lineage
     lineage = lineage | {"front end": features.lineage["front end"] | lineage["front end"]}
     record = Record.of("statistics", settings.table(), lineage, features.fingerprint)
+    note_features(record, features, stats)
     if features.record and (failures := feats / FAILURES_NAME).is_file():
         # A list that names one of them can then be told why it is missing.
         record.details["failures"] = os.path.relpath(failures.resolve(), stats.resolve())

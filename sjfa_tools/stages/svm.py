@@ -16,6 +16,7 @@ from sjfa_tools.progress import done
 from sjfa_tools.scoring.nap import nuisance_basis
 from sjfa_tools.scoring.supervectors import Supervectors
 from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
+from sjfa_tools.stages.audio_files import note_features
 
 _CONVERTED_ROWS = 64
 
@@ -29,6 +30,7 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     source = reference_to(others, svms)
     sums = bool(targets.record.details.get("sums")) and not targets.histories
     record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source, sums=sums)
+    note_features(record, targets, svms)
     if shards_are_current(svms, record, targets.model_file(), job):
         return
     supervectors = Supervectors(model_of(targets), settings)

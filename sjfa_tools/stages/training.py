@@ -24,10 +24,6 @@ class Turn:
     job: Job | None = None
     update: bool = False
 
-    def __post_init__(self) -> None:
-        if self.job and self.update:
-            raise SjfaError("--update comes after all the jobs of an iteration, and takes no --job")
-
 
 ALL_TURNS = Turn()
 

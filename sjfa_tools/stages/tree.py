@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import FileError, SjfaError, located, suggestion
+from sjfa_tools.errors import FileError, located, suggestion
 from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
 from sjfa_tools.formats.stored.record import Record, require_together
 from sjfa_tools.formats.stored.shards import Shards
@@ -66,7 +66,5 @@ def draw_tree(tree: Path, plot: Path, stats: Path | None = None, recording: str 
             raise FileError(stats, f"has no recording '{recording}'{suggestion(recording, statistics.ids)}")
         counts = statistics.take("n", np.array([statistics.ids.index(recording)]))[0]
         meaning, least = f"Frames of {recording}", 0.5
-    elif recording:
-        raise SjfaError("--recording needs --stats, the statistics that hold it")
     prepare_plot(plot)
     write_plot(plot, tree_figure(nodes, counts, meaning, least))

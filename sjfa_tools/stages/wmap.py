@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.results import Results, in_key_order
+from sjfa_tools.formats.lists.results import Results, in_key_order, read_key
 from sjfa_tools.formats.lists.scores import score_record
-from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.formats.stored.record import Record, file_digest
 from sjfa_tools.formats.stored.tensors import tensors_are_current, write_tensors
 from sjfa_tools.formats.stored.wmap import wmap_arrays
@@ -30,7 +29,7 @@ class WmapSettings(Settings):
 
 def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> None:
     """Fit a mixture to the target scores and one to the others. The file remembers the system that made them."""
-    trials = read_trials(key)
+    trials = read_key(key)
     labels, values, made = trials.labels(), in_key_order(trials, Results(scores)), score_record(scores)
     if made and (made.settings["norm"] != "tz" or made.settings.get("adapted")):
         raise FileError(scores, "WMAP needs the scores of the initial models; score those with --norm tz alone")

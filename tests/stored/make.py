@@ -15,7 +15,7 @@ from pathlib import Path
 
 FRONT_END = "--cepstra 7 --energy --no-c0 --deltas 0 --normalise none"
 TRAINING = "stats corpus/background/utt2spk {} --speaker-rank 2 --session-rank 1 --iterations 2"
-NODES = "--node-speaker-rank 1 --node-session-rank 1"
+NODES = {"speaker-priors": "--node-speaker-rank 1 --node-session-rank 1"}
 VARIANTS = "tree-prior", "back-off", "speaker-priors"
 PROGRESSIVE = "--norm tza --cohort stats --progressive unsupervised --wmap wmap"
 
@@ -30,7 +30,7 @@ STEPS = {
         "stats-dev": "accumulate-stats ubm feats-dev {}",
         "tree": "build-tree ubm {} --shape 2/2",
         "jfa": f"train-jfa ubm {TRAINING}",
-        **{name: f"train-sjfa ubm tree {TRAINING} {NODES} --variant {name}" for name in VARIANTS},
+        **{name: f"train-sjfa ubm tree {TRAINING} {NODES.get(name, '')} --variant {name}" for name in VARIANTS},
         **{f"{name}-speakers": f"adapt {name} stats-dev {{}} --enrol corpus/dev/enrol" for name in ("jfa", *VARIANTS)},
         **{f"{name}.txt": f"score {name}-speakers stats-dev corpus/dev/trials {{}}" for name in VARIANTS},
         "impostors": "adapt jfa stats {}",

@@ -7,7 +7,9 @@ from statistics import mode
 
 import numpy as np
 
-from sjfa_tools.errors import FileError
+from sjfa_tools.errors import FileError, located
+from sjfa_tools.formats.lists.ids import as_ids
+from sjfa_tools.formats.lists.paths import matching_ids
 from sjfa_tools.formats.lists.speakers import read_genders, read_utt2spk
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.text.cells import Coded
@@ -22,12 +24,7 @@ _TWO_COLUMNS = "for 'id condition', keep those two columns alone, and quote a co
 def read_conditions(path: Path, key: Trials, side: str | None = None) -> dict[str, np.ndarray]:
     """The rows of the key in each condition, from 'id condition', 'model id condition' or a data folder's genders."""
     path = path / "spk2gender" if path.is_dir() else path
-    if mode([len(row) for row in first_rows(path)[::-1]] or [2]) < 3:
-        conditions = _of_sides(path, key, side)
-    elif side:
-        raise FileError(path, "has lines of 'model id condition', which are of whole trials; leave out --by-side")
-    else:
-        conditions = _of_trials(path, key)
+    conditions = _of_trials(path, key) if lists_whole_trials(path) else _of_sides(path, key, side)
     counts = np.bincount(conditions.codes, minlength=len(conditions.names))
     if (count := np.count_nonzero(counts)) > _MOST_CONDITIONS:
         raise FileError(path, f"gives {count:,} conditions, and {_MOST_CONDITIONS:,} is the limit; put them in groups")
@@ -36,9 +33,14 @@ def read_conditions(path: Path, key: Trials, side: str | None = None) -> dict[st
     return {name: rows for name, rows in sorted(groups, key=lambda group: _natural(group[0])) if len(rows)}
 
 
+def lists_whole_trials(path: Path) -> bool:
+    """Whether a list has lines of 'model id condition'."""
+    return not path.is_dir() and mode([len(row) for row in first_rows(path)[::-1]] or [2]) > 2
+
+
 def _of_trials(path: Path, key: Trials) -> Coded:
     listed = Trials.of(read_table(path, "model id condition"))
-    rows, column = key.rows_in(listed), _spelt_alike(listed.table, 2)
+    rows, column = key.rows_by_path_in(listed), _spelt_alike(listed.table, 2)
     if (rows < 0).all():
         raise FileError(path, f"is read as 'model id condition', and has no trial of {key.table.path}; {_TWO_COLUMNS}")
     if len(missing := np.flatnonzero(rows < 0)):
@@ -49,8 +51,12 @@ def _of_trials(path: Path, key: Trials) -> Coded:
 
 def _of_sides(path: Path, key: Trials, side: str | None) -> Coded:
     """Unless a side is given, it is the one that the list names; failing that, the model."""
-    listed, ids = _listed(path), {"model": key.models, "test": key.tests}
+    listed = _listed(path)
     known = _inherited(path, listed)
+    ids = {"model": key.models, "test": key.tests}
+    if side or not any(known.keys() >= {*column.names} for column in ids.values()):
+        used = [side] if side in ids else list(ids)
+        ids |= {each: as_ids(key.table, ids[each], list(known)) for each in used}
     if not side:
         named = {each: np.mean([name in listed for name in column.names]) for each, column in ids.items()}
         side = max(ids, key=lambda each: (named[each], not known.keys().isdisjoint(ids[each].names)))
@@ -98,6 +104,11 @@ def _inherited(path: Path, listed: dict[str, str]) -> dict[str, str]:
     if (enrol := path.with_name("enrol")).exists():
         for model, *names in read_table(enrol, "model id...").rows:
             enrolment.setdefault(model, []).extend(names)
+    recordings = {name: None for model, names in enrolment.items() if model not in known for name in names}
+    if not known.keys() >= recordings.keys():
+        with located(enrol):
+            ids = matching_ids(recordings, list(known), {}, enrol)
+        enrolment = {model: [ids.get(name, name) for name in names] for model, names in enrolment.items()}
     complete = {model: names for model, names in enrolment.items() if all(name in known for name in names)}
     return {model: "+".join(sorted({known[name] for name in names})) for model, names in complete.items()} | known
 

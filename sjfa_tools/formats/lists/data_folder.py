@@ -10,8 +10,8 @@ from typing import Any
 import xxhash
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.ids import rows_of
-from sjfa_tools.formats.lists.speakers import read_enrolment, read_genders, read_utt2spk
+from sjfa_tools.formats.lists.ids import as_ids, rows_of
+from sjfa_tools.formats.lists.speakers import read_enrolment, read_genders, read_utt2spk, speakers_by_id
 from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.formats.stored.record import Record, file_digest
 from sjfa_tools.formats.text.table import read_table
@@ -79,24 +79,27 @@ def read_data_folder(folder: Path) -> DataFolder:
     if (folder / "segments").exists():
         raise FileError(folder / "segments", "cannot be carried into another folder; use folders of whole recordings")
     utt2spk = read_utt2spk(folder / "utt2spk")
-    names, speakers = utt2spk.column(0), dict(zip(utt2spk.column(0), utt2spk.column(1), strict=True))
-    result = DataFolder({}, speakers, {})
+    listed = dict(zip(utt2spk.column(0), utt2spk.column(1), strict=True))
+    result = DataFolder({}, listed, {})
     if (folder / "wav.scp").exists():
         table = read_table(folder / "wav.scp", "id path")
         table.require_unique(table.column(0), "id")
-        rows_of(table, table.column(0), names, utt2spk.path)
-        rows_of(utt2spk, names, table.column(0), table.path)
         result.audio.update((name, _absolute(path, folder)) for name, path in table.rows)
+        result = replace(result, speakers=speakers_by_id(utt2spk, table.column(0), result.audio.copy))
+        rows_of(table, table.column(0), list(result.speakers), utt2spk.path)
+        rows_of(utt2spk, utt2spk.coded(0), table.column(0), table.path, result.audio.copy)
+    names = list(result.speakers)
     if (folder / "spk2gender").exists():
-        result.genders.update((speakers[name], gender) for name, gender in read_genders(folder).items())
+        result.genders.update((listed[name], gender) for name, gender in read_genders(folder).items())
     if (folder / "enrol").exists():
-        for model, positions in read_enrolment(folder / "enrol", names, utt2spk.path).items():
+        for model, positions in read_enrolment(folder / "enrol", names, utt2spk.path, result.audio.copy).items():
             result.enrolment[model] = [names[position] for position in positions]
     for path in [*folder.glob("index"), *folder.glob("trials"), *sorted(folder.glob("trials-*"))]:
         trials = read_trials(path)
         rows = trials.table.rows
         labels = trials.labels().tolist() if len(rows[0]) > 2 else [None] * len(rows)
-        result.trials[path.name] = [(row[0], row[1], same) for row, same in zip(rows, labels, strict=True)]
+        tests = as_ids(trials.table, trials.tests, names, result.audio.copy).texts()
+        result.trials[path.name] = list(zip(trials.models.texts(), tests, labels, strict=True))
     return result
 
 

@@ -1,17 +1,19 @@
 """What all lists of ids share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError, suggestion
+from sjfa_tools.formats.lists.paths import AmbiguousName, matching_ids
 from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.text.cells import Coded
 from sjfa_tools.formats.text.table import Table
 
+type AudioFiles = Callable[[], Mapping[str, str]]  # by id; called only if a list has names that are no ids
 _WITHOUT = "mend it, or make lists without it: sjfa prepare subset DATA OUT --extracted FEATS --allow-missing"
 
 
@@ -20,17 +22,39 @@ def is_ndx(path: Path) -> bool:
     return path.suffix.lower() == ".ndx"
 
 
-def rows_of(table: Table, names: Coded | Sequence[str], known: Sequence[str], where: Path) -> np.ndarray:
-    """The position in `known` of the name on each row of a table."""
+def as_ids(table: Table, names: Coded, known: Sequence[str], files: AudioFiles = dict) -> Coded:
+    """The name on each row of a table, with each path replaced by the known id that it stands for, if any."""
+    if set(known).issuperset(names.names):
+        return names
+    try:
+        ids = matching_ids(names.names, known, files(), table.path)
+    except AmbiguousName as error:
+        raise table.error(int(np.argmax(names.codes == names.names.index(error.name))), str(error)) from None
+    return names.renamed(lambda name: ids.get(name, name))
+
+
+def rows_of(
+    table: Table, names: Coded | Sequence[str], known: Sequence[str], where: Path, files: AudioFiles = dict
+) -> np.ndarray:
+    """The position in `known` of the id or path on each row of a table."""
     coded = names if isinstance(names, Coded) else Coded.of(names)
-    if len(absent := np.flatnonzero((positions := coded.positions_in(known)) < 0)):
+    if ((positions := coded.positions_in(known)) < 0).any():
+        positions = as_ids(table, coded, known, files).positions_in(known)
+    if len(absent := np.flatnonzero(positions < 0)):
         name, others = coded[absent[0]], len(np.unique(coded.codes[absent])) - 1
         failure = _failure(name, where)
-        hint = f" (its extraction failed: {failure})" if failure else suggestion(name, known[:20000])
+        hint = f" (its extraction failed: {failure})" if failure else _hint(name, known, files(), table.path)
         cause = f"'{name}' is not in {where}{hint}"
         cause += f", nor are {others:,} other names of this list" if others else ""
         raise table.error(absent[0], f"{cause}; {_WITHOUT if failure else 'correct the list or add what it names'}")
     return positions
+
+
+def _hint(name: str, known: Sequence[str], files: Mapping[str, str], listed_in: Path) -> str:
+    with suppress(AmbiguousName):
+        if (namesake := matching_ids([name], known, {}, listed_in).get(name, "")) in files:
+            return f" ('{namesake}' there is from {files[namesake] or 'other recordings'})"
+    return suggestion(name, known[:20000])
 
 
 def _failure(name: str, where: Path) -> str:
@@ -39,5 +63,6 @@ def _failure(name: str, where: Path) -> str:
         file = Shards(where).record.details.get("failures", FAILURES_NAME) if is_shard_folder(where) else FAILURES_NAME
         if (path := where / str(file)).name == FAILURES_NAME and path.is_file():
             lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-            return next((line[len(name) + 1 :] for line in lines if line.startswith(f"{name} ")), "")
+            failed = matching_ids([name], [line.partition(" ")[0] for line in lines], {}, path).get(name, name)
+            return next((line[len(failed) + 1 :] for line in lines if line.startswith(f"{failed} ")), "")
     return ""

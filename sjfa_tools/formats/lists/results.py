@@ -1,4 +1,4 @@
-"""Score files in NIST's and ALIZE's layouts, and scores that name no trials."""
+"""Score files in any layout, and NIST's and ALIZE's as text."""
 
 import re
 from collections.abc import Sequence
@@ -6,53 +6,51 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.formats.lists.trials import LABELS, Trials, labels_in
+from sjfa_tools.errors import FileError
+from sjfa_tools.formats.lists.score_layouts import (
+    NUMBER,
+    PLAIN,
+    SCORE_FIRST,
+    has_labels,
+    score_layout,
+    score_layouts,
+    toolkit_of,
+)
+from sjfa_tools.formats.lists.trials import LABELS, Trials, labels_in, read_trials
 from sjfa_tools.formats.text.numbers import finite_column, numbers
-from sjfa_tools.formats.text.table import Table, first_rows, read_table
+from sjfa_tools.formats.text.table import Table, first_rows, header_of, read_table
 from sjfa_tools.progress import log
 
-_SCORE = r"(?:[-+\N{MINUS SIGN}]?[\d.,]+(?:e[-+]?\d+)?|[-+]?(?:nan|inf))"
-# Each layout, and what a row of it looks like with tabs between its fields.
-_NAMED = {
-    "training adaptation condition gender model id channel decision score": r"(\S+\t){3}[mf]\t(\S+\t){3}[tf-]\t",
-    "training adaptation condition gender model id decision score": r"(\S+\t){3}[mf]\t(\S+\t){2}[tf-]\t",
-    "gender model decision id start end score": rf"[^\t]+\t[^\t]+\t[01-]\t[^\t]+\t({_SCORE}\t){{2}}",
-    "gender model decision id score": r"[^\t]+\t[^\t]+\t[01-]\t[^\t]+\t",
-}
-PLAIN = "model id score"
 _SIDE = re.compile(r"(.+?)(?:-([AB]))?")
-
-
-def score_layout(path: Path) -> str:
-    """The layout that most of the first rows have, or else ours."""
-    rows = ["\t".join(row).lower() for row in first_rows(path)]
-    label = "|".join(LABELS)
-    patterns = {layout: pattern + _SCORE for layout, pattern in _NAMED.items()}
-    if any(re.search(r"\d[.,]\d", row) for row in rows):  # whole numbers could be ids
-        patterns |= {"label score": rf"({label})\t{_SCORE}", "score label": rf"{_SCORE}\t({label})", "score": _SCORE}
-    counts = {layout: sum(bool(re.fullmatch(pattern, row)) for row in rows) for layout, pattern in patterns.items()}
-    plain = sum(row.count("\t") == 2 and bool(re.search(rf"\t{_SCORE}$", row)) for row in rows)
-    best = max(counts, key=counts.__getitem__)
-    return best if counts[best] > plain else PLAIN
+_NAME_THE_COLUMNS = "name the columns in a first line, with the words model, test, score and, if it has one, label"
 
 
 def holds_scores(path: Path) -> bool:
     """Whether a text file begins as scores do. A key whose labels are numbers does not."""
     rows = first_rows(path)
-    numbers = [row[2] for row in rows if len(row) == 3 and row[1] != "=" and re.fullmatch(_SCORE, row[2].lower())]
+    numbers = [row[2] for row in rows if len(row) == 3 and row[1] != "=" and re.fullmatch(NUMBER, row[2].lower())]
     return score_layout(path) != PLAIN or (2 * len(numbers) >= len(rows) and not LABELS.keys() >= set(numbers))
-
-
-def toolkit_of(layout: str) -> str:
-    return "NIST" if "training" in layout else "ALIZE" if "decision" in layout else ""
 
 
 class Results:
     """A score file, line by line. NIST's tests get our ids: the segment in lower case, and -A or -B for a channel."""
 
     def __init__(self, path: Path) -> None:
-        self.layout = score_layout(path)
-        self.fields, self.table = self.layout.split(), read_table(path, self.layout)
+        self.layout, *others = layouts = score_layouts(path)
+        if self.layout == PLAIN:
+            _require_plain_columns(path)
+        self.table = read_table(path, self.layout)
+        if others and all("label" in layout and "model" in layout for layout in layouts):
+            self.layout = self._only_fitting(layouts)
+        self.fields = self.layout.split()
+
+    def _only_fitting(self, layouts: list[str]) -> str:
+        """The first rows fit each of the layouts, so the whole of each one's column of labels decides."""
+        columns = {layout: self.table.coded(layout.split().index("label")) for layout in layouts}
+        fitting = [layout for layout, column in columns.items() if labels_in(column).min() >= 0] or layouts[:1]
+        if fitting[1:]:
+            raise FileError(self.table.path, f"could be '{fitting[0]}' or '{fitting[1]}'; {_NAME_THE_COLUMNS}")
+        return fitting[0]
 
     def column(self, field: str) -> list[str]:
         return self.table.column(self.fields.index(field))
@@ -75,6 +73,8 @@ class Results:
             return Trials.of(self.table)
         if "model" not in self.fields:
             raise self.table.error(0, f"expected '{PLAIN}', found scores that name no trials")
+        if self.layout == SCORE_FIRST or "label" in self.fields:
+            return self._trials_with("score")
         rows = list(map(list, zip(self.column("model"), self.tests(), self.column("score"), strict=True)))
         if "start" not in self.fields:
             return Trials.of(Table(self.table.path, self.table.lines, rows))
@@ -89,8 +89,15 @@ class Results:
         pooled = [[*trial, str(sums[row] / totals[row])] for trial, row in first.items()]
         return Trials.of(Table(self.table.path, [self.table.lines[row] for row in first.values()], pooled))
 
+    def key(self) -> Trials:
+        """Rows of model, test and label, from a file that has all three."""
+        return self._trials_with("label")
+
+    def _trials_with(self, field: str) -> Trials:
+        return Trials.of(self.table.reordered([self.fields.index(name) for name in ("model", "id", field)]))
+
     def labels(self) -> np.ndarray:
-        """True for each target, in a file that gives labels in place of trials."""
+        """True for each target, in a file that gives labels."""
         labels = labels_in(self.table.coded(self.fields.index("label")))
         if labels[row := int(labels.argmin())] < 0:
             raise self.table.error(row, "the label must be 'target' or 'nontarget', or 1 or -1")
@@ -100,8 +107,38 @@ class Results:
         return numbers(self.table.grid.column(self.fields.index("score")))
 
 
+def _require_plain_columns(path: Path) -> None:
+    """Say so if a file is not ours only because whole numbers leave its columns in doubt."""
+    if not (rows := first_rows(path)) or header_of(rows, PLAIN) or len(widths := set(map(len, rows))) > 1:
+        return
+    are_numbers = [all(re.fullmatch(r"[-+]?\d+", cell) for cell in column) for column in zip(*rows, strict=True)]
+    if widths == {3} and are_numbers[0] and not any(re.fullmatch(NUMBER, row[2].lower()) for row in rows):
+        cause = "begins with whole numbers, which could be scores, ids or the labels of a key"
+        raise FileError(path, f"{cause}; check the order of the arguments or, if they are scores, {_NAME_THE_COLUMNS}")
+    if widths == {4} and all(are_numbers[2:]):
+        cause = "ends with two whole numbers, which could be a score and a label, or a score with a decimal comma"
+        raise FileError(path, f"{cause}; {_NAME_THE_COLUMNS}, or use decimal points")
+
+
 def read_scores(path: Path) -> Trials:
     return Results(path).trials()
+
+
+def read_key(path: Path) -> Trials:
+    """A key, or the trials and labels of scores that carry them."""
+    if (layout := score_layout(path) if path.is_file() else PLAIN) == SCORE_FIRST:
+        raise FileError(path, "holds scores without labels, where a key was expected; the key comes first")
+    if "label" not in layout:
+        return read_trials(path)
+    if "model" not in (results := Results(path)).fields:
+        raise FileError(path, "holds scores that name no trials; give a key, or lines of 'model id score label'")
+    return results.key()
+
+
+def score_files(key: Path, scores: Sequence[Path]) -> list[Path]:
+    """The systems' files. Scores that stand in place of a key are the first system's."""
+    is_system = key.is_file() and has_labels(key) and not any(path.exists() and key.samefile(path) for path in scores)
+    return [key, *scores] if is_system else list(scores)
 
 
 def nist_lines(
@@ -143,17 +180,33 @@ def in_key_order(key: Trials, results: Results) -> np.ndarray:
     if "start" in results.fields:
         log.info("%s: the segments of each trial are averaged, by their lengths", results.table.path)
     scores, path = scored.scores(), scored.table.path
-    rows = key.rows_in(scored)
-    if toolkit_of(results.layout) == "NIST":  # it ignores case, and puts a file of one channel on channel a
+    is_nist = toolkit_of(results.layout) == "NIST"
+    rows = key.rows_in(scored) if is_nist else key.rows_by_path_in(scored)
+    if is_nist:  # it ignores case, and puts a file of one channel on channel a
         for test in str.lower, lambda name: f"{name.lower()}-a":
             if (rows < 0).any():
                 alike = key.renamed(str.lower, test).rows_in(scored.renamed(str.lower, str.lower))
                 rows = np.where(rows < 0, alike, rows)
     if len(missing := np.flatnonzero(rows < 0)):
         cause = f"the trial '{key.names[missing[0]]}' has no score in {path}"
-        raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); score the whole key")
+        remedy = "score the whole key"
+        if len(missing) == len(rows):
+            remedy += f", or check that the scores are lines of '{results.layout}', as they were read"
+        raise key.table.error(missing[0], f"{cause} ({len(missing):,} of {len(rows):,} have none); {remedy}")
+    if "label" in results.fields:
+        _require_same_labels(key, results, rows)
     if extra := len(scores) - len(rows):
         row = int(np.bincount(rows, minlength=len(scores)).argmin())
         first = f"the first is '{scored.models[row]} {scored.tests[row]}'"
         log.info("%s: %s scores are not in the key, and are not counted; %s", path, f"{extra:,}", first)
     return scores[rows]
+
+
+def _require_same_labels(key: Trials, results: Results, rows: np.ndarray) -> None:
+    """`rows` has the row of the results for each trial of the key, which may lack labels."""
+    labels = labels_in(key.table.coded(2))
+    if len(differing := np.flatnonzero((labels >= 0) & (labels != results.labels()[rows]))):
+        row, count = differing[0], f"({len(differing):,} of {len(rows):,} differ)"
+        place = f"line {results.table.lines[rows[row]]} of {results.table.path}"
+        cause = f"the trial '{key.names[row]}' has the other label on {place} {count}"
+        raise key.table.error(row, f"{cause}; correct one, or drop the scores' labels with convert --to sjfa")

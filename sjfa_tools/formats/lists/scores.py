@@ -11,22 +11,23 @@ from sjfa_tools.formats.lists.results import read_scores
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.stored.parts import Parts
 from sjfa_tools.formats.stored.record import Record, file_digest
-from sjfa_tools.formats.text.table import quoted
+from sjfa_tools.formats.text.spreadsheets import separator_for
+from sjfa_tools.formats.text.table import cell_writer
 from sjfa_tools.formats.writing import replacing, write_text
 from sjfa_tools.jobs import Job
 
 
-def score_lines(trials: Trials, scores: np.ndarray) -> str:
-    rows = zip(
-        trials.models.renamed(quoted).texts(), trials.tests.renamed(quoted).texts(), scores.tolist(), strict=True
-    )
-    return "".join([f"{model} {test} {score:.7g}\n" for model, test, score in rows])
+def score_lines(path: Path, trials: Trials, scores: np.ndarray) -> str:
+    """The text of a score file of this name."""
+    cell, gap = cell_writer(path), separator_for(path)
+    rows = zip(trials.models.renamed(cell).texts(), trials.tests.renamed(cell).texts(), scores.tolist(), strict=True)
+    return "".join([f"{model}{gap}{test}{gap}{score:.7g}\n" for model, test, score in rows])
 
 
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:
     """The record is written first, so that new scores are never without it."""
     with replacing(path) as temporary:
-        temporary.write_text(score_lines(trials, scores), encoding="utf-8")
+        temporary.write_text(score_lines(path, trials, scores), encoding="utf-8")
         write_text(_record_path(path), replace(record, checksum=file_digest(temporary)).text())
     Parts(path).remove()
 

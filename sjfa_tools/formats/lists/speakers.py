@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.ids import is_ndx, rows_of
-from sjfa_tools.formats.text.table import Table, read_table
+from sjfa_tools.formats.lists.ids import AudioFiles, as_ids, is_ndx, rows_of
+from sjfa_tools.formats.text.table import Table, first_rows, read_table
 from sjfa_tools.formats.text.words import read_words
 
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
@@ -27,15 +27,30 @@ def read_utt2spk(path: Path, speaker_optional: bool = False) -> Table:
     return table
 
 
-def speakers_by_position(utt2spk: Table, known: Sequence[str], where: Path) -> dict[int, str]:
+def names_speakers(path: Path) -> bool:
+    """Whether a list of 'id [speaker]' begins with speakers."""
+    return is_ndx(path) or any(len(row) > 1 for row in first_rows(path))
+
+
+def speakers_by_id(utt2spk: Table, known: Sequence[str], files: AudioFiles = dict) -> dict[str, str]:
+    """The speaker of each listed recording, under its known id if it has one."""
+    ids = as_ids(utt2spk, utt2spk.coded(0), known, files).texts()
+    utt2spk.require_unique(ids, "id")
+    return dict(zip(ids, utt2spk.column(1), strict=True))
+
+
+def speakers_by_position(utt2spk: Table, known: Sequence[str], where: Path, files: AudioFiles = dict) -> dict[int, str]:
     """The speaker at each listed position of `known`, in that order, so that the list's own order changes nothing."""
-    positions = rows_of(utt2spk, utt2spk.coded(0), known, where).tolist()
+    positions = rows_of(utt2spk, utt2spk.coded(0), known, where, files).tolist()
+    utt2spk.require_unique([known[position] for position in positions], "id")
     return dict(sorted(zip(positions, utt2spk.column(-1), strict=True)))
 
 
-def read_selection(path: Path, known: Sequence[str], where: Path, per_speaker: int) -> tuple[list[int], dict[int, str]]:
+def read_selection(
+    path: Path, known: Sequence[str], where: Path, per_speaker: int, files: AudioFiles = dict
+) -> tuple[list[int], dict[int, str]]:
     """From lines of 'id [speaker]': the positions in `known` of each speaker's first few, and the speakers of all."""
-    speakers = speakers_by_position(read_utt2spk(path, speaker_optional=True), known, where)
+    speakers = speakers_by_position(read_utt2spk(path, speaker_optional=True), known, where, files)
     chosen, taken = [], Counter[str]()
     for position, speaker in speakers.items():
         taken[speaker] += 1
@@ -55,14 +70,15 @@ def read_genders(folder: Path) -> dict[str, str]:
     return {name: genders[speaker] for name, speaker in read_utt2spk(folder / "utt2spk").rows if speaker in genders}
 
 
-def read_enrolment(path: Path, known: Sequence[str], where: Path) -> dict[str, list[int]]:
+def read_enrolment(path: Path, known: Sequence[str], where: Path, files: AudioFiles = dict) -> dict[str, list[int]]:
     """The positions in `known` of each model's recordings. A model may have several lines."""
     table = read_table(path, "model id...")
     rows = [row for row, fields in enumerate(table.rows) for _ in fields[1:]]
     names = [name for fields in table.rows for name in fields[1:]]
     pairs = Table(path, [table.lines[row] for row in rows], [])
-    pairs.require_unique([f"{table.rows[row][0]} {name}" for row, name in zip(rows, names, strict=True)], "pair")
+    enrolled = list(zip(rows, rows_of(pairs, names, known, where, files).tolist(), strict=True))
+    pairs.require_unique([f"{table.rows[row][0]} {known[position]}" for row, position in enrolled], "pair")
     models: dict[str, list[int]] = {}
-    for row, position in zip(rows, rows_of(pairs, names, known, where).tolist(), strict=True):
+    for row, position in enrolled:
         models.setdefault(table.rows[row][0], []).append(position)
     return models

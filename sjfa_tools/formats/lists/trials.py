@@ -1,7 +1,7 @@
 """Trial lists and keys, in Kaldi's, VoxCeleb's, NIST's and ALIZE's layouts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.ids import is_ndx
+from sjfa_tools.formats.lists.ids import as_ids, is_ndx
 from sjfa_tools.formats.lists.nist import read_index
 from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.formats.text.cells import Coded
@@ -42,11 +42,13 @@ class Trials:
 
     @classmethod
     def of(cls, table: Table) -> Trials:
-        trials = cls(table, table.coded(0), table.coded(1))
-        pairs = np.sort(trials._pairs(trials.models.codes, trials.tests.codes))
+        return cls(table, table.coded(0), table.coded(1))._without_repeats()
+
+    def _without_repeats(self) -> Trials:
+        pairs = np.sort(self._pairs(self.models.codes, self.tests.codes))
         if (pairs[1:] == pairs[:-1]).any():
-            table.require_unique(trials.names, "trial")
-        return trials
+            self.table.require_unique(self.names, "trial")
+        return self
 
     def __len__(self) -> int:
         return len(self.models.codes)
@@ -63,6 +65,20 @@ class Trials:
 
     def renamed(self, model: Callable[[str], str], test: Callable[[str], str]) -> Trials:
         return Trials(self.table, self.models.renamed(model), self.tests.renamed(test))
+
+    def under_ids(self, rows: np.ndarray, model_ids: Sequence[str], test_ids: Sequence[str]) -> Trials:
+        """The trials as named by ids, given the position (2, trials) of each one's model and test among those."""
+        if {*model_ids}.issuperset(self.models.names) and {*test_ids}.issuperset(self.tests.names):
+            return self
+        return Trials(self.table, Coded([*model_ids], rows[0]), Coded([*test_ids], rows[1]))._without_repeats()
+
+    def rows_by_path_in(self, other: Trials) -> np.ndarray:
+        """As `rows_in`, where one list may have paths and the other ids, or paths without their endings."""
+        if ((rows := self.rows_in(other)) >= 0).all():
+            return rows
+        models = as_ids(self.table, self.models, other.models.names)
+        tests = as_ids(self.table, self.tests, other.tests.names)
+        return Trials(self.table, models, tests)._without_repeats().rows_in(other)
 
     def rows_in(self, other: Trials) -> np.ndarray:
         """The row of each trial in another list, or -1."""

@@ -10,6 +10,7 @@ from sjfa_tools.formats.names import printable
 type Result = dict[str, Any]
 INDENT = "  "  # of a condition's name, below its system's
 RAW = "raw"
+_COSTS = "DCF with C_miss = {c_miss:.10g}, C_fa = {c_fa:.10g}, P_target = {p_target:.10g}"
 _NEED_CALIBRATION = "act_dcf", "cllr"
 _COLUMNS = {
     "eer": ("EER", "{:.2%}"),
@@ -47,9 +48,10 @@ def rate_rows(results: Sequence[Result]) -> list[list[str]]:
 def rate_lines(results: Sequence[Result]) -> list[str]:
     rows = rate_rows(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
+    lines = [
         "   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]) for name, *cells in rows
     ]
+    return [*lines, _COSTS.format_map(results[0])]
 
 
 def _cell(rates: Result, name: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.text.cells import Coded, Grid
+from sjfa_tools.formats.text.spreadsheets import guarded, is_spreadsheet, unguarded
 
 _HEADINGS = {
     "id": {"", "utt", "utterance", "recording", "rec", "segment", "seg", "test", "testsegment", "file", "name"},
@@ -22,6 +24,7 @@ _HEADINGS = {
     "score": {"score", "llr"},
     "channel": {"channel", "side"},
     "decision": {"decision"},
+    "measure": {"measure"},
     "start": {"start", "begin"},
     "end": {"end"},
     "training": {"training", "train", "traincondition", "trainingcondition"},
@@ -33,7 +36,8 @@ _FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
 _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
 _PEEKED = 1 << 14
-_FINAL_NUMBER = re.compile(r"\s\D?\d+,\d+(?:[eE].?\d+)?$")
+_COMMA_NUMBER = r"\D?\d+,\d+(?:[eE].?\d+)?"
+_SPACED_NUMBER = re.compile(rf"\s{_COMMA_NUMBER}(?!\S)|^{_COMMA_NUMBER}(?=\s)")
 _QUOTED = r'"((?:[^"]|"")*)"'
 _WORD = re.compile(rf"{_QUOTED}(?!\S)|(\S+)")
 _NEEDS_QUOTES = re.compile(rf'^#|[\s"{_SEPARATORS}]')
@@ -46,6 +50,11 @@ def read_text(path: Path) -> str:
 def quoted(name: str) -> str:
     """A cell as `read_table` reads it back from a line of words."""
     return '"{}"'.format(name.replace('"', '""')) if _NEEDS_QUOTES.search(name) else name
+
+
+def cell_writer(path: Path) -> Callable[[str], str]:
+    """A function from a name to the cell that reads back as that name from this file."""
+    return (lambda name: quoted(guarded(name))) if is_spreadsheet(path) else quoted
 
 
 class Table:
@@ -118,27 +127,34 @@ def first_rows(path: Path) -> list[list[str]]:
     return _split(path, _top(path), ["score"]).rows()
 
 
+def header_of(rows: list[list[str]], layout: str) -> tuple[int, list[int]] | None:
+    """Which of the first rows is a header for this layout, and the column of each field that it names."""
+    names, least, most = _fields(layout)
+    for index, header in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+        order = _header_order(header, names, repeats=not most)
+        # A lone word below other rows is more likely an id, such as 'test', than a header.
+        if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
+            return index, order
+    return None
+
+
 def read_table(path: Path, layout: str) -> GridTable:
     """The rows of a list with a layout such as 'model id [label]'. A final 'id...' repeats; a path may hold spaces.
 
     Empty rows, comments after '#', and a header with any title above it are passed over. A header orders the columns.
     """
-    words = layout.split()
-    names = [word.strip("[].") for word in words]
-    least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
+    names, least, most = _fields(layout)
     numbers, spaced = _content(_read_utf8(path))
     grid, first = _split(path, spaced, names), numbers[:1]
 
-    for index, header in enumerate(grid.take(slice(_MOST_TITLE_ROWS + 1)).rows()):
-        order = _header_order(header, names, repeats=not most)
-        # A lone word below other rows is more likely an id, such as 'test', than a header.
-        if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
-            below = slice(index + 1, None)
-            numbers, spaced, grid = numbers[below], spaced.take(below), grid.take(below)
-            if order != list(range(len(header))):
-                fits = grid.widths <= len(header)  # the cells of a wider row may have shifted, so it keeps none
-                grid = replace(grid, widths=grid.widths * fits).reordered(order)
-            break
+    top = grid.take(slice(_MOST_TITLE_ROWS + 1)).rows()
+    if header := header_of(top, layout):
+        index, order = header
+        below = slice(index + 1, None)
+        numbers, spaced, grid = numbers[below], spaced.take(below), grid.take(below)
+        if order != list(range(len(top[index]))):
+            fits = grid.widths <= len(top[index])  # the cells of a wider row may have shifted, so it keeps none
+            grid = replace(grid, widths=grid.widths * fits).reordered(order)
     if not len(grid):
         raise FileError(path, f"is empty; expected lines of '{layout}'")
     unfit = np.flatnonzero((grid.widths < least) | (grid.widths > (most or np.inf)) | grid.has_gaps())
@@ -149,7 +165,15 @@ def read_table(path: Path, layout: str) -> GridTable:
             remedy = "; if it is a title, begin it with #" if numbers[index] in first and len(grid) > 1 else ""
             raise GridTable(path, numbers, grid).error(index, f"expected '{layout}', found {line[:80]!r}{remedy}")
         mended.append(cells)
-    return GridTable(path, numbers, grid.replaced(unfit, mended))
+    grid = grid.replaced(unfit, mended)
+    return GridTable(path, numbers, unguarded(grid) if is_spreadsheet(path) else grid)
+
+
+def _fields(layout: str) -> tuple[list[str], int, int | None]:
+    """The names in a layout, and the least and the most cells of a row."""
+    words = layout.split()
+    least, most = sum("[" not in word for word in words), None if "..." in layout else len(words)
+    return [word.strip("[].") for word in words], least, most
 
 
 def _read_utf8(path: Path) -> bytes:
@@ -190,7 +214,7 @@ def _split(path: Path, words: Grid, names: list[str]) -> Grid:
             separators = "\t"  # under such a header the path need not be last
         else:
             last = [re.sub(r"\s(?![\s;,|]).*", "", line) for line in last]
-    last = [_FINAL_NUMBER.sub("", line) if names[-1] == "score" else line for line in last]
+    last = [_SPACED_NUMBER.sub("", line) if "score" in names else line for line in last]
     for separator in separators:
         if last and all(separator in line for line in last):
             lines = words.lines().texts()

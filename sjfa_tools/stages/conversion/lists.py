@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.lists.results import Results, alize_index, alize_lines, nist_lines, score_layout, toolkit_of
+from sjfa_tools.formats.lists.results import Results, alize_index, alize_lines, nist_lines
+from sjfa_tools.formats.lists.score_layouts import score_layout, toolkit_of
 from sjfa_tools.formats.lists.scores import is_score_file, score_lines
 from sjfa_tools.formats.lists.speakers import read_genders
 from sjfa_tools.formats.lists.trials import Trials, read_trials
-from sjfa_tools.formats.text.table import quoted, read_table
+from sjfa_tools.formats.text.spreadsheets import separator_for
+from sjfa_tools.formats.text.table import cell_writer, read_table
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.stages.conversion.request import Request, Writers
 
@@ -29,14 +31,14 @@ def _to_results(request: Request) -> None:
     if request.threshold_from:
         from sjfa_tools.stages.evaluate import EvalSettings, evaluate
 
-        threshold = evaluate(request.threshold_from, [request.source], EvalSettings())[0]["min_dcf_threshold"]
+        threshold = evaluate(request.threshold_from, [request.source], EvalSettings())[-1]["min_dcf_threshold"]
     if toolkit == "NIST":
         (training, test), genders = settings.conditions.split("-"), _genders(request, results, trials)
         text = nist_lines(trials, genders, training, settings.adaptation, test, threshold)
     elif toolkit == "ALIZE":
         text = alize_lines(trials, _genders(request, results, trials), threshold)
     else:
-        text = score_lines(trials, trials.scores())
+        text = score_lines(request.target, trials, trials.scores())
 
     def replaceable(path: Path) -> bool:
         return is_score_file(path) and toolkit_of(score_layout(path)) == toolkit
@@ -83,7 +85,7 @@ def _to_trials(request: Request) -> None:
         raise FileError(
             request.target, "ALIZE's trial lists must end in .ndx and ours must not, as their order differs"
         )
-    text = alize_index(trials) if alize else "".join([" ".join(map(quoted, row)) + "\n" for row in trials.table.rows])
+    text = alize_index(trials) if alize else _trial_lines(request.target, trials)
 
     def replaceable(path: Path) -> bool:
         """Any list could pass for trials, so only one of these same trials is replaced."""
@@ -95,6 +97,11 @@ def _to_trials(request: Request) -> None:
 
     prepare_output(request.target, "a list of these trials", replaceable, request.inputs)
     write_text(request.target, text)
+
+
+def _trial_lines(path: Path, trials: Trials) -> str:
+    cell, gap = cell_writer(path), separator_for(path)
+    return "".join([gap.join(map(cell, row)) + "\n" for row in trials.table.rows])
 
 
 SCORES: Writers = {"npz": _to_npz} | dict.fromkeys(["sjfa", "nist", "alize"], _to_results)
