@@ -135,3 +135,14 @@ def test_lists_may_name_the_recordings_by_path():
     assert [row[1] for row in rows_in("part/trials")] == ["a2", "b1"]
     append("dev/trials", "1 a1.wav b2.wav")
     assert "but utt2spk" in refused(CHECK)
+
+
+def test_places_in_one_archive_are_recordings_of_their_own():
+    waves = [Path(f"dev/{name}.wav").read_bytes() for name in ("a1", "a2", "a1")]
+    Path("dev/w.ark").write_bytes(b"".join(b"x " + wave for wave in waves))
+    places = [f"w.ark:{2 + number * (2 + len(waves[0]))}" for number in range(3)]
+    listed = dict(rows_in("dev/wav.scp")) | {"a1": places[0], "a2": places[1]}
+    write_rows("dev/wav.scp", listed.items())
+    sjfa(CHECK)
+    append("dev/wav.scp", f"twin {places[2]}")
+    assert "under two names: 'a1'" in refused(CHECK)

@@ -14,6 +14,7 @@ JFA, SJFA = f"train-jfa ubm stats-bg {UTT2SPK} out", f"train-sjfa ubm tree stats
 IDLE = {
     "extract-plp corpus/dev out --vad none --normalise mean --deltas 0 --no-energy": {
         "--label ann": "--labels",
+        "--header-bytes 4": "--headerless",
         "--vad-threshold 0.15": "--vad energy",
         "--warp-seconds 2": "--normalise warp",
         "--delta-window 3": "--deltas of 1",
@@ -76,6 +77,11 @@ IDLE = {
         "--data corpus/dev": "--gender auto",
         "--threshold 1": "without --threshold-from",
     },
+    "verify system a.wav b.wav": {"--label ann": "--labels", "--known-label ann": "--labels", "--adapt": "--roster"},
+    "verify system a.wav b.wav --known-labels a.rttm --known-label ann": {"--label bob": "--labels"},
+    "verify system ann b.wav --roster people": {"--known-labels a.rttm": "without --roster"},
+    "enrol system people --from folder": {"--label ann": "--labels", "--labels a.rttm": "NAME and AUDIO"},
+    "identify system people a.wav": {"--label ann": "--labels"},
     "prepare subset corpus/dev out": {"--allow-missing": "--extracted", "--seed 1": "--count"},
     "prepare synthetic out --audio-only": {"--trial-speakers 5": "--no-audio-only"},
     "prepare folder table.csv out": {"--trial-speakers 5": "dev or eval"},
@@ -102,6 +108,13 @@ def test_an_idle_option_is_refused_with_what_it_needs(inputs, monkeypatch, comma
         typed, _, needed = refused(f"{command} {option}", status=2).partition(" needs ")
         assert typed == option.split()[0]
         assert need in needed
+
+
+@pytest.mark.parametrize("option", ["--partition short", "--memory 1G", "--array 2", "--rounds all"])
+def test_an_idle_option_of_submit_is_refused(empty, option):
+    assert refused(f"submit --executor local {option} build-tree ubm tree", status=2).startswith(
+        f"{option.split()[0]} needs"
+    )
 
 
 def test_a_file_may_hold_idle_settings_and_decides_what_is_idle(work):

@@ -6,8 +6,9 @@ from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.api.answers import SpeechSettings
 from sjfa_tools.api.labels import with_labels
 from sjfa_tools.cli.common import PATH, command, paths
-from sjfa_tools.cli.labels import label_options
-from sjfa_tools.formats.audio.containers import is_audio_name
+from sjfa_tools.cli.labels import label_needs_labels, label_options
+from sjfa_tools.cli.needs import needs
+from sjfa_tools.formats.audio_marks import is_audio_name
 from sjfa_tools.progress import done
 
 
@@ -17,8 +18,10 @@ from sjfa_tools.progress import done
 @click.argument("audio", type=PATH, nargs=-1)
 @click.option("--from", "source", type=PATH, help="Enrol everyone in a folder or table, as 'prepare folder' takes.")
 @label_options
+@label_needs_labels
 @click.option("--add", is_flag=True, help="Add the recordings to a speaker who is enrolled already.")
 @click.option("--replace", is_flag=True, help="Start such a speaker anew.")
+@needs("--labels", "NAME and AUDIO in place of --from", lambda given: not given.source)
 def run(
     system: Path,
     roster: Path,
@@ -35,8 +38,6 @@ def run(
     """
     if (name is not None) if source else not audio:
         raise click.UsageError("give NAME and AUDIO..., or else --from")
-    if source and labels:
-        raise click.UsageError("--labels does nothing with --from; enrol each labelled speaker by NAME")
     if how["add"] and how["replace"]:
         raise click.UsageError("choose one of --add and --replace")
     if name and is_audio_name(Path(name)):

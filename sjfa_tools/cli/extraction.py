@@ -7,7 +7,8 @@ import click
 from sjfa_tools.cli.common import PATH, paths, together
 from sjfa_tools.cli.needs import needs
 from sjfa_tools.corpora.speeds import parse_speeds
-from sjfa_tools.formats.audio.listing import is_audio_name, with_channel
+from sjfa_tools.formats.audio.listing import with_channel
+from sjfa_tools.formats.audio_marks import is_audio_name
 
 
 def _may_be_list(audio: Path) -> bool:
@@ -38,6 +39,7 @@ extraction_arguments = together(
     needs(
         "--channel", "AUDIO without a channel after its name", lambda given: not with_channel(str(given.audio)).channel
     ),
+    needs("--header-bytes", "--headerless", lambda given: given.headerless != "none"),
     needs("--vad-threshold", "--vad energy", lambda given: given.vad == "energy"),
     needs("--warp-seconds", "--normalise warp", lambda given: given.normalise == "warp"),
     needs("--delta-window", "--deltas of 1 or more", lambda given: given.deltas >= 1),

@@ -7,12 +7,13 @@ import click
 
 from sjfa_tools.api import DecisionSettings, Identification, Roster, System, labelled
 from sjfa_tools.cli.common import command, paths
-from sjfa_tools.cli.labels import label_options
+from sjfa_tools.cli.labels import label_needs_labels, label_options
 
 
 @command("identify", DecisionSettings, example="work/system people questioned.wav")
 @paths("system", "roster", "audio")
 @label_options
+@label_needs_labels
 @click.option("--top", default=3, help="How many of the likeliest speakers to show.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
 def run(

@@ -6,6 +6,7 @@ import click
 
 from sjfa_tools.cli import COMMANDS, program
 from sjfa_tools.cli.common import command
+from sjfa_tools.cli.needs import needs
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.stages.cluster_settings import SubmitSettings
@@ -14,6 +15,9 @@ from sjfa_tools.stages.cluster_settings import SubmitSettings
 @command("submit", SubmitSettings, example="--array 20 --partition short accumulate-stats ubm feats stats")
 @click.argument("name", metavar="COMMAND")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARGS]...")
+@needs("--partition --account --memory --sbatch", "--executor slurm", lambda given: given.executor == "slurm")
+@needs("--array", "a COMMAND that has --job", lambda given: "--job" in _flags(given.name))
+@needs("--rounds", "a COMMAND that has --update", lambda given: "--update" in _flags(given.name))
 def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None:
     """A command that has --job becomes a job array, and any other one job. It waits for the jobs, sends failed ones
     again, and cancels all on Ctrl-C. Its own options come before COMMAND, which also gets the files of -C.
@@ -28,15 +32,20 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
         raise SjfaError("submit needs the package submitit; install it with: pip install submitit")
     from sjfa_tools.stages.submit import BadUsage, Command, submit
 
-    options = {flag for parameter in sent.params for flag in parameter.opts}
     settings = replace(settings, cores=context.params["jobs"] or settings.cores)
     if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
         settings = replace(settings, array=1)  # jobs cannot share these outputs
     configured = _with_configs(name, sent, list(arguments), context.params["config"])
     try:
-        click.echo(submit(Command(name, configured, options), settings), nl=False)
+        click.echo(submit(Command(name, configured, _flags(name)), settings), nl=False)
     except BadUsage as error:
         context.fail(str(error))
+
+
+def _flags(name: str) -> set[str]:
+    sent = program.get_command(click.get_current_context(), name)
+    assert sent
+    return {flag for parameter in sent.params for flag in parameter.opts}
 
 
 def _with_configs(name: str, sent: click.Command, arguments: list[str], files: tuple[Path, ...]) -> list[str]:

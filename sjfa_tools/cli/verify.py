@@ -10,6 +10,7 @@ from sjfa_tools.api import Audio, DecisionSettings, Roster, System, Verdict, lab
 from sjfa_tools.api.labels import with_labels
 from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.labels import label_options
+from sjfa_tools.cli.needs import needs
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
 from sjfa_tools.progress import log
@@ -26,6 +27,14 @@ from sjfa_tools.progress import log
 )
 @click.option("--known-label", metavar="NAME", help="The speaker to keep in KNOWN.  [default: that of --label]")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@needs("--adapt", "--roster", lambda given: given.roster)
+@needs("--known-labels --known-label", "a run without --roster", lambda given: not given.roster)
+@needs("--known-label", "--labels or --known-labels", lambda given: given.labels or given.known_labels)
+@needs(
+    "--label",
+    "--labels, or --known-labels without --known-label",
+    lambda given: given.labels or (given.known_labels and not given.known_label),
+)
 def run(
     system: Path,
     sides: tuple[str, ...],
@@ -46,14 +55,8 @@ def run(
     if len(sides) < 2:
         raise click.UsageError("give SYSTEM, then KNOWN, then QUESTIONED")
     *known, questioned = sides
-    if adapt and not roster:
-        raise click.UsageError("--adapt needs --roster")
     if roster and len(known) > 1:
         raise click.UsageError("with --roster, give one name and one recording")
-    if roster and (known_labels or known_label):
-        raise click.UsageError("--known-labels and --known-label do nothing with --roster; give them to enrol")
-    if known_label and not (labels or known_labels):
-        raise click.UsageError("--known-label needs --labels or --known-labels")
     loaded = System(system, settings)
     if roster:
         test = labelled(questioned, labels, label) if labels else questioned

@@ -26,7 +26,7 @@ _FILES_AT_ONCE = 256
 def originals(recordings: Sequence[Recording]) -> list[int]:
     """For each recording, the position of the first that is the same. Sides and segments of one file differ."""
     keys = list(map(_side_key, recordings))
-    sides = {key: Recording(each.path, each.channel or "a") for key, each in zip(keys, recordings, strict=True)}
+    sides = {key: Recording(each.path, key[1], offset=each.offset) for key, each in zip(keys, recordings, strict=True)}
     readable = {key: side for key, side in sides.items() if not isinstance(key[0], str)}
     alike = _repeated(_without_lone_spheres(readable), partial(_fingerprint, seconds=_START_SECONDS))
     same = _repeated({key: sides[key] for key in alike}, _fingerprint)
@@ -37,14 +37,14 @@ def originals(recordings: Sequence[Recording]) -> list[int]:
     ]
 
 
-type _SideKey = tuple[str | tuple[int, int], str]  # a command, or a device and a file's number on it; and a channel
+type _SideKey = tuple[str | tuple[int, int, int | None], str]  # a command or a place in a file; and a channel
 
 
 def _side_key(recording: Recording) -> _SideKey:
     if recording.command:
         return " ".join(recording.command.split()), recording.channel or "a"
     status = recording.path.stat()
-    return (status.st_dev, status.st_ino), recording.channel or "a"
+    return (status.st_dev, status.st_ino, recording.offset), recording.channel or "a"
 
 
 def _excerpt(recording: Recording) -> Hashable:
@@ -80,7 +80,7 @@ def _without_lone_spheres(sides: dict[_SideKey, Recording]) -> dict[_SideKey, Re
     if not of_spheres:
         return sides
     others = {key: side for key, side in sides.items() if key not in of_spheres}
-    lengths = of_spheres | _each(others, lambda side: _length(side.path))
+    lengths = of_spheres | _each(others, _length)
     files = Counter(length for _, length in {(key[0], length) for key, length in lengths.items()})
     return {key: side for key, side in sides.items() if key not in of_spheres or files[of_spheres[key]] > 1}
 
@@ -93,7 +93,7 @@ def _sphere_length(path: Path) -> int:
     return 0
 
 
-def _length(path: Path) -> object:
+def _length(side: Recording) -> object:
     with suppress(SjfaError, OSError):
-        return (audio_summary(path) or {}).get("samples")
+        return audio_summary(side.source)["samples"]
     return None

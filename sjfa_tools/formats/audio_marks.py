@@ -1,7 +1,14 @@
-"""The first bytes by which audio and video are known, whatever a file is called."""
+"""The endings and the first bytes by which audio and video are known."""
 
 import re
+from pathlib import Path
 
+_ENDINGS = (
+    "wav wave wavex w64 rf64 bwf flac sph nist aif aiff aifc au snd caf avr ircam mpc2k paf pvf sd2 sds svx voc wve xi "
+    "ogg oga opus spx mp3 mp2 mpga m4a m4b aac amr awb 3ga wma mka weba ac3 wv ape dss "
+    "mp4 m4v mov 3gp 3gpp 3g2 webm mkv ogv wmv asf avi flv mpg mpeg mts m2ts"
+)
+AUDIO_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}
 HEAD_BYTES = 1 << 10
 _PLAIN = re.compile(
     rb"(?:RIF[FX]|RF64).{4}WAVE|riff\.\x91|FORM.{4}AIF|NIST_1A|(?:fLaC|OggS|caff|\.snd)[\0-\x04\x80]", re.DOTALL
@@ -18,6 +25,10 @@ _FRAMES = re.compile(
     rb"|(?:.{4})?G@[\0\x11].{185}(?:.{4})?G",
     re.DOTALL,
 )
+
+
+def is_audio_name(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_ENDINGS
 
 
 def has_header(start: bytes) -> bool:

@@ -53,7 +53,8 @@ def convert(source: Path, target: Path, settings: ConvertSettings, **companions:
     if is_spreadsheet(target) and not (contents in ("scores", "text") and settings.to == "sjfa"):
         remedy = "choose another ending or, for scores and trials, give --to sjfa"
         raise FileError(target, f"is named as a spreadsheet, which --to {settings.to} does not write; {remedy}")
-    _WRITERS[contents][settings.to](request)
+    with request.privacy(contents):
+        _WRITERS[contents][settings.to](request)
     log.info("%s: %s from %s", target, settings.to, source)
 
 

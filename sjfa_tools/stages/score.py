@@ -21,6 +21,7 @@ from sjfa_tools.formats.lists.scores import (
 )
 from sjfa_tools.formats.lists.trials import read_trials
 from sjfa_tools.formats.stored.models import holds_ivectors, require_supervectors
+from sjfa_tools.formats.stored.parts import Parts
 from sjfa_tools.formats.stored.record import Record, digest
 from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.writing import prepare_output
@@ -108,6 +109,7 @@ def score(
     sources = [path for path in (models, tests, trials, cohort) if path]
     others_are_current = not adaptation or adaptation.outputs_are_current(record, sources, scores)
     if others_are_current and scores_are_current(scores, record):
+        Parts(scores, record.stamp).remove()  # of a run that was killed as it ended
         up_to_date(scores)
         return
 

@@ -4,15 +4,9 @@ import re
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio_marks import HEAD_BYTES, has_audio_mark
+from sjfa_tools.formats.audio_marks import HEAD_BYTES, has_audio_mark, is_audio_name
 from sjfa_tools.formats.reading import head
 
-_ENDINGS = (
-    "wav wave wavex w64 rf64 bwf flac sph nist aif aiff aifc au snd caf avr ircam mpc2k paf pvf sd2 sds svx voc wve xi "
-    "ogg oga opus spx mp3 mp2 mpga m4a m4b aac amr awb 3ga wma mka weba ac3 wv ape dss "
-    "mp4 m4v mov 3gp 3gpp 3g2 webm mkv ogv wmv asf avi flv mpg mpeg mts m2ts"
-)
-AUDIO_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}
 BARE_ENDINGS = {".raw", ".pcm", ".sw", ".s16", ".l16", ".ad"}
 _PLAYLIST_ENDINGS = {".m3u", ".m3u8", ".pls", ".asx", ".wpl", ".xspf", ".mpd", ".ffconcat", ".sdp", ".cue"}
 
@@ -21,10 +15,6 @@ _PLAYLIST = re.compile(
     rb"|(?:<\?xml[^>]*>\s*)?<(?:MPD|ASX|playlist|smil)\b)",
     re.IGNORECASE,
 )
-
-
-def is_audio_name(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_ENDINGS
 
 
 def require_no_playlist(start: bytes, path: Path) -> None:

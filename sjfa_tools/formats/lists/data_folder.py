@@ -106,7 +106,7 @@ def read_data_folder(folder: Path) -> DataFolder:
 def _absolute(path: str, folder: Path) -> str:
     if path.startswith("/") or path.endswith("|"):
         return path
-    inside = (folder / re.sub(":[A-Ha-h]$", "", path)).exists()
+    inside = (folder / re.sub(r"(:\d+)?(:[A-Ha-h])?$", "", path, count=1)).exists()
     return str((folder.resolve() if inside else Path.cwd()) / path)
 
 

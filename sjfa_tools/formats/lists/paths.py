@@ -14,12 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sjfa_tools.errors import SjfaError, some
+from sjfa_tools.formats.audio_marks import AUDIO_ENDINGS
 
-_AUDIO_ENDING = re.compile(
-    r"\.(?:wave?|flac|sph|nist|w64|rf64|aif[fc]?|au|snd|caf|og[ga]|opus|spx|mp[234]|m4[abv]|aac|amr|awb|3g[p2]|wma|wmv"
-    r"|webm|mk[av]|mov|avi|gsm|g722|wv|ape)$",
-    re.IGNORECASE,
-)
 _CHANNEL = re.compile(r":([A-Ha-h])$")
 _SIDES = "", *(f"-{channel}" for channel in "ABCDEFGH")
 
@@ -41,11 +37,11 @@ class _Name(NamedTuple):
         text, side = re.sub(r"\s+", "_", unicodedata.normalize("NFC", text)), ""
         if channel := _CHANNEL.search(text):
             text, side = text[: channel.start()], f"-{channel[1].upper()}"
-        if ending := _AUDIO_ENDING.search(text):
-            text = text[: ending.start()]
+        ending = text[text.rfind(".") :].lower()
+        text, ending = (text[: -len(ending)], ending) if ending in AUDIO_ENDINGS else (text, "")
         *folders, stem = text.replace("\\", "/").rpartition("../")[2].split("/")
         parts = *(folder for folder in folders if folder not in ("", ".")), stem + side
-        return cls(parts, ending[0].lower() if ending else "")
+        return cls(parts, ending)
 
     @property
     def is_path(self) -> bool:
