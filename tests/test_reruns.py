@@ -1,5 +1,7 @@
 """A rerun skips what is complete, and redoes what is damaged or no longer matches its inputs and settings."""
 
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from conftest import (
     make,
     refused,
     rows_in,
+    run_program,
     sjfa,
     write_rows,
 )
@@ -149,3 +152,13 @@ def test_a_truncated_wav_fails_alone_and_can_be_skipped(work):
     sjfa("extract-plp corpus/dev new --skip-failed")
     sjfa("accumulate-stats ubm new new-stats")
     assert len(converted("new-stats")["ids"]) == len(rows_in("corpus/dev/wav.scp")) - 1
+
+
+def test_an_extraction_with_nothing_to_do_does_not_load_numba(work):
+    def loads_numba(output):
+        result = run_program(*CHAIN["feats"].format(output).split(), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        assert result.returncode == 0
+        return "| numba\n" in re.sub(r"\| +", "| ", result.stderr)
+
+    assert loads_numba("new")
+    assert not loads_numba("new")

@@ -132,8 +132,9 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
 
 @_instruction(_vector, _vector, _vector, _vector)
 def count_below(builder: Any, counts: Any, a: Any, b: Any) -> Any:
-    """Add 1 to the counts of the lanes in which a < b."""
-    return builder.select(builder.fcmp_ordered("<", a, b), builder.fadd(counts, _FLOATS([1.0] * LANES)), counts)
+    """To lanes that hold 32-bit integers, add 1 where a < b."""
+    minus_ones = builder.sext(builder.fcmp_ordered("<", a, b), _INTEGERS)
+    return builder.bitcast(builder.sub(builder.bitcast(counts, _INTEGERS), minus_ones), _FLOATS)
 
 
 @_instruction(_vector, _vector)

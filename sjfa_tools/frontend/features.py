@@ -12,9 +12,9 @@ from sjfa_tools.frontend.lfcc import Lfcc, LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings, PsfMfcc
 from sjfa_tools.frontend.normalisation import normalised
 from sjfa_tools.frontend.plp import Plp, PlpSettings
-from sjfa_tools.frontend.settings import FrontEndSettings
+from sjfa_tools.frontend.settings import FrontEndSettings, Regions
 from sjfa_tools.frontend.spectrum import Analysis
-from sjfa_tools.frontend.voice import Regions, speech_frames
+from sjfa_tools.frontend.voice import speech_frames
 
 _LOUDEST_SAMPLE = 1e5  # admits float audio on the 16-bit scale; far beyond it, float32 spectra overflow
 

@@ -1,12 +1,13 @@
 """Normalisation of a recording's features."""
 
+import math
 from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from sjfa_tools.compiled.kernels import kernel
-from sjfa_tools.compiled.simd import LANES, count_below, load, padded_zeros, splat, store
+from sjfa_tools.compiled.simd import LANES, count_below, load, padded_zeros, splat, store, to_floats
 from sjfa_tools.frontend.settings import FrontEndSettings
 
 
@@ -15,12 +16,35 @@ def normalised(features: np.ndarray, settings: FrontEndSettings) -> np.ndarray:
     if settings.normalise == "warp":
         return warped(features, round(settings.warp_seconds * 1000 / settings.shift_ms))
     if settings.normalise != "none":
-        centred = features[:, settings.coefficient_columns] if settings.normalise == "static-mean" else features
-        centred -= centred.mean(axis=0, dtype=np.float64).astype(np.float32)
-    if settings.normalise == "mean-variance":
-        deviation = np.sqrt(np.einsum("td,td->d", features, features, dtype=np.float64) / len(features))
-        features /= np.where(deviation > 1e-6, deviation, 1).astype(np.float32)
+        features = np.ascontiguousarray(features, np.float32)
+        columns = settings.coefficient_columns if settings.normalise == "static-mean" else slice(None)
+        _standardise(features, *columns.indices(features.shape[1])[:2], settings.normalise == "mean-variance")
     return features
+
+
+@kernel
+def _standardise(features: np.ndarray, first: int, end: int, divide: bool) -> None:
+    """Give the columns from `first` to before `end` a mean of 0 and, if `divide`, a deviation of 1 unless constant."""
+    frames, columns = features.shape
+    sums, squares = np.zeros(columns), np.zeros(columns)
+    for t in range(frames):
+        for column in range(columns):
+            sums[column] += features[t, column]
+    means, deviations = np.zeros(columns, np.float32), np.ones(columns, np.float32)
+    for column in range(first, end):
+        means[column] = sums[column] / frames
+    for t in range(frames):
+        for column in range(columns):
+            features[t, column] -= means[column]
+            squares[column] += np.float64(features[t, column]) * np.float64(features[t, column])
+    if divide:
+        for column in range(first, end):
+            deviation = math.sqrt(squares[column] / frames)
+            if deviation > 1e-6:
+                deviations[column] = deviation
+        for t in range(frames):
+            for column in range(columns):
+                features[t, column] /= deviations[column]
 
 
 def warped(features: np.ndarray, window: int) -> np.ndarray:
@@ -61,7 +85,7 @@ def _warp(features: np.ndarray, quantiles: np.ndarray, strip: np.ndarray, ranks:
                 d = count_below(d, load(strip, (other + 3, 0)), value)
             for other in range(start + window - window % 4, start + window):
                 a = count_below(a, load(strip, (other, 0)), value)
-            store(ranks, (t, 0), a + b + c + d)
+            store(ranks, (t, 0), to_floats(a) + to_floats(b) + to_floats(c) + to_floats(d))
         for t in range(frames):
             for lane in range(width):
                 out[t, np.uint64(first + lane)] = quantiles[np.uint32(ranks[t, lane])]

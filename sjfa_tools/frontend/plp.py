@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sjfa_tools.compiled.kernels import kernel
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.frontend.spectrum import Analysis, hertz
 from sjfa_tools.settings import setting
-
-_BLOCK = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,54 +46,11 @@ class Plp(Analysis):
         self.gains = (settings.cepstral_scale * self.lifter()).astype(np.float32)[:, None]
 
     def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
+        from sjfa_tools.frontend.all_pole import all_pole_cepstra  # loads numba
+
         np.maximum(bands, 1, out=bands)
         np.power(bands, np.float32(self.settings.compression), out=bands)
-        cepstra, error = _all_pole_cepstra(self.to_autocorrelation @ bands.astype(np.float64).T, self.settings.cepstra)
+        cepstra, error = all_pole_cepstra(self.to_autocorrelation @ bands.astype(np.float64).T, self.settings.cepstra)
         np.multiply(cepstra, self.gains, out=out[: len(cepstra)])
         if self.settings.c0:
             out[-1] = self.settings.cepstral_scale * np.log(error)
-
-
-@kernel
-def _all_pole_cepstra(autocorrelation: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Levinson's recursion, then the cepstral one. Innermost loops run over frames, so that they vectorise."""
-    order, frames = autocorrelation.shape[0] - 1, autocorrelation.shape[1]
-    all_cepstra, all_errors = np.empty((count, frames), np.float32), np.empty(frames, np.float32)
-    lags, predictor, previous = np.ones((order + 1, _BLOCK)), np.empty((order, _BLOCK)), np.empty((order, _BLOCK))
-    cepstra, error, reflection = np.empty((count, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
-    for start in range(0, frames, _BLOCK):
-        size = min(_BLOCK, frames - start)
-        for i in range(order + 1):
-            source = autocorrelation[i, start:]
-            for t in range(size):
-                lags[i, t] = source[t]
-        for t in range(size):
-            error[t] = lags[0, t]
-        for i in range(order):
-            for t in range(size):
-                reflection[t] = lags[i + 1, t]
-            for j in range(i):
-                for t in range(size):
-                    reflection[t] -= previous[j, t] * lags[i - j, t]
-            for t in range(size):
-                reflection[t] /= error[t]
-                error[t] *= 1 - reflection[t] * reflection[t]
-                predictor[i, t] = reflection[t]
-            for j in range(i):
-                for t in range(size):
-                    predictor[j, t] = previous[j, t] - reflection[t] * previous[i - 1 - j, t]
-            predictor, previous = previous, predictor
-        for n in range(count):
-            for t in range(size):
-                cepstra[n, t] = previous[n, t]
-            for i in range(n):
-                weight = (n - i) / (n + 1)
-                for t in range(size):
-                    cepstra[n, t] += weight * previous[i, t] * cepstra[n - 1 - i, t]
-            target = all_cepstra[n, start:]
-            for t in range(size):
-                target[t] = cepstra[n, t]
-        target = all_errors[start:]
-        for t in range(size):
-            target[t] = error[t]
-    return all_cepstra, all_errors

@@ -1,11 +1,14 @@
 """Settings that every cepstral front end has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import ClassVar
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.mask import mask_columns, plain_mask
 from sjfa_tools.settings import Settings, setting
+
+type Regions = Sequence[tuple[float, float]]  # starts and ends in seconds
 
 
 @dataclass(frozen=True, kw_only=True)

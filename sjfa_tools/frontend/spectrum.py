@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from sjfa_tools.compiled.kernels import kernel
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.parallel import blocks
@@ -103,6 +102,8 @@ class Analysis(ABC):
 
     def _filter_outputs(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Filter outputs (T, filters) and frame energies (T,)."""
+        from sjfa_tools.frontend.frame_loops import cut_frames, squared_magnitude  # loads numba
+
         settings, spare = self.settings, len(samples) - self.length
         count = (
             max(-(-spare // self.shift), 0) + 1 if self.pads_last_frame and len(samples) else spare // self.shift + 1
@@ -115,7 +116,9 @@ class Analysis(ABC):
         frames = np.zeros((size, self.fft_size), np.float32)
         spectra: np.ndarray = np.empty((size, len(self.filters)), np.complex64)
         power = np.empty(spectra.shape, np.float32)
+        bin_weights = np.full(len(self.filters), self.fft_size, np.float32)
         shaping = (
+            np.float32(SAMPLE_SCALE),
             settings.remove_dc,
             np.float32(settings.preemphasis),
             self.emphasis_crosses_frames,
@@ -123,56 +126,9 @@ class Analysis(ABC):
         )
         for block in blocks(count, size):
             used = block.stop - block.start
-            _cut_frames(samples, block.start, self.shift, self.window, *shaping, frames, energy[block])
-            _squared_magnitude(np.fft.rfft(frames[:used], norm="forward", out=spectra[:used]).ravel(), power.ravel())
+            cut_frames(samples, block.start, self.shift, self.window, *shaping, frames, energy[block])
+            squared_magnitude(np.fft.rfft(frames[:used], norm="forward", out=spectra[:used]).ravel(), power.ravel())
             np.matmul(power[:used] if settings.power else np.sqrt(power[:used]), self.filters, out=bands[block])
             if self.energy_from_spectrum and not settings.raw_energy:
-                np.matmul(power[:used], np.full(len(self.filters), self.fft_size, np.float32), out=energy[block])
+                np.matmul(power[:used], bin_weights, out=energy[block])
         return bands, energy
-
-
-@kernel
-def _cut_frames(
-    samples: np.ndarray,
-    first: int,
-    shift: int,
-    window: np.ndarray,
-    remove_dc: bool,
-    preemphasis: np.float32,
-    emphasis_crosses_frames: bool,
-    raw_energy: bool,
-    frames: np.ndarray,
-    energy: np.ndarray,
-) -> None:
-    scale, zero = np.float32(SAMPLE_SCALE), np.float32(0)
-    for t in range(len(energy)):
-        start = (first + t) * shift
-        source, frame = samples[start : start + len(window)], frames[t]
-        length = len(source)
-        if length < len(window):  # a padded last frame
-            frame[:] = energy[t] = zero
-            if not length:
-                continue
-        mean = zero
-        if remove_dc:
-            for i in range(length):
-                mean += source[i] - source[0]  # exact for a constant frame, which must come out as silence
-            mean = source[0] + mean / np.float32(length)
-        raw = windowed = zero
-        for i in range(length):
-            raw += (source[i] - mean) * (source[i] - mean)
-        offset = mean - preemphasis * mean
-        before = (samples[start - 1] if start else mean) if emphasis_crosses_frames else source[0]
-        frame[0] = (source[0] - preemphasis * before - offset) * scale * window[0]
-        for i in range(length - 1):
-            frame[i + 1] = (source[i + 1] - preemphasis * source[i] - offset) * scale * window[i + 1]
-        if not raw_energy:
-            for i in range(length):
-                windowed += frame[i] * frame[i]
-        energy[t] = raw * scale * scale if raw_energy else windowed
-
-
-@kernel
-def _squared_magnitude(spectrum: np.ndarray, power: np.ndarray) -> None:
-    for i in range(len(spectrum)):
-        power[i] = spectrum[i].real * spectrum[i].real + spectrum[i].imag * spectrum[i].imag

@@ -1,16 +1,13 @@
 """Choosing the frames of speech: by their energy, by the ETSI detector, or from labelled regions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import soxr
 
 from sjfa_tools.errors import NoSpeech
 from sjfa_tools.frontend import etsi
+from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.frontend.spectrum import Analysis
 from sjfa_tools.frontend.syllables import near_clear_syllables, near_syllables
-
-type Regions = Sequence[tuple[float, float]]  # starts and ends in seconds
 
 _SILENT = "no speech: the audio is silent; check the recording and its channel"
 _STEADY = "no speech: the audio is steady, like noise, hum or a tone; check its channel, or keep it with --vad none"

@@ -19,6 +19,7 @@ from sjfa_tools.compiled.simd import (
     padded_zeros,
     splat,
     store,
+    to_floats,
     total,
 )
 from sjfa_tools.errors import SjfaError
@@ -118,7 +119,7 @@ def _accumulate(
             best = largest(tops)
             for i in range(0, kept, LANES):
                 relative = load(posteriors, i) - splat(best)
-                relative = exp(relative) * (splat(1) - count_below(splat(0), relative, splat(-beam)))
+                relative = exp(relative) * (splat(1) - to_floats(count_below(splat(0), relative, splat(-beam))))
                 store(posteriors, i, relative)
                 masses = masses + relative
             mass = total(masses)

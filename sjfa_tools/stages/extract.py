@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +22,16 @@ from sjfa_tools.formats.audio.sound import Sound, require_labels_fit
 from sjfa_tools.formats.features.front_end import front_end_record
 from sjfa_tools.formats.features.writer import FeatureWriter, Share
 from sjfa_tools.formats.names import FAILURES_NAME
-from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
 from sjfa_tools.frontend.plp import PlpSettings
-from sjfa_tools.frontend.voice import Regions
+from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
+
+_HEADERS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,6 +182,8 @@ def _read_regions(
 def _features(
     sound: Sound, recording: Recording, regions: Regions | None, settings: Extraction, own_rate: int
 ) -> np.ndarray:
+    from sjfa_tools.frontend.features import extract_features  # loads numba, which a mere rerun does without
+
     samples, rate = sound.take(recording)
     if not settings.sample_rate and rate != own_rate:
         raise SjfaError(f"is at {rate} Hz, and the other recordings at {own_rate} Hz; resample with --sample-rate")
@@ -204,9 +207,12 @@ def _common_rate(listed: dict[str, Recording], share: dict[str, Recording]) -> i
     """The one rate of a job's recordings, and of the list's first that can be read. Rates cannot be mixed."""
     rates = ((read_rate(recording.source), recording.place) for recording in listed.values())
     examples = dict(islice((pair for pair in rates if pair[0]), 1))
-    for source in dict.fromkeys(recording.source for recording in share.values()):
-        # Commands are slow, so their rates are checked when they are run for their features.
-        if not source.command and (rate := read_rate(source)):
+    # Commands are slow, so their rates are checked when they are run for their features.
+    sources = list(dict.fromkeys(recording.source for recording in share.values() if not recording.command))
+    batches = [sources[cut] for cut in blocks(len(sources), _HEADERS_AT_ONCE)]
+    found = chain.from_iterable(process_map(lambda batch: list(map(read_rate, batch)), batches, "rates"))
+    for source, rate in zip(sources, found, strict=True):
+        if rate:
             examples.setdefault(rate, source.place)
     if len(examples) > 1:
         sides = "".join(f"\n  {place}: {rate} Hz" for rate, place in sorted(examples.items()))

@@ -19,6 +19,7 @@ from sjfa_tools.formats.audio.sound import Decoded, Sound, in_sequence
 from sjfa_tools.formats.audio_marks import HEAD_BYTES, has_header, is_media
 
 _SPHERE_HEAD = 1 << 16
+_BUFFER = 1 << 12  # most reads are of headers, for which Python's 128 KiB is too much
 _GLIMPSE_SECONDS = 0.01
 _SUMMARY_RATE = 8000  # keeps a long video small
 
@@ -40,8 +41,8 @@ def read_rate(source: Recording) -> int:
     try:
         if not source.command:
             with opened(source) as file:
-                if (start := _head(file, _SPHERE_HEAD)).startswith(sphere.MAGIC):
-                    return sphere.sphere_header(start).rate
+                if _head(file).startswith(sphere.MAGIC):
+                    return sphere.sphere_header(file.read(_SPHERE_HEAD)).rate
         return _decoded(source._replace(seconds=_GLIMPSE_SECONDS), 0).rate
     except SjfaError, OSError:
         return 0
@@ -62,7 +63,7 @@ def opened(source: Recording) -> AbstractContextManager[IO[bytes]]:
         return io.BytesIO(run_command(source.command))
     if source.offset is not None:
         return io.BytesIO(archived_wave(source.path, source.offset))
-    return nullcontext(source.stream) if source.stream else source.path.open("rb")
+    return nullcontext(source.stream) if source.stream else source.path.open("rb", _BUFFER)
 
 
 def _decoded(source: Recording, max_rate: int) -> Decoded:
@@ -99,9 +100,9 @@ def _decoded_part(file: IO[bytes], path: Path | None, seconds: float, max_rate: 
     return decode_media(file, seconds, max_rate, ignore_length=outruns_header)
 
 
-def _head(file: IO[bytes], size: int = HEAD_BYTES) -> bytes:
+def _head(file: IO[bytes]) -> bytes:
     """The first bytes. The file is left at its start."""
     file.seek(0)
-    start = file.read(size)
+    start = file.read(HEAD_BYTES)
     file.seek(0)
     return start
