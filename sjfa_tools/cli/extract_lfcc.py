@@ -13,7 +13,7 @@ from sjfa_tools.stages.extract import LfccExtraction, extract
 def run(
     audio: Path, feats: Path, settings: LfccExtraction, labels: Path | None, run_pipes: bool, job: Job | None
 ) -> None:
-    """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
+    """AUDIO is an audio or video file, '-', a folder, or a wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. Before voice detection and normalisation, the features are those of SPro's sfbcep.
     """
     extract(audio, feats, settings, labels, run_pipes, job or ALONE)

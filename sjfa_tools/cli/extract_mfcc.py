@@ -13,7 +13,7 @@ from sjfa_tools.stages.extract import MfccExtraction, extract
 def run(
     audio: Path, feats: Path, settings: MfccExtraction, labels: Path | None, run_pipes: bool, job: Job | None
 ) -> None:
-    """AUDIO is an audio file, a folder of them, or a Kaldi wav.scp. FEATS becomes a folder of HTK parameter files,
+    """AUDIO is an audio or video file, '-', a folder, or a wav.scp. FEATS becomes a folder of HTK parameter files,
     one for each recording. The static columns are those of python_speech_features or, with an HTK configuration
     as -C, those that HCopy would write.
     """
