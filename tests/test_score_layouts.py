@@ -159,3 +159,9 @@ def test_names_stay_text_in_a_spreadsheet_and_read_back(work, ending, separator)
     for trials in read_trials(Path(f"key{ending}")), read_scores(Path(f"ratios{ending}")):
         assert trials.models.texts()[::2] == names
     assert "is named as a spreadsheet" in refused(f"convert scores.txt out{ending} --to alize")
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!"])
+def test_a_failed_formula_in_the_first_column_is_no_comment(empty, cell):
+    Path("a.csv").write_text(f"label,model,test,score\n1,a,b,2.5\n{cell},a,c,0.5\n0,a,d,-1.5\n# a note\n0,a,e,0.25\n")
+    assert "a.csv, line 3" in refused("eval a.csv")

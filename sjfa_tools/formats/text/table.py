@@ -32,6 +32,7 @@ _HEADINGS = {
     "condition": {"condition", "testcondition"},
 }
 _SEPARATORS = ";,|"
+_FAILED_FORMULA = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)[\t,;]")  # a cell, and no comment
 _FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
 _MOST_TITLE_ROWS = 5
 _MOST_BYTES = 1 << 31
@@ -200,6 +201,8 @@ def _content(text: bytes) -> tuple[np.ndarray, Grid]:
         initials = np.frombuffer(lines.text, np.uint8)[lines.starts]
         kept, doubtful = initials != ord("#"), np.flatnonzero(np.isin(initials, list(_FILLERS.encode())))
         kept[doubtful] = [bool(line.strip(_FILLERS)) for line in lines.take(doubtful).texts()]
+        comments = np.flatnonzero(initials == ord("#"))
+        kept[comments] = [bool(_FAILED_FORMULA.match(line)) for line in lines.take(comments).texts()]
         rows = rows[kept]
     return rows + 1, words.take(rows)
 
