@@ -365,6 +365,13 @@ def test_rttm_chooses_the_speaker_who_is_verified(system, talk):
         )
 
 
+def test_turns_are_not_taken_for_another_recording_than_their_own(system, talk):
+    turns = Excerpt("talk.wav", np.array(talk[:1]))
+    assert "very recording" in system.verify(turns, "talk.wav").notes[0]
+    with pytest.raises(SjfaError, match="with other labels"):
+        system.enrol(Roster("new"), "ann", [turns, "talk.wav"])
+
+
 def test_rttm_chooses_the_speaker_who_is_enrolled_or_identified(people, talk):
     for label, name in ("A", "e000"), ("B", "e001"):
         options = f"--labels talk.rttm --label {label}"
@@ -382,7 +389,7 @@ def test_rttm_chooses_the_speaker_who_is_enrolled_or_identified(people, talk):
         ("verify system e000-0.wav e000-1.wav --labels talk.rttm --label A", "names none of"),
         ("verify system e000-0.wav talk.wav --labels talk.rttm --label A --known-label B", "no turns for 'e000-0'"),
         ("enrol system people ann talk.wav e000-0.wav --labels talk.rttm --label A", "no turns for 'e000-0'"),
-        ("verify system e000-0.wav e000-1.wav --known-labels talk.rttm --known-label C", "labels reach"),
+        ("verify system e000-0.wav e000-1.wav --known-labels talk.rttm --known-label C", "only for talk"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(talk, line, message):

@@ -22,11 +22,10 @@ IDLE = {
         "--no-raw-energy": "--energy",
         "--no-normalise-energy": "--energy",
     },
-    "extract-mfcc corpus/dev/audio out --fbank --speeds 0.9": {
+    "extract-mfcc corpus/dev/audio out --fbank": {
         "--silence-floor 40": "--normalise-energy",
         "--lifter 0": "--no-fbank",
         "--run-pipes": "a wav.scp",
-        "--labels lab": "without --speeds",
     },
     "extract-lfcc corpus/dev/audio/d000-0.wav:A out": {"--channel b": "without a channel"},
     "train-ubm feats out --initial ubm --iterations 0": {
@@ -39,9 +38,11 @@ IDLE = {
     SJFA: {"--min-count 5": "--variant back-off", "--node-session-rank 1": "--variant speaker-priors"},
     f"{SJFA} --variant speaker-priors": {"--no-metric": "--variant tree-prior", "--reuse jfa": "--variant"},
     f"{SJFA} --variant back-off --back-off printed": {"--back-off-weight 1": "--back-off residual"},
+    f"{JFA} --iterations 1": {"--tolerance 0.1": "--iterations"},
+    "adapt ubm stats out": {"--estimate jointly": "train-jfa"},
     "adapt jfa stats out": {"--relevance 14": "a UBM", "--per-speaker 1": "--only"},
     "adapt ubm stats out --enrol corpus/dev/enrol": {"--only ids": "without --enrol", "--sums": "without --enrol"},
-    "adapt ubm stats-bg out --only ids --estimate jointly": {"--per-speaker 1": "'id speaker'", "--sums": "in-turn"},
+    "adapt jfa stats-bg out --only ids --estimate jointly": {"--per-speaker 1": "'id speaker'", "--sums": "in-turn"},
     "svm-train speakers impostors out --no-unit-length": {"--subspace-share 0.2": "--unit-length"},
     "svm-train plain plain out": {"--subspace-share 0.2": "a speaker matrix"},
     SCORE: {

@@ -173,3 +173,9 @@ def test_a_mode_and_group_that_the_user_has_set_are_kept(stored, first, second):
     sjfa(second)
     assert file_states("new") != states
     assert access() == before
+
+
+def test_an_empty_file_does_not_lend_its_mode_to_voiceprints(stored):
+    Path("new").touch()
+    sjfa("convert stats new")
+    assert Path("new").stat().st_mode & 0o777 == 0o600

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import CHAIN, converted, refused, sjfa
+from conftest import CHAIN, converted, refused, run_program, sjfa
 from encoding import encoded, likeness, voice
 
 from sjfa_tools.errors import SjfaError
@@ -232,6 +232,7 @@ def test_channels_that_differ_by_coding_noise_are_one(random, container, codec, 
 
 def test_two_sides_of_a_call_are_never_one(random):
     music, silence = voice(60, RATE, 300), np.zeros_like(VOICE)
+    hum = 0.1 * np.sin(np.arange(2 * len(VOICE)) * 2 * np.pi * 50 / RATE)
     calls = {
         "both talk": (VOICE, OTHER),
         "one is silent": (VOICE, silence),
@@ -239,6 +240,8 @@ def test_two_sides_of_a_call_are_never_one(random):
         "both are faint": (VOICE / 100, OTHER / 100),
         "each hears the other": (np.r_[VOICE, OTHER / 2], np.r_[VOICE / 2, OTHER]),
         "after loud music on both": (np.r_[music, VOICE[:RATE] / 30], np.r_[music, OTHER[:RATE] / 30]),
+        "an offset on both": (np.r_[VOICE, silence] / 10 + 0.05, np.r_[silence, OTHER] / 10 + 0.05),
+        "loud hum on both": (np.r_[VOICE, silence] / 10 + hum, np.r_[silence, OTHER] / 10 + hum),
         "steady noise": random.normal(0, 0.1, (2, RATE)),
     }
     assert not [name for name, sides in calls.items() if are_alike(*sides, RATE)]
@@ -257,3 +260,35 @@ def test_every_file_of_a_folder_is_read_or_named(empty):
     assert list(converted("feats")["ids"]) == ["a", "b", "c"]
     assert all(named in warnings for named in ("a.m4a", "e.ulaw", "list.m3u", "2.txt and 6 more"))
     assert "hidden" not in warnings and "DS_Store" not in warnings
+
+
+def test_a_tag_at_the_end_of_an_mp3_is_no_further_part():
+    data = encoded(VOICE, RATE, "mp3", "libmp3lame")
+    tag = b"ID3\4\0\0\0\0\0\x0eTIT2\0\0\0\4\0\0\3Ann"
+    np.testing.assert_array_equal(read(data + tag)[0][: len(VOICE)], read(data)[0][: len(VOICE)])
+
+
+def test_an_avi_that_was_written_to_a_pipe_is_whole():
+    samples, rate = read(encoded(VOICE, RATE, "avi", "libmp3lame", video=len(VOICE) // RATE, streamed=True))
+    assert len(samples) / rate == pytest.approx(len(VOICE) / RATE, abs=0.2)
+
+
+def test_a_link_to_nothing_fails_alone(empty):
+    Path("audio").mkdir()
+    soundfile.write("audio/a.wav", VOICE, RATE)
+    Path("audio/b.wav").symlink_to("gone.wav")
+    sjfa("extract-plp audio feats --skip-failed")
+    assert list(converted("feats")["ids"]) == ["a"]
+    assert "b.wav" in Path("feats/failures.txt").read_text()
+
+
+def test_bare_samples_are_not_called_a_faulty_list(empty):
+    Path("a.raw").write_bytes((VOICE * 9000).astype("<i2").tobytes())
+    assert "give --headerless" in refused("extract-plp a.raw feats")
+
+
+def test_a_truncated_file_gets_one_line_and_no_more(empty):
+    data = encoded(voice(3, 48_000), 48_000, "mp3", "libmp3lame")
+    Path("a.mp3").write_bytes(data[: len(data) // 2])
+    (line,) = run_program("info", "a.mp3").stderr.splitlines()
+    assert "is truncated" in line

@@ -98,6 +98,12 @@ def test_a_path_is_not_taken_for_a_namesake_from_another_folder(folders, tests):
     assert "cn/enroll/id0-enroll.flac" in refused(f"score cn-speakers {tests} trials out.txt")
 
 
+def test_paths_are_checked_after_the_features_are_gone(folders):
+    shutil.rmtree("cn-feats")
+    write_rows("trials", [("noisy/id0-enroll.wav", "id1-singing-1")])
+    assert "cn/enroll/id0-enroll.flac" in refused("score cn-speakers cn-stats trials out.txt")
+
+
 def test_ambiguous_and_repeated_names_are_refused_with_their_line(folders):
     for second, message in {
         "vid1/00001.wav": "line 2: 'vid1/00001.wav' could be any of 'id0-vid1-00001', 'id1-vid1-00001'",

@@ -44,7 +44,7 @@ def test_a_speakers_turns_are_kept_without_those_of_others(whole):
     np.testing.assert_array_equal(kept("--labels turns.rttm --label Ann,Bob"), whole[np.r_[50:300, 400:500]])
 
 
-@pytest.mark.parametrize("choice", ["", "--label Cy"])
+@pytest.mark.parametrize("choice", ["", "--label Cy", "--label Ann,Bobb"])
 def test_one_of_several_speakers_must_be_chosen(whole, choice):
     rttm(("q", 0.5, 2, "Ann"), ("q", 3, 1, "Bob"))
     assert "choose among Ann, Bob with --label" in refused(f"extract-plp q.wav feats --labels turns.rttm {choice}")
@@ -61,8 +61,8 @@ def test_one_of_several_speakers_must_be_chosen(whole, choice):
     ],
 )
 def test_a_lone_speaker_needs_no_name_in_any_dialect(whole, text):
-    Path("labels.txt").write_text(text)
-    np.testing.assert_array_equal(kept("--labels labels.txt"), whole[100:300])
+    Path("q.txt").write_text(text)
+    np.testing.assert_array_equal(kept("--labels q.txt"), whole[100:300])
 
 
 @pytest.mark.parametrize(
@@ -93,6 +93,12 @@ def test_turns_are_never_given_to_another_recording(whole):
     assert "could be" in refused("extract-plp audio feats --labels turns.rttm")
     rttm(("q", 0, 1, "Ann"))
     assert "no turns for 'ann-1'" in refused("extract-plp audio feats --labels turns.rttm")
+    rttm(("other", 0, 1, "Ann"))
+    assert "name this file q.rttm" in refused("extract-plp q.wav feats --labels turns.rttm")
+    rttm(("q", 0, 1, "Ann", 2))
+    assert "only on the other channel" in refused("extract-plp q.wav:A feats --labels turns.rttm")
+    rttm(("waveform", 0, 1, "Ann"))
+    assert len(kept("--labels turns.rttm")) == 100
     rttm(("q", 0, 60, "Ann"))
     assert "labels reach 60 s" in refused("extract-plp q.wav feats --labels turns.rttm")
 

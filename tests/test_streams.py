@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -99,3 +101,14 @@ def test_a_rerun_reads_audio_only_once_after_it_was_touched(empty, monkeypatch, 
         assert "1 up to date" in sjfa(f"extract-plp a.wav feats {job}").stderr
         counts.append(len(read))
     assert counts == [0, 1, 1]
+
+
+def test_lists_may_come_from_pipes_too(work):
+    def printed(line):
+        command = ["bash", "-c", f'"$0" -m sjfa_tools {line}', sys.executable]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    key = "corpus/dev/trials"
+    assert printed(f"score speakers stats <(cat {key}) -") == sjfa(f"score speakers stats {key} -").stdout
+    rates = json.loads(printed(f"eval --json <(cat {key}) <(cat scores.txt)"))
+    assert rates["eer"] == json.loads(sjfa(f"eval --json {key} scores.txt").stdout)["eer"]

@@ -35,6 +35,8 @@ class Excerpt:
             raise SjfaError("an Excerpt cannot hold another; give the regions and the channel together")
         if self.channel.lower() not in ("", *"abcdefgh"):
             raise SjfaError(f"a channel is a letter from A to H, not {self.channel!r}")
+        if self.regions is not None:  # an array or a generator will do
+            object.__setattr__(self, "regions", [tuple(region) for region in self.regions])
         if not all(0 <= start <= end < 1e15 for start, end in self.regions or ()):
             raise SjfaError("a region is (start, end) in seconds, and the start is neither negative nor after the end")
 

@@ -54,11 +54,12 @@ class Engine:
             samples, rate = samples_of(audio, self._highest_rate)
             if rate < self._least_rate:
                 raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {self._least_rate:g} Hz")
-            fingerprint = xxhash.xxh3_64(samples.data)
+            fingerprint = xxhash.xxh3_64_hexdigest(samples.data)
             if regions is not None:
                 require_labels_fit(regions, len(samples) / rate)
-                fingerprint.update(np.array(regions, np.float64).tobytes())
-            held = Held(as_text(Path(name).name), fingerprint.hexdigest(), 0.0)
+                times = [time for region in regions for time in region] or [0]
+                fingerprint += f" {min(times):.3f} {max(times):.3f}"
+            held = Held(as_text(Path(name).name), fingerprint, 0.0)
             try:
                 features = [extract_features(samples, rate, settings, regions) for settings in self._front_ends]
             except NoSpeech:

@@ -9,8 +9,9 @@ from sjfa_tools.api.audio import Audio, Excerpt, as_excerpt, recording_of
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import recording_id
+from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
-from sjfa_tools.formats.audio.streams import is_stream
+from sjfa_tools.formats.audio.streams import STANDARD_INPUT, is_stream
 
 _SHIFT = 0.01  # seconds between the frames that ALIZE's labels name
 
@@ -20,9 +21,16 @@ def labelled(audio: Audio, labels: str | os.PathLike[str], label: str = ANY_SPEA
     return with_labels([audio], Path(labels), [label])[0]
 
 
+def _place(audio: Audio) -> Recording:
+    """Bytes and samples are as nameless as standard input."""
+    recording, given = recording_of(audio), as_excerpt(audio).audio
+    has_name = isinstance(given, str | os.PathLike) or isinstance(getattr(given, "name", None), str)
+    return recording if has_name else recording._replace(path=STANDARD_INPUT)
+
+
 def with_labels(recordings: Sequence[Audio], labels: Path, wanted: Sequence[str], every: bool = True) -> list[Excerpt]:
     """Each recording, cut to its `wanted` label. Unless `every` one must be labelled, the others stay whole."""
-    excerpts, places = list(map(as_excerpt, recordings)), list(map(recording_of, recordings))
+    excerpts, places = list(map(as_excerpt, recordings)), list(map(_place, recordings))
     names = list(map(recording_id, places))
     try:
         source = LabelSource(labels, len({place.path for place in places}), _SHIFT, places)

@@ -160,6 +160,8 @@ class System:
                 speaker = self._engine.with_recording(speaker, heard)
             elif held.learned:
                 raise SjfaError(f"the speaker has learned from {held.source}; use --replace, with all their recordings")
+            elif held.fingerprint != heard.held.fingerprint:
+                raise SjfaError(f"the speaker holds {held.source} with other labels; use --replace, or leave one out")
         return speaker
 
 
@@ -168,4 +170,4 @@ def _seconds(speaker: Speaker) -> float:
 
 
 def _holding(speaker: Speaker, heard: Heard) -> Held | None:
-    return next((held for held in speaker.recordings if held.fingerprint == heard.held.fingerprint), None)
+    return next((held for held in speaker.recordings if held.overlaps(heard.held)), None)

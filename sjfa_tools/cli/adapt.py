@@ -27,7 +27,8 @@ def _kind(model: Path) -> str:
 @needs("--per-speaker", "an --only with lines of 'id speaker'", lambda given: may_hold(given.only, names_speakers))
 @needs("--sums", "--estimate in-turn, since a joint estimate has no sums", lambda given: given.estimate == "in-turn")
 @needs("--sums", "a run without --enrol, which always keeps the sums", lambda given: not given.enrol)
-@needs("--estimate --sums", "a MODEL other than an i-vector model", lambda given: _kind(given.model) != "extractor")
+@needs("--estimate", "a MODEL from train-jfa or train-sjfa", lambda given: _kind(given.model) == "model")
+@needs("--sums", "a MODEL other than an i-vector model", lambda given: _kind(given.model) != "extractor")
 @needs(
     "--relevance",
     "a UBM as MODEL, since a trained model has its own relevance factor or none",

@@ -19,6 +19,7 @@ from sjfa_tools.cli import COMMANDS
 from sjfa_tools.cli.needs import needs_of, refuse_idle_options
 from sjfa_tools.errors import SjfaError, UsageError, located, suggestion
 from sjfa_tools.formats.text.config import read_config
+from sjfa_tools.formats.text.table import rereading_pipes
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
 from sjfa_tools.jobs import MOST_JOBS, Job
 from sjfa_tools.parallel import use_cores
@@ -72,7 +73,7 @@ def command(
     def declare(function: Function) -> click.Command:
         def run(quiet: bool, jobs: int | None = None, config: tuple[Path, ...] = (), **arguments: Any) -> None:
             _log_to_standard_error(logging.WARNING if quiet else logging.INFO)
-            with _plain_errors(), use_cores(jobs):
+            with _plain_errors(), use_cores(jobs), rereading_pipes():
                 if settings:
                     arguments["settings"] = _settings(settings, arguments, config, table, htk_kind)
                 refuse_idle_options(needs_of(function), arguments)

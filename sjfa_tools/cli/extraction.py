@@ -6,7 +6,6 @@ import click
 
 from sjfa_tools.cli.common import PATH, paths, together
 from sjfa_tools.cli.needs import needs
-from sjfa_tools.corpora.speeds import parse_speeds
 from sjfa_tools.formats.audio.listing import with_channel
 from sjfa_tools.formats.audio_marks import is_audio_name
 
@@ -30,11 +29,6 @@ extraction_arguments = together(
         help="Run the shell commands in a wav.scp. Plain calls of sph2pipe are understood without it.",
     ),
     needs("--label", "--labels", lambda given: given.labels),
-    needs(
-        "--labels",
-        "a run without --speeds, since labels have the times of the originals",
-        lambda given: not parse_speeds(given.speeds),
-    ),
     needs("--run-pipes", "a wav.scp as AUDIO", lambda given: _may_be_list(given.audio)),
     needs(
         "--channel", "AUDIO without a channel after its name", lambda given: not with_channel(str(given.audio)).channel

@@ -22,7 +22,7 @@ cohort_needs = together(
 
 
 def require_scores(key: Path, scores: tuple[Path, ...]) -> None:
-    if not scores and not (key.is_file() and has_labels(key)):
+    if not scores and not has_labels(key):
         raise click.UsageError(f"Missing argument 'SCORES': {key} does not hold scores that carry their labels")
 
 

@@ -3,6 +3,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from sjfa_tools.cli import COMMANDS, program
 from sjfa_tools.cli.common import command
@@ -28,13 +29,17 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
     given = sent.make_context(name, list(arguments), context.parent).params  # bad usage need not wait in the queue
     if name == "submit" or given.get("job") or given.get("update"):
         context.fail("submit shares out the work itself; give it the plain command, without --job or --update")
+    if given.get("audio") == Path("-") or "-" in given.get("sides", ()):
+        context.fail("jobs cannot read standard input; save the recording as a file")
     if not find_spec("submitit"):
         raise SjfaError("submit needs the package submitit; install it with: pip install submitit")
     from sjfa_tools.stages.submit import BadUsage, Command, submit
 
     settings = replace(settings, cores=context.params["jobs"] or settings.cores)
     if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
-        settings = replace(settings, array=1)  # jobs cannot share these outputs
+        if settings.array > 1 and context.get_parameter_source("array") == ParameterSource.COMMANDLINE:
+            context.fail("--array needs a run without --save, --history or '-', which jobs cannot share")
+        settings = replace(settings, array=1)
     configured = _with_configs(name, sent, list(arguments), context.params["config"])
     try:
         click.echo(submit(Command(name, configured, _flags(name)), settings), nl=False)

@@ -32,6 +32,7 @@ def _has_node_matrices(given: Any) -> bool:
 
 
 jfa_needs = together(
+    needs("--tolerance", "--iterations of 2 or more", lambda given: given.iterations > 1),
     needs("--speaker-weight", "--speaker-rank of 1 or more", lambda given: given.speaker_rank),
     needs(
         "--seed",

@@ -84,7 +84,8 @@ def _chosen_turns(
     if known_label and set(known) <= set(whole):
         raise FileError(labels, f"does not name {some(known)}, so --known-label cannot choose; give --known-labels")
     if whole:
-        log.info("%s: does not name %s, so all of it is used", labels, some(whole))
+        say = log.warning if questioned in whole else log.info
+        say("%s: does not name %s, so all of it is used", labels, some(whole))
     return excerpts
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 _ENDINGS = (
     "wav wave wavex w64 rf64 bwf flac sph nist aif aiff aifc au snd caf avr ircam mpc2k paf pvf sd2 sds svx voc wve xi "
-    "ogg oga opus spx mp3 mp2 mpga m4a m4b aac amr awb 3ga wma mka weba ac3 wv ape dss "
+    "ogg oga opus spx mp3 mp2 mpga m4a m4b aac amr awb 3ga wma mka weba ac3 wv ape dss gsm "
     "mp4 m4v mov 3gp 3gpp 3g2 webm mkv ogv wmv asf avi flv mpg mpeg mts m2ts"
 )
 AUDIO_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}

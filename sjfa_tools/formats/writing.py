@@ -34,7 +34,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Give a temporary name to write to, which becomes `path` if the block succeeds. An earlier file's mode is kept."""
     temporary = _temporary_name(path.parent)
     try:
-        replaces = path.exists()
+        # An empty file only holds the name, so its mode was not chosen for voiceprints.
+        replaces = path.exists() and not (_is_private.get() and not path.stat().st_size)
         if replaces or _is_private.get():
             temporary.touch(0o600, exist_ok=False)
         yield temporary

@@ -1,7 +1,6 @@
 """Statistics to speaker models."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,7 @@ from sjfa_tools.formats.stored.tensors import Arrays, TensorFile
 from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 from sjfa_tools.jobs import Job
-from sjfa_tools.progress import done
-from sjfa_tools.stages.audio_files import audio_files, note_features
+from sjfa_tools.progress import done, log
 
 type Estimate = Callable[[Statistics, np.ndarray], Arrays]  # from recordings, and how many each speaker has
 
@@ -47,7 +45,7 @@ def adapt(
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     used = _used(model_file, settings)
     enrolment, numbers = {name: [row] for row, name in enumerate(statistics.ids)}, []
-    files = partial(audio_files, statistics)
+    files = statistics.audio_files
     if enrol:
         enrolment = read_enrolment(enrol, statistics.ids, stats, files)
     elif only:
@@ -59,7 +57,6 @@ def adapt(
     sums = used["estimate"] == "in-turn" and (sums or bool(enrol))
     inputs = statistics.fingerprint, list(enrolment.items()), numbers
     record = Record.of("speakers", used, lineage, *inputs, sums=sums, numbered=bool(only))
-    note_features(record, statistics, speakers)
     if shards_are_current(speakers, record, model_file, job):
         return
     is_extractor, groups = model_file.record.kind == "extractor", list(enrolment.values())
@@ -73,7 +70,7 @@ def adapt(
         return arrays | ({"speaker_numbers": np.array([numbers[row] for row in rows], np.int32)} if only else {})
 
     recordings = {name: [statistics.ids[row] for row in rows] for name, rows in enrolment.items()}
-    write_shards(speakers, record, model_file, recordings, compute, job=job)
+    write_shards(speakers, record, model_file, recordings, compute, audio=statistics.audio_files(), job=job)
     done(speakers, f"{len(groups):,} speakers from {sum(map(len, groups)):,} recordings", job)
 
 
@@ -81,7 +78,10 @@ def _used(model: TensorFile, settings: AdaptSettings) -> dict[str, Any]:
     """The settings that hold with this model."""
     if model.record.kind == "extractor":
         return {"estimate": IVECTOR_ESTIMATE}
-    return settings.table() | {"relevance": model.record.settings.get("relevance", settings.relevance)}
+    relevance = model.record.settings.get("relevance", settings.relevance)
+    if settings.relevance not in (relevance, AdaptSettings.relevance):
+        log.warning("%s: has its own relevance factor, %g, which is used", model.path, relevance)
+    return settings.table() | {"relevance": relevance}
 
 
 def _supervectors(file: TensorFile, relevance: float, jointly: bool, sums: bool) -> Estimate:

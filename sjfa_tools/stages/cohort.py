@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from sjfa_tools.formats.lists.speakers import read_genders, read_selection
 from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.scoring.normalisation import Cohort
 from sjfa_tools.settings import Settings, setting
-from sjfa_tools.stages.audio_files import audio_files
 from sjfa_tools.stages.systems import Recordings, System
 
 
@@ -52,7 +50,7 @@ class Members:
     def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> Members:
         """Without a list, every row is a member and a speaker of its own."""
         if listing:
-            files = partial(audio_files, source)
+            files = source.audio_files
             return cls(source, *read_selection(listing, source.ids, source.path, per_speaker, files))
         return cls(source, list(range(len(source))), dict(enumerate(source.ids)))
 

@@ -11,7 +11,7 @@ import numpy as np
 import soxr
 
 from sjfa_tools.corpora.speeds import parse_speeds, with_speeds
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import SjfaError, UsageError
 from sjfa_tools.formats.audio.decoding import decode, read_rate
 from sjfa_tools.formats.audio.identity import contents_digest
 from sjfa_tools.formats.audio.labels import LabelSource
@@ -99,7 +99,7 @@ def extract(
     }
     if speeds := parse_speeds(settings.speeds):
         if labels:
-            raise SjfaError("--speeds cannot go with --labels, whose times are those of the originals")
+            raise UsageError("--speeds cannot go with --labels, whose times are those of the originals")
         copies = with_speeds(list(listed), speeds).items()
         listed = {copy: listed[name]._replace(speed=speed) for copy, (name, speed) in copies}
     share = Share(feats, audio, listed, job)

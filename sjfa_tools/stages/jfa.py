@@ -1,7 +1,7 @@
 """Statistics to a JFA model."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,6 @@ from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.progress import done, log
 from sjfa_tools.settings import Settings
-from sjfa_tools.stages.audio_files import audio_files
 from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
 
 
@@ -91,9 +90,7 @@ class TrainingData:
 
 def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
     """Each speaker's rows. The order is that of the statistics."""
-    listed = speakers_by_position(
-        read_utt2spk(utt2spk), statistics.ids, statistics.path, partial(audio_files, statistics)
-    )
+    listed = speakers_by_position(read_utt2spk(utt2spk), statistics.ids, statistics.path, statistics.audio_files)
     if unused := len(statistics) - len(listed):
         log.warning("%s: %d recordings of %s are not in this list, and are not used", utt2spk, unused, statistics.path)
     speakers: dict[str, list[int]] = {}

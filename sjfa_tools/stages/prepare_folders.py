@@ -14,7 +14,6 @@ from sjfa_tools.formats.lists.speakers import read_utt2spk
 from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.progress import log, up_to_date
-from sjfa_tools.stages.audio_files import audio_files
 
 
 def prepare_combined(sources: Sequence[Path], out: Path, without_speakers_of: Sequence[Path] = ()) -> list[str]:
@@ -63,7 +62,7 @@ def _with_features(folder: DataFolder, utt2spk: Path, features: Features) -> set
     if folder.audio:  # its ids are those that extraction keeps
         return set(features.ids)
     with located(utt2spk):
-        return set(matching_ids(folder.speakers, features.ids, audio_files(features), utt2spk))
+        return set(matching_ids(folder.speakers, features.ids, features.audio_files(), utt2spk))
 
 
 def _without_speakers(folder: DataFolder, others: Sequence[Path]) -> tuple[DataFolder, list[str]]:

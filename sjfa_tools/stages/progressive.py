@@ -24,7 +24,6 @@ from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
 from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
-from sjfa_tools.stages.audio_files import note_features
 from sjfa_tools.stages.systems import LinearSystem, Recordings
 
 _TRIALS_AT_ONCE = 2048  # in one piece of parallel work
@@ -102,7 +101,6 @@ class Adaptation:
             raise FileError(save, "is an input too; save to another folder, so that a failed run loses nothing")
         stored = self.models.record
         self._record = Record.of(stored.kind, stored.settings, stored.lineage, scores.stamp, **details)
-        note_features(self._record, self.models, save)
         return shards_are_current(save, self._record, self.models.model_file()) and not history
 
     def scored(
@@ -155,6 +153,7 @@ class Adaptation:
                 lambda rows: learner_arrays(Learners(*(part[rows] for part in adapted)), models.record.kind),
                 _ROWS_AT_ONCE,
                 histories=histories,
+                audio=models.audio_files(),
             )
         if self.files.history:
             lines = history_lines(models.ids, models.recordings, histories, self.files.history)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,6 @@ from sjfa_tools.progress import done, up_to_date
 from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, score_trials
 from sjfa_tools.scoring.progressive import ProgressiveSettings
 from sjfa_tools.settings import setting
-from sjfa_tools.stages.audio_files import audio_files
 from sjfa_tools.stages.cohort import CohortSettings, Members, gender_of, genders_by_id
 from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_new_tests
 from sjfa_tools.stages.systems import (
@@ -80,8 +78,8 @@ def score(
     _check_options(settings, progressive, bool(cohort))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
-    model_rows = rows_of(listed.table, listed.models, stored.ids, models, partial(audio_files, stored))
-    test_rows = rows_of(listed.table, listed.tests, recordings.ids, tests, partial(audio_files, recordings))
+    model_rows = rows_of(listed.table, listed.models, stored.ids, models, stored.audio_files)
+    test_rows = rows_of(listed.table, listed.tests, recordings.ids, tests, recordings.audio_files)
     rows = np.array([model_rows, test_rows])
     under_ids = listed.under_ids(rows, stored.ids, recordings.ids)
     members = (

@@ -18,7 +18,6 @@ from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import done, log
-from sjfa_tools.stages.audio_files import note_features
 
 _LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
@@ -30,7 +29,6 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     lineage = ubm_file.record.lineage
     lineage = lineage | {"front end": features.lineage["front end"] | lineage["front end"]}
     record = Record.of("statistics", settings.table(), lineage, features.fingerprint)
-    note_features(record, features, stats)
     if features.record and (failures := feats / FAILURES_NAME).is_file():
         # A list that names one of them can then be told why it is missing.
         record.details["failures"] = os.path.relpath(failures.resolve(), stats.resolve())
@@ -41,7 +39,9 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
     recordings = {name: [name] for name in features.ids}
     shard_rows = min(4 + len(features) // _LEAST_SHARDS, SHARD_ROWS)
     compute = partial(statistics_of, aligner, features)
-    write_shards(stats, record, ubm_file, recordings, compute, shard_rows, process_map, job=job)
+    write_shards(
+        stats, record, ubm_file, recordings, compute, shard_rows, process_map, audio=features.audio_files(), job=job
+    )
     done(stats, f"statistics of {len(features):,} recordings, {sum(features.lengths):,} frames", job)
 
 

@@ -16,7 +16,6 @@ from sjfa_tools.progress import done
 from sjfa_tools.scoring.nap import nuisance_basis
 from sjfa_tools.scoring.supervectors import Supervectors
 from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
-from sjfa_tools.stages.audio_files import note_features
 
 _CONVERTED_ROWS = 64
 
@@ -30,7 +29,6 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
     source = reference_to(others, svms)
     sums = bool(targets.record.details.get("sums")) and not targets.histories
     record = Record.of("svms", settings.table(), targets.lineage, targets.fingerprint, impostors=source, sums=sums)
-    note_features(record, targets, svms)
     if shards_are_current(svms, record, targets.model_file(), job):
         return
     supervectors = Supervectors(model_of(targets), settings)
@@ -44,7 +42,8 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
         return {"weights": weights, "biases": biases} | (targets.statistics(rows)._asdict() if sums else {})
 
     recordings = dict(zip(targets.ids, targets.recordings, strict=True))
-    write_shards(svms, record, targets.model_file(), recordings, compute, histories=targets.histories, job=job)
+    model, audio = targets.model_file(), targets.audio_files()
+    write_shards(svms, record, model, recordings, compute, histories=targets.histories, audio=audio, job=job)
     done(svms, f"{len(targets):,} SVMs against {len(others):,} impostors", job)
 
 

@@ -107,6 +107,8 @@ def _marked_starts(data: bytes, mark: re.Pattern[bytes]) -> list[int]:
         elif found[0].startswith(b"ID3"):
             length = sum(byte << 7 * place for place, byte in enumerate(reversed(found[0][6:10])))
             header_end = max(header_end, position + 20 + length)
+    if starts[1:] and header_end >= len(data) and not data.startswith(b"OggS"):  # a tag at the very end
+        starts.pop()
     if data.startswith(b"OggS") and _page_end(data, max(data.rfind(b"OggS\0"), 0)) > len(data):
         raise SjfaError("is truncated: it breaks off inside a page; copy it again")
     return starts

@@ -23,7 +23,10 @@ def source_state(source: Recording) -> SourceState:
     """A stream has no state but its bytes."""
     if source.stream:
         return SourceState(contents_digest(source), "")
-    states = [path.stat() for path in _files(source)]
+    try:
+        states = [path.stat() for path in _files(source)]
+    except FileNotFoundError:  # as for a link to nothing, which then fails like any unreadable recording
+        return SourceState("", "")
     outward = " ".join(f"{state.st_size}:{state.st_mtime_ns}" for state in states)
     return SourceState(outward, " ".join(f"{state.st_ino}:{state.st_ctime_ns}" for state in states))
 

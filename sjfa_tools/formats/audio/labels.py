@@ -11,10 +11,12 @@ from typing import NamedTuple
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER, Turn, is_rttm, read_rttm, speaker_regions
+from sjfa_tools.formats.audio.streams import is_stream
 from sjfa_tools.formats.names import as_id
 from sjfa_tools.formats.text.table import Table, read_text
 from sjfa_tools.formats.text.words import read_words, times_in
 
+_PLACEHOLDERS = "<na>", "waveform", "stream"  # what diarisers call a recording whose name they do not know
 _SUFFIXES = ".lbl", ".lab", ".rec", ".rttm"
 _MLF_START = "#!MLF!#"
 _HTK_LAYOUT = "HTK's 'start end name', with times in whole 100 ns (a file in seconds must end in .lbl)"
@@ -106,13 +108,20 @@ class LabelSource:
     ) -> list[tuple[float, float]]:
         file_ids = _file_ids(recording) if recording else []
         if not (key := next((each for each in (name, *file_ids) if each in turns), "")):
-            if len(turns) > 1 or not (self._is_alone or self.path.is_dir()):
-                raise FileError(place, f"has no turns for '{name}', only for {some(list(turns))}; add them")
-            (key,) = turns
+            key = next(iter(turns))
+            is_nameless = key.lower() in _PLACEHOLDERS or (recording is not None and is_stream(recording.path))
+            if len(turns) > 1 or not (place.stem in (name, *file_ids) or (self._is_alone and is_nameless)):
+                remedy = "add them" if len(turns) > 1 else f"if they are its turns, name this file {name}.rttm"
+                raise FileError(place, f"has no turns for '{name}', only for {some(list(turns))}; {remedy}")
         is_of_the_file = key in file_ids or place.stem in file_ids
         if is_of_the_file and "/" not in key and len(files := sorted(self._namesakes[file_ids[0]])) > 1:
             raise FileError(place, f"'{key}' could be {files[0]} or {files[1]}; give them names or labels of their own")
         regions, speakers = speaker_regions(turns[key], wanted, recording.channel if recording else "")
+        if not speakers:
+            raise FileError(place, f"has turns only on the other channel of '{name}'; choose that side")
+        absent = {each.strip().lower() for each in wanted.split(",")} - {speaker.lower() for speaker in speakers}
+        if self._is_alone and "," in wanted and absent:
+            raise FileError(place, f"has no '{min(absent)}' in '{name}'; choose among {some(speakers, 8)} with --label")
         if not regions:
             cause = f"'{wanted}' never talks alone" if wanted != ANY_SPEAKER else "no speaker is chosen"
             raise FileError(place, f"{cause} in '{name}'; choose among {some(speakers, 8)} with --label")

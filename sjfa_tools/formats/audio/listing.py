@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from sjfa_tools.errors import FileError, SjfaError, located, some
@@ -19,6 +20,7 @@ from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.text.table import Table, read_table
 from sjfa_tools.formats.text.words import read_words
 
+_UTF16_MARKS = BOM_UTF16_LE, BOM_UTF16_BE
 _CHANNEL_SUFFIX = re.compile(r"(.+):([A-Ha-h])")
 
 
@@ -38,7 +40,10 @@ def list_recordings(source: Path, run_pipes: bool = False, bare: bool = False) -
     if recording.stream or recording.channel or recording.offset is not None or is_audio_file(source, bare):
         return {recording_id(recording): recording}
     with located(source):
-        require_no_playlist(head(source, HEAD_BYTES), source)
+        require_no_playlist(start := head(source, HEAD_BYTES), source)
+        if source.suffix.lower() in BARE_ENDINGS or (b"\0" in start and not start.startswith(_UTF16_MARKS)):
+            remedy = "check the order of the arguments or, for bare 16-bit samples, give --headerless and --source-rate"
+            raise SjfaError(f"is no list, and no audio of a format that sjfa knows; {remedy}")
     recordings, segments = _from_list(source, run_pipes), source.with_name("segments")
     return read_segments(segments, recordings) if source.name == "wav.scp" and segments.is_file() else recordings
 

@@ -1,6 +1,7 @@
 """Compressed audio and the sound of videos, decoded by FFmpeg through PyAV."""
 
 import math
+import traceback
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import IO, Any, NoReturn
@@ -33,6 +34,9 @@ def decode_media(file: IO[bytes], seconds: float = 0, max_rate: int = 0, ignore_
     try:
         with av.open(unnamed, "r", container_options=options, io_open=_refuse_link) as container:
             return _decode_tracks(container, seconds or math.inf, max_rate)
+    except SjfaError as error:
+        traceback.clear_frames(error.__traceback__)  # soxr complains of resamplers that are still there at the exit
+        raise
     except av.FFmpegError, OSError:
         cause = "it is of no format that sjfa reads, or is truncated or damaged"
         raise SjfaError(f"cannot be read as audio: {cause}; check the path, or copy it again") from None
@@ -79,7 +83,7 @@ def _stated_seconds(container: InputContainer, streams: list[av.AudioStream], na
     """The length that the header gives; 0 where FFmpeg only estimates one."""
     if name == "MP4":
         return max(float((stream.duration or 0) * stream.time_base) for stream in streams)
-    if container.duration_estimation_method != "stream" or name in ("WAV", "W64"):
+    if container.duration_estimation_method != "stream" or name in ("WAV", "W64", "AVI"):  # told by their sizes
         return 0
     return (container.duration or 0) / av.time_base
 

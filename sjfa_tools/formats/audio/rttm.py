@@ -49,9 +49,9 @@ def read_rttm(path: Path) -> dict[str, list[Turn]]:
 def speaker_regions(turns: list[Turn], wanted: str, channel: str = "") -> tuple[list[tuple[float, float]], list[str]]:
     """When one of the comma-separated speakers, in any case, talks and nobody else does; and all speakers' names.
 
-    If the turns are on several channels, a recording of one side takes only its own.
+    If any turn is on the second channel, a recording of one side takes only its own. Diarisers call all theirs 1.
     """
-    if len({turn.channel for turn in turns}) > 1 and channel in _CHANNELS:
+    if channel in _CHANNELS and any(turn.channel in _CHANNELS["b"] for turn in turns):
         turns = [turn for turn in turns if turn.channel in _CHANNELS[channel]]
     speakers = sorted({turn.speaker for turn in turns})
     chosen = set[str]()

@@ -38,5 +38,5 @@ def seekable_copy(file: IO[bytes], name: object) -> IO[bytes]:
         if copy.tell() > _MAX_BYTES:
             raise FileError(name, f"gives over {_MAX_BYTES >> 30} GiB, the limit for a stream; save it as a file")
     if not copy.tell():
-        raise FileError(name, "gave no bytes; a stream can be read only once, so check what writes to it")
+        raise FileError(name, "gave no bytes; check what writes to it or, for an open file, seek to its start")
     return copy

@@ -46,6 +46,7 @@ class Features:
         home = path if path.is_dir() else path.parent
         ledger = Ledger(home, list_runs(home)) if form in ("", "HTK features") else None
         self.record = ledger.whole_record() if ledger else None
+        self._home, self._entries = home, ledger.entries if ledger else {}
         self._states: dict[Path, list[int]] = {}
         if path.is_dir() and (self.record or not (path / "feats.scp").is_file()):
             if ledger:
@@ -88,6 +89,11 @@ class Features:
 
     def read(self, row: int) -> np.ndarray:
         return self.sources[row].read()
+
+    def audio_files(self) -> dict[str, str]:
+        """The file that each id was extracted from. Other toolkits' features do not say."""
+        home, entries = self._home.resolve(), self._entries if self.record else {}
+        return {name: os.path.normpath(f"{home}/{entry['audio']}") for name, entry in entries.items()}
 
     def require_fit(self, ubm: TensorFile) -> None:
         """Refuse a mixture of another width or front end."""

@@ -126,7 +126,7 @@ def read_scores(path: Path) -> Trials:
 
 def read_key(path: Path) -> Trials:
     """A key, or the trials and labels of scores that carry them."""
-    if (layout := score_layout(path) if path.is_file() else PLAIN) == SCORE_FIRST:
+    if (layout := score_layout(path)) == SCORE_FIRST:
         raise FileError(path, "holds scores without labels, where a key was expected; the key comes first")
     if "label" not in layout:
         return read_trials(path)
@@ -137,7 +137,7 @@ def read_key(path: Path) -> Trials:
 
 def score_files(key: Path, scores: Sequence[Path]) -> list[Path]:
     """The systems' files. Scores that stand in place of a key are the first system's."""
-    is_system = key.is_file() and has_labels(key) and not any(path.exists() and key.samefile(path) for path in scores)
+    is_system = has_labels(key) and not any(path.exists() and key.samefile(path) for path in scores)
     return [key, *scores] if is_system else list(scores)
 
 

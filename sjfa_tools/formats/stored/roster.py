@@ -39,10 +39,17 @@ class Held:
     """A recording that a speaker's model holds."""
 
     source: str  # its file's name
-    fingerprint: str  # of its samples
+    fingerprint: str  # of its samples; for an excerpt, its first and last second follow, after spaces
     seconds: float  # of speech
     weight: float = 1.0
     learned: bool = False  # by progressive adaptation, and not enrolled
+
+    def overlaps(self, other: Held) -> bool:
+        """Whether both are of the same samples, and not of separate stretches of them."""
+        (ours, *our_span), (theirs, *their_span) = self.fingerprint.split(), other.fingerprint.split()
+        if ours != theirs or not (our_span and their_span):
+            return ours == theirs
+        return float(our_span[0]) < float(their_span[1]) and float(their_span[0]) < float(our_span[1])
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ output and moved up when all are there: an earlier result stays whole until then
 Jobs write theirs straight into the output, and a reader refuses it until all are there.
 """
 
+import os
 import shutil
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -78,6 +79,12 @@ class Shards:
     @property
     def lineage(self) -> Lineage:
         return self.record.lineage
+
+    def audio_files(self) -> dict[str, str]:
+        """The file that each id was extracted from, where that is known. A model of other recordings has ''."""
+        home, stored = self.path.resolve(), (file.record.details.get("audio", {}) for file in self._files)
+        files = {name: os.path.normpath(f"{home}/{path}") for paths in stored for name, path in paths.items()}
+        return files | {name: "" for name, own in zip(self.ids, self.recordings, strict=True) if own != [name]}
 
     def model_file(self) -> TensorFile:
         """The UBM or model that the rows belong to."""
@@ -155,11 +162,15 @@ def write_shards(
     shard_rows: int = SHARD_ROWS,
     spread: Callable[..., Iterator[None]] = ordered_map,
     histories: Sequence[Sequence[Any]] = (),
+    audio: Mapping[str, str] = {},
     job: Job | None = None,
 ) -> None:
-    """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it."""
+    """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it.
+
+    `audio` has the files of ids, by which lists that give paths are checked.
+    """
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
-    numbers = range(1, len(cuts) + 1)
+    numbers, home = range(1, len(cuts) + 1), path.resolve()
 
     def write_file(file: Path, own_record: Record, arrays: Arrays) -> None:
         """A file that replaces none gets the mode of the first shard, so that a folder that was shared stays so."""
@@ -173,6 +184,7 @@ def write_shards(
         if not intact(shard, record):
             details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
             details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
+            details |= {"audio": {name: os.path.relpath(audio[name], home) for name in ids[cut] if audio.get(name)}}
             details |= {"histories": histories[cut]} if histories else {}
             write_file(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
 

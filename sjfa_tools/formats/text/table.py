@@ -1,12 +1,16 @@
 """Text files of rows and columns, as people type them and spreadsheets save them."""
 
 import csv
+import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -32,6 +36,8 @@ _HEADINGS = {
     "condition": {"condition", "testcondition"},
 }
 _SEPARATORS = ";,|"
+_TOO_LONG = "is over 2 GiB, the limit for a text file; split it"
+_piped = ContextVar[dict[Path, bytes]]("piped")
 _FAILED_FORMULA = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)[\t,;]")  # a cell, and no comment
 _FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
 _MOST_TITLE_ROWS = 5
@@ -177,17 +183,36 @@ def _fields(layout: str) -> tuple[list[str], int, int | None]:
     return [word.strip("[].") for word in words], least, most
 
 
+@contextmanager
+def rereading_pipes() -> Iterator[None]:
+    """A list's layout is told before it is read. So inside the block, what a pipe gave is kept."""
+    with _piped.set({}):
+        yield
+
+
+def _opened(path: Path) -> IO[bytes]:
+    if not path.is_fifo():
+        return path.open("rb")
+    if path not in (kept := _piped.get({})):
+        with path.open("rb") as pipe:
+            kept[path] = pipe.read(_MOST_BYTES + 1)
+    if len(kept[path]) > _MOST_BYTES:
+        raise FileError(path, _TOO_LONG)
+    return io.BytesIO(kept[path])
+
+
 def _read_utf8(path: Path) -> bytes:
     if path.stat().st_size > _MOST_BYTES:
-        raise FileError(path, "is over 2 GiB, the limit for a text file; split it")
-    text = path.read_bytes().removeprefix(BOM_UTF8)
+        raise FileError(path, _TOO_LONG)
+    with _opened(path) as file:
+        text = file.read().removeprefix(BOM_UTF8)
     if b"\0" in text or not (text.isascii() or text.decode(errors="ignore").encode() == text):
         raise FileError(path, "is not UTF-8 text; check the order of the arguments, or save the file as UTF-8")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _top(path: Path) -> Grid:
-    with path.open(encoding="utf-8", errors="replace") as file:
+    with io.TextIOWrapper(_opened(path), "utf-8", "replace") as file:
         return _content((file.read(_PEEKED) + file.readline(_PEEKED)).encode())[1].take(slice(4 * _MOST_TITLE_ROWS))
 
 
