@@ -26,7 +26,7 @@ def make_roster(name="ann"):
 
 def test_a_reader_leaves_the_lock_of_a_writer_in_its_process(empty):
     make_roster()
-    other = [sys.executable, "-c", "import sqlite3; sqlite3.connect('people', 0).execute('BEGIN IMMEDIATE')"]
+    other = [sys.executable, "-c", "import sqlite3; sqlite3.connect('people', timeout=0).execute('BEGIN IMMEDIATE')"]
     with opened_roster(PEOPLE, writing=True):
         with opened_roster(PEOPLE):
             pass
