@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import converted, refused, rows_in, sjfa
-from stored.make import FRONT_END, steps_of
+from stored.make import ANSWERS, FRONT_END, steps_of
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.stored.record import FORMAT_VERSION, Record
@@ -79,6 +79,14 @@ def test_a_stored_system_and_roster_give_the_stored_ratio(version):
         verdict = json.loads(sjfa(f"verify system {known} d000-1.wav --least-speech 0.1 --json").stdout)
         assert verdict["llr"] == pytest.approx(expected, abs=1e-3)
     assert "ann" in sjfa("identify system roster d000-1.wav --least-speech 0.1").stdout
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
+def test_a_stored_roster_that_has_learned_gives_the_stored_answers(version):
+    assert sjfa(ANSWERS["roster.json"]).stdout == Path("roster.json").read_text()
+    for name, field in ("verdict.json", "llr"), ("identification.json", "candidates"):
+        new, old = json.loads(sjfa(ANSWERS[name]).stdout), json.loads(Path(name).read_text())
+        assert new == old | {field: pytest.approx(old[field], abs=1e-5)}
 
 
 @pytest.mark.parametrize("version", ["0.2.0"], indirect=True)

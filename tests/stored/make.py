@@ -18,6 +18,12 @@ TRAINING = "stats corpus/background/utt2spk {} --speaker-rank 2 --session-rank 1
 NODES = {"speaker-priors": "--node-speaker-rank 1 --node-session-rank 1"}
 VARIANTS = "tree-prior", "back-off", "speaker-priors"
 PROGRESSIVE = "--norm tza --cohort stats --progressive unsupervised --wmap wmap"
+SHORT = "--least-speech 0.1"
+ANSWERS = {
+    "verdict.json": f"verify learning-system --roster learned-roster ann d001-0.wav {SHORT} --json",
+    "identification.json": f"identify learning-system learned-roster d001-0.wav {SHORT} --json",
+    "roster.json": "roster list learned-roster --json",
+}
 
 # For the first release that has them: each output, and the command that makes it.
 STEPS = {
@@ -70,18 +76,39 @@ def steps_of(version):
     return {name: line for since in STEPS if numbers(since) <= numbers(version) for name, line in STEPS[since].items()}
 
 
+def runner(source, folder):
+    def run(line):
+        command = [sys.executable, "-m", "sjfa_tools", *shlex.split(line)]
+        environment = os.environ | {"PYTHONPATH": str(source)}
+        return subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE).stdout
+
+    return run
+
+
+def add_learned_roster(run, folder):
+    """A speaker who has learned from a test, beside one who has not, and the release's answers for a third test."""
+    run("export-system calibration jfa stats learning-system --prior 0.9")
+    run(f"enrol learning-system learned-roster ann d000-0.wav {SHORT}")
+    run(f"enrol learning-system learned-roster bob d000-1.wav {SHORT}")
+    run(f"verify learning-system --roster learned-roster ann d000-1.wav --adapt {SHORT}")
+    for name, line in ANSWERS.items():
+        (folder / name).write_bytes(run(line))
+
+
 def main(source):
     version = runpy.run_path(source / "sjfa_tools/__init__.py")["__version__"]
     (folder := Path(__file__).with_name(version)).mkdir()
+    run = runner(source, folder)
     for output, line in steps_of(version).items():
-        command = [sys.executable, "-m", "sjfa_tools", *shlex.split(line.format(output))]
-        subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(source)}, check=True)
+        run(line.format(output))
         if output == "corpus":
             trials = (folder / "corpus/dev/trials").read_text().splitlines(keepends=True)
             (folder / "first-trials").write_text("".join(trials[::2]))
             (folder / "later-trials").write_text("".join(trials[1::2]))
-    for audio in folder.glob("corpus/dev/audio/d000-?.wav") if "system" in steps_of(version) else ():
-        audio.rename(folder / audio.name)
+    if "system" in steps_of(version):
+        for name in "d000-0.wav", "d000-1.wav", "d001-0.wav":
+            (folder / "corpus/dev/audio" / name).rename(folder / name)
+        add_learned_roster(run, folder)
     for large in [folder / "corpus/eval", *folder.glob("corpus/*/audio")]:
         shutil.rmtree(large, ignore_errors=True)
 
