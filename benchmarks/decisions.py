@@ -12,8 +12,8 @@ from benchmarks.inputs import Inputs
 from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.evaluation.llr import cllr
 from sjfa_tools.evaluation.rates import Roc
-from sjfa_tools.formats.stored.roster import opened_roster
 from sjfa_tools.parallel import use_cores
+from sjfa_tools.store.roster import opened_roster
 
 RATE = 8000
 

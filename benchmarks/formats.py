@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import SJFA, Bench, Row, Word
 from benchmarks.inputs import Inputs
-from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.store.features.folder import Features
 
 TOLERANCE = 1e-4
 AGREEMENT_SHARE = TEXT_SHARE = 10  # every tenth recording
@@ -17,7 +17,7 @@ TRIALS_A_SIDE, VECTORS = 1000, 200
 _READ_FEATURES = """
 import sys
 from pathlib import Path
-from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.store.features.folder import Features
 features = Features(Path(sys.argv[1]))
 for row in range(len(features)):
     features.read(row)

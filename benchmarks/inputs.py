@@ -9,10 +9,10 @@ import soundfile
 
 from benchmarks.harness import Bench
 from sjfa_tools.formats.audio.listing import list_recordings
-from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.toolkits.htk import write_htk
 from sjfa_tools.formats.toolkits.kaldi_gmm import kaldi_gmm_bytes
 from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.store.features.folder import Features
 
 
 class Inputs:

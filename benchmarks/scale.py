@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.harness import SJFA, Bench, Cost, Row, Word
 from benchmarks.inputs import Inputs
-from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.toolkits.htk import write_htk
+from sjfa_tools.store.features.folder import Features
 
 SIDES, FRAMES, SIDES_A_SPEAKER = 12_000, 12_000, 11
 IMPOSTORS, MODELS, TESTS, TRIALS = 2000, 816, 3735, 54_000  # the last three as in SRE06's core condition

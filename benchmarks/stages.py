@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.harness import SJFA, Bench, Row
 from benchmarks.inputs import Inputs
-from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.ubm import read_gmm
+from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.ubm import read_gmm
 
 SUBSPACE_RECORDINGS, SUBSPACE_FRAMES = 20_000, 1500
 PEER_SHARE = 10  # a slow peer is timed on every tenth recording, and scaled

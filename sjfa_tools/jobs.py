@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MOST_JOBS = 10_000
+MAX_JOBS = 10_000
 
 
 class Job(NamedTuple):

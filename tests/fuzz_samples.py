@@ -18,31 +18,32 @@ from sjfa_tools.formats.audio.decoding import read_audio
 from sjfa_tools.formats.audio.labels import LabelSource
 from sjfa_tools.formats.audio.listing import list_recordings
 from sjfa_tools.formats.audio.recording import Recording
-from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.features.ledger import Ledger, Run, append_entry, list_runs, read_record
 from sjfa_tools.formats.lists import call_tables, nist, nist_keys
 from sjfa_tools.formats.lists.conditions import read_conditions
+from sjfa_tools.formats.lists.ids import Catalogue
 from sjfa_tools.formats.lists.results import read_scores
 from sjfa_tools.formats.lists.speaker_table import read_speaker_table
 from sjfa_tools.formats.lists.speakers import read_enrolment, read_genders, read_selection, read_utt2spk
 from sjfa_tools.formats.lists.trials import read_trials
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.roster import Held, Speaker, opened_roster
 from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.formats.toolkits.alize_matrix import write_matrix
 from sjfa_tools.formats.toolkits.htk import write_htk
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
-from sjfa_tools.formats.toolkits.mixtures import mixture_bytes
 from sjfa_tools.formats.toolkits.spro import write_spro
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.stages.conversion.request import ConvertSettings
 from sjfa_tools.stages.convert import convert
 from sjfa_tools.stages.describe import describe
+from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.features.ledger import Ledger, Run, append_entry, list_runs, read_record
+from sjfa_tools.store.mixtures import mixture_bytes
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.roster import RecordingInfo, Speaker, opened_roster
 
 STORED = REPOSITORY / "tests/stored/0.2.0"
 JOURNAL = Run("0" * 16, 1, "0" * 16, 2).journal(Path("running"), 1)
 IDS = ["a", "b", "c"]
-HELD = Held("a.wav", "0" * 16, 3.5)
+HELD = RecordingInfo("a.wav", "0" * 16, 3.5)
 
 
 def converting(*formats):
@@ -139,10 +140,10 @@ TEXTS = {
     "lists/wav.scp": ("a ../a.wav:A\nb sph2pipe -f wav -p -c 2 -t 0:0.01 ../a.sph |\n", audio_list),
     "table/wav.scp": ('Title\nid;path\na;"../a.wav:B"\nb;../a.sph:A\n', audio_list),
     "cut/segments": ("x a 0.001 0.01 0\ny a 0 -1 1\n", audio_list),
-    "lists/utt2spk": ("id,speaker\na,s\nb,s\nc,t\n", lambda path: read_selection(path, IDS, path, 1)),
+    "lists/utt2spk": ("id,speaker\na,s\nb,s\nc,t\n", lambda path: read_selection(path, Catalogue(path, IDS), 1)),
     "lists/spk2gender": ("s m\nt Female\n", lambda path: read_genders(path.parent)),
     "speakers.ndx": ("a b\nc\n", read_utt2spk),
-    "enrol": ('m a b\n"n o" c\n', lambda path: read_enrolment(path, IDS, path)),
+    "enrol": ('m a b\n"n o" c\n', lambda path: read_enrolment(path, Catalogue(path, IDS))),
     "key": ("m a target\nm b nontarget\n# note\nn\ta\timp\n", trials),
     "key.csv": ('label,test,model\n1,a,m\n0,"b",m\n', trials),
     "voxceleb": ("1 m/1.wav a/2.wav\n0 m/1.wav b/3.wav\n", trials),

@@ -13,13 +13,13 @@ from scipy.stats import multivariate_normal
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.ivectors import ExtractorSettings, train_extractor
-from sjfa_tools.formats.stored.models import read_ivector_model
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.nap import nuisance_basis
-from sjfa_tools.scoring.plda import Lda, Plda
-from sjfa_tools.scoring.svm import SvmTrainer
+from sjfa_tools.scoring.backends.nap import nuisance_basis
+from sjfa_tools.scoring.backends.plda import Lda, Plda
+from sjfa_tools.scoring.backends.svm_training import SvmTrainer
+from sjfa_tools.store.models import read_ivector_model
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.tensors import TensorFile
 
 TRAIN = "train-ivectors ubm stats-bg corpus/background/utt2spk {} --rank 6 --lda-rank 4 --iterations 2 --folds 3"
 TRIALS = "stats corpus/dev/trials"

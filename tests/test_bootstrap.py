@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sjfa_tools.evaluation.rates import Costs, Ranking, Roc
-from sjfa_tools.evaluation.trend import trend_figure
+from sjfa_tools.reports.trend import trend_figure
 
 weighted_scores = st.lists(st.tuples(st.integers(-4, 4), st.integers(0, 3)), min_size=1, max_size=20).filter(
     lambda pairs: any(weight for _, weight in pairs)

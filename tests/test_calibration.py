@@ -11,8 +11,8 @@ import pytest
 from conftest import file_states, flip_byte, make, refused, rows_in, sjfa, write_rows
 from scipy.optimize import minimize
 
-from sjfa_tools.evaluation.calibration import fit_calibration
-from sjfa_tools.formats.lists import scores as score_files
+from sjfa_tools.scoring.calibration import fit_calibration
+from sjfa_tools.store import scores as score_files
 
 KEY = "corpus/dev/trials"
 
@@ -72,9 +72,7 @@ def test_copies_constants_and_units_change_nothing(random):
 
 
 def test_reading_a_calibration_loads_nothing_heavy():
-    code = (
-        "import sys, sjfa_tools.formats.stored.calibration; print(*{'scipy', 'numba', 'matplotlib'} & set(sys.modules))"
-    )
+    code = "import sys, sjfa_tools.store.calibration; print(*{'scipy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

@@ -10,12 +10,12 @@ import soundfile
 from conftest import REPOSITORY, refused, sjfa
 from scipy.fft import dct
 
-from sjfa_tools.formats.features.ledger import read_record
 from sjfa_tools.formats.toolkits.htk import read_header, read_htk
 from sjfa_tools.formats.toolkits.spro import read_spro
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
+from sjfa_tools.store.features.ledger import read_record
 
 RAW = "--vad none --normalise none"
 STATIC = {"vad": "none", "normalise": "none", "deltas": 0}

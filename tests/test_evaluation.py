@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 from scipy.special import ndtr
 
-from sjfa_tools.evaluation.det import det_figure
 from sjfa_tools.evaluation.rates import Costs, Ranking, Roc
+from sjfa_tools.reports.det import det_figure
 
 tied_scores = st.lists(st.integers(-6, 6), min_size=1, max_size=40).map(lambda values: np.array(values, float))
 

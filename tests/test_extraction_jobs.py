@@ -11,7 +11,7 @@ import pytest
 import soundfile
 from conftest import contents, file_states, invoke, refused, rows_in, sjfa, write_rows
 
-from sjfa_tools.formats.features.folder import Features
+from sjfa_tools.store.features.folder import Features
 
 PROGRAM = [sys.executable, "-m", "sjfa_tools"]
 

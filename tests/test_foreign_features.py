@@ -12,9 +12,9 @@ import pytest
 from conftest import contents, converted, refused, sjfa
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.toolkits.htk import read_header, write_htk
 from sjfa_tools.formats.toolkits.spro import read_spro, write_spro
+from sjfa_tools.store.features.folder import Features
 
 SAMPLES = {
     "htk/test.wav.plp_htk.1": ([142], 39, -0.86345),

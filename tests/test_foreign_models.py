@@ -12,7 +12,7 @@ from libsvm.svmutil import svm_read_problem
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
+from sjfa_tools.store.mixtures import open_ubm
 
 TINY = {
     "weights": np.array([0.1, 0.2, 0.3, 0.4]),

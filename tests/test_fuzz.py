@@ -22,7 +22,7 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.stages.describe import describe
 
 ROUNDS = int(os.environ.get("SJFA_FUZZ", 25))
-MOST_SECONDS = 5  # of processor time
+MAX_SECONDS = 5  # of processor time
 NUMBERS = [*b"0 -1 1 2 0.5 1e-320 1e39 1e308 -1e308 1e999 nan inf 65536 4294967296 1000000000000".split(), b"9" * 5000]
 MARKS = [*(bytes([code]) for code in b"\0\t\n\r \"'#%*,-./:;<=>?[\\]{|}~\xff"), *map(str.encode, "\ufeffé²٣\u2028\x85")]
 WORDS = [
@@ -86,7 +86,7 @@ def mutations(name, valid):
 @contextlib.contextmanager
 def deadline():
     earlier = signal.signal(signal.SIGPROF, lambda *_: pytest.fail("the reader hangs"))
-    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
     try:
         yield
     finally:

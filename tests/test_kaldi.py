@@ -13,8 +13,8 @@ import soundfile
 from conftest import converted, file_states, invoke, refused, sjfa
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.toolkits.htk import read_htk, write_htk
+from sjfa_tools.store.features.folder import Features
 
 ROWS = np.arange(30, dtype=np.float32).reshape(10, 3)
 MARKS = {"a": [0, 1, 1, 0, 0, 1, 0, 0, 1, 1], "b": [1, 0, 0, 1]}

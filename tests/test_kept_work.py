@@ -12,8 +12,8 @@ from conftest import file_states, refused, sjfa
 from test_stored_formats import STORED
 
 from sjfa_tools.api import DecisionSettings, SjfaError, System
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.tensors import TensorFile
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.tensors import TensorFile
 
 EXPORT = "export-system calibration jfa stats system --quiet"
 IDENTIFY = "identify {} roster d000-1.wav --least-speech 0.1"
@@ -64,7 +64,7 @@ def test_a_replaced_system_is_kept_once_and_its_roster_names_it(stored):
 def test_a_system_that_a_later_release_makes_again_is_not_kept(stored, monkeypatch):
     sjfa(f"{EXPORT} --shift 1")
     before, state = set(Path().iterdir()), file_states("system")
-    monkeypatch.setattr("sjfa_tools.formats.stored.record.__version__", "99")
+    monkeypatch.setattr("sjfa_tools.store.record.__version__", "99")
     assert sjfa(f"{EXPORT} --shift 1").stderr == ""
     assert file_states("system") != state
     assert set(Path().iterdir()) == before

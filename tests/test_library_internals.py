@@ -77,10 +77,10 @@ def test_numba_disable_jit_leaves_our_kernels_compiled_and_other_functions_plain
 
 def test_libsvm_reads_our_rows_in_place():
     """A speaker at 3, and impostors at 2, -4 and 1, of which the first is not chosen. The boundary is at 2."""
-    with internals_of("libsvm-official", "scoring/libsvm_internals.py"):
+    with internals_of("libsvm-official", "scoring/backends/libsvm_internals.py"):
         from libsvm.svm import svm_node, svm_problem
 
-        from sjfa_tools.scoring.libsvm_internals import Solver
+        from sjfa_tools.scoring.backends.libsvm_internals import Solver
 
         # With another layout, libsvm would read the wrong memory and end the process.
         assert [name for name, _ in svm_problem._fields_] == ["l", "y", "x"]
@@ -102,10 +102,10 @@ def test_submitit_asks_our_watcher_and_raises_what_we_catch(empty, monkeypatch):
         Path(name).write_text(f"#!/bin/sh\n{text}\n")
         Path(name).chmod(0o755)
     monkeypatch.setenv("PATH", str(empty))
-    with internals_of("submitit", "stages/submitit_internals.py"):
+    with internals_of("submitit", "cluster/submitit_internals.py"):
         import submitit
 
-        from sjfa_tools.stages.submitit_internals import REFUSALS, QueueWatcher, result_of
+        from sjfa_tools.cluster.submitit_internals import REFUSALS, QueueWatcher, result_of
 
         require_overrides(QueueWatcher, "_make_command", "read_info", "is_done")
         watcher, tasks = QueueWatcher([]), [submitit.SlurmJob(empty, name) for name in ("7_0", "7_1", "8")]
@@ -122,10 +122,10 @@ def test_submitit_asks_our_watcher_and_raises_what_we_catch(empty, monkeypatch):
 
 
 def test_submitit_leaves_the_files_that_we_read_and_remove(empty):
-    with internals_of("submitit", "stages/submitit_internals.py"):
+    with internals_of("submitit", "cluster/submitit_internals.py"):
         import submitit
 
-        from sjfa_tools.stages import submitit_internals
+        from sjfa_tools.cluster import submitit_internals
 
         task = submitit.LocalExecutor(empty).submit(divmod, 7, 2)
         assert not submitit_internals.has_result(task)

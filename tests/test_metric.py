@@ -11,7 +11,7 @@ from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.metric import learned_metric
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.linear import linear_vectors
+from sjfa_tools.scoring.backends.linear import linear_vectors
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
 

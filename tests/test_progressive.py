@@ -13,9 +13,9 @@ from test_structural_commands import VARIANTS, train
 from test_wmap import facts, wmap_of
 from threadpoolctl import threadpool_limits
 
-from sjfa_tools.formats.stored.models import model_of
-from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
+from sjfa_tools.store.models import model_of
+from sjfa_tools.store.shards import Shards
 
 ENROLMENT = {"d000": ["d000-0"], "d001": ["d001-0"], "d002": ["d002-0"], "d003": ["d003-0", "d003-1"]}
 COHORT = "--cohort stats-bg --cohort-list corpus/background/utt2spk"

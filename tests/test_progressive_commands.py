@@ -10,7 +10,7 @@ from conftest import converted, file_states, make, refused, rows_in, sjfa, write
 from test_progressive import COHORT, ENROLMENT, both_back_ends, scored, set_scene, unsupervised
 from test_wmap import facts
 
-from sjfa_tools.evaluation.shift import shift_figure
+from sjfa_tools.reports.shift import shift_figure
 
 SCORE = "score speakers stats trials out.txt"
 GENDERS = "--by-gender corpus/dev --by-gender corpus/background"

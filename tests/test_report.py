@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from conftest import refused, rows_in, sjfa, write_rows
 
-from sjfa_tools.evaluation.det import det_figure
 from sjfa_tools.evaluation.rates import Costs, Roc
-from sjfa_tools.evaluation.score_plots import calibration_figure, distribution_figure, tippett_figure
-from sjfa_tools.formats.reports.plots import svg_of
+from sjfa_tools.reports.det import det_figure
+from sjfa_tools.reports.plots import svg_of
+from sjfa_tools.reports.score_plots import calibration_figure, distribution_figure, tippett_figure
 
 ODD = ["<script>alert(1)<", r"$\x$", "[bold]a'b&amp;", "_Zoë-声", "=$(x)"]
 

@@ -13,8 +13,8 @@ from conftest import refused
 
 from sjfa_tools.api import Roster
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.roster import Speaker, opened_roster
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.roster import Speaker, opened_roster
 
 PEOPLE = Path("people")
 

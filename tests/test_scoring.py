@@ -9,11 +9,11 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.scoring.normalisation import Cohort, Spread, score_trials
+from sjfa_tools.scoring.backends.svm_training import SvmTrainer
+from sjfa_tools.scoring.backends.top_gaussians import likelihood_ratios
+from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, score_trials
 from sjfa_tools.scoring.scorers import ProductScorer, Rows
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
-from sjfa_tools.scoring.svm import SvmTrainer
-from sjfa_tools.scoring.top_gaussians import likelihood_ratios
 
 
 def libsvm_solution(speaker, impostors, cost):
@@ -151,7 +151,7 @@ def test_symmetric_normalisation_matches_a_plain_version(random, norm, top):
 
 
 def test_the_spread_of_the_highest_scores_of_a_matrix():
-    spread = Spread.of(np.array([[5.0, -9, 1, 0], [-2, -8, -20, -30]]), top=2)
+    spread = CohortStatistics.of(np.array([[5.0, -9, 1, 0], [-2, -8, -20, -30]]), top=2)
     assert (spread.mean.tolist(), spread.deviation.tolist()) == ([3, -5], [2, 3])
 
 

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
-from sjfa_tools.scoring.top_gaussians import likelihood_ratios
+from sjfa_tools.scoring.backends.top_gaussians import likelihood_ratios
 
 
 @pytest.fixture(params=["outlier frames", "one outlier column", "tiny variances", "large means", "a distant Gaussian"])

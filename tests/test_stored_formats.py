@@ -12,8 +12,9 @@ from conftest import converted, refused, rows_in, sjfa
 from stored.make import ANSWERS, FRONT_END, steps_of
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.stored.record import FORMAT_VERSION, Record
-from sjfa_tools.formats.stored.tensors import TensorFile, is_tensor_file, write_tensors
+from sjfa_tools.formats.reading import is_tensor_file
+from sjfa_tools.store.record import FORMAT_VERSION, Record
+from sjfa_tools.store.tensors import TensorFile, write_tensors
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))

@@ -17,7 +17,7 @@ from conftest import contents, converted, refused, sjfa
 from encoding import encoded, voice
 
 from sjfa_tools.cli import program
-from sjfa_tools.formats.features import writer
+from sjfa_tools.store.features import writer
 
 
 def piped(line, data):

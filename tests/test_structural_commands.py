@@ -11,9 +11,9 @@ from test_commands import TRIALS, scores_of, two_cores
 
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.structural import SjfaSettings, train_sjfa
-from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.gmm.tree import Tree
+from sjfa_tools.store.shards import Shards
 
 COMMON = {"speaker_rank": 4, "session_rank": 2, "iterations": 3}
 VARIANTS = {

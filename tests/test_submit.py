@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from conftest import REPOSITORY, contents, converted, invoke, refused, relative_error, run_program, sjfa
 
-from sjfa_tools.stages.cluster import Slurm
-from sjfa_tools.stages.cluster_settings import SubmitSettings
+from sjfa_tools.cluster.executors import Slurm
+from sjfa_tools.cluster.settings import SubmitSettings
 
 # sbatch runs a script's jobs at once, except those that the file `fates` gives another state. There is no sacct.
 MOCKS = {

@@ -1,8 +1,8 @@
 """Progressive adaptation by the direct method, on the package's own parts.
 
-Usage: direct_progressive.py MODELS STATS COHORT COHORT_LIST HISTORY SCORES ESTIMATE LEAST_WEIGHT EVERY
+Usage: direct_progressive.py MODELS STATS COHORT COHORT_LIST HISTORY SCORES ESTIMATE MIN_WEIGHT EVERY
 
-After every trial that weighs at least LEAST_WEIGHT, the model is estimated again from all its recordings, its SVM is
+After every trial that weighs at least MIN_WEIGHT, the model is estimated again from all its recordings, its SVM is
 trained again, and the cohort is scored again. The weights are those in HISTORY. Only one model in EVERY is followed.
 It writes the paper's TZa scores, and prints the seconds of its set-up and those of all trials, scaled to all models.
 """
@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.formats.stored.shards import Shards
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.scoring.normalisation import TzNorm
 from sjfa_tools.stages.cohort import Members
 from sjfa_tools.stages.systems import LinearSystem, SvmSystem
+from sjfa_tools.store.shards import Shards
 
 ESTIMATES = {
     "ours": lambda jfa, recordings, weights, size: jfa.offsets_from(

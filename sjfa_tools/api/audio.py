@@ -16,7 +16,7 @@ from sjfa_tools.formats.audio.listing import with_channel
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.sound import Sound
 from sjfa_tools.formats.audio.streams import buffered, seekable_copy
-from sjfa_tools.formats.stored.roster import is_roster
+from sjfa_tools.store.roster import is_roster
 
 _HIGHEST_RATE = 384_000
 _BYTES = bytes | bytearray | memoryview

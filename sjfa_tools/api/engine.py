@@ -11,23 +11,23 @@ import xxhash
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
 from sjfa_tools.errors import NoSpeech, SjfaError, located
 from sjfa_tools.formats.audio.sound import require_labels_fit
-from sjfa_tools.formats.features.front_end import front_end_settings
 from sjfa_tools.formats.names import as_text
-from sjfa_tools.formats.stored.calibration import read_calibration
-from sjfa_tools.formats.stored.roster import Held, Speaker
-from sjfa_tools.formats.stored.system import read_subsystems
-from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.progressive import LearningSettings, posterior
 from sjfa_tools.scoring.subsystem import Side, Subsystem
+from sjfa_tools.store.calibration import read_calibration
+from sjfa_tools.store.features.front_end import front_end_settings
+from sjfa_tools.store.roster import RecordingInfo, Speaker
+from sjfa_tools.store.system import read_subsystems
+from sjfa_tools.store.tensors import TensorFile
 
 
 class Heard(NamedTuple):
     """A recording, with its statistics in each subsystem; or with none, and the `fault` that makes it useless."""
 
-    held: Held
+    held: RecordingInfo
     statistics: list[Statistics]
     fault: str = ""
 
@@ -59,14 +59,14 @@ class Engine:
                 require_labels_fit(regions, len(samples) / rate)
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
-            held = Held(as_text(Path(name).name), fingerprint, 0.0)
+            held = RecordingInfo(as_text(Path(name).name), fingerprint, 0.0)
             try:
                 features = [extract_features(samples, rate, settings, regions) for settings in self._front_ends]
             except NoSpeech:
                 return Heard(held, [], f"{name} has no speech")
             statistics = [aligner.statistics(own)[0] for aligner, own in zip(self._aligners, features, strict=True)]
         pairs = zip(self._subsystems, statistics, strict=True)
-        if not all(part.familiar.admits(part.jfa.ubm, own.n).item() for part, own in pairs):
+        if not all(part.familiar.accepts(part.jfa.ubm, own.n).item() for part, own in pairs):
             return Heard(held, [], f"{name} does not sound like the speech that the system was trained on")
         seconds = min(len(own) * kind.shift_ms / 1000 for own, kind in zip(features, self._front_ends, strict=True))
         return Heard(replace(held, seconds=seconds), statistics)

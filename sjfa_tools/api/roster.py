@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.stored.roster import Held, opened_roster
+from sjfa_tools.store.roster import RecordingInfo, opened_roster
 
 
 class Roster:
@@ -14,7 +14,7 @@ class Roster:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
 
-    def speakers(self) -> dict[str, list[Held]]:
+    def speakers(self) -> dict[str, list[RecordingInfo]]:
         """Each speaker's name, with the recordings that they were enrolled on or have learned from."""
         with opened_roster(self.path) as file:
             return file.recordings()

@@ -13,15 +13,15 @@ from sjfa_tools.api.audio import Audio, name_of, recordings_in
 from sjfa_tools.api.engine import Engine, Heard
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.stored.roster import Held, Speaker, roster_of
-from sjfa_tools.formats.stored.tensors import TensorFile
 from sjfa_tools.parallel import process_map
 from sjfa_tools.scoring.sketches import rough_scores, sketch
+from sjfa_tools.store.roster import RecordingInfo, Speaker, roster_of
+from sjfa_tools.store.tensors import TensorFile
 
 _ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
-_MOST_SPARE = 10  # further speakers that get an exact score because they are within that margin
-_LEAST_WEIGHT = 1e-3  # a test that weighs less leaves no trace
-_LEAST_SECONDS, _LEAST_SHARE = 2.0, 1 / 3  # of the training recordings' speech; below it, calibration fails
+_MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
+_MIN_WEIGHT = 1e-3  # a test that weighs less leaves no trace
+_MIN_SECONDS, _MIN_SHARE = 2.0, 1 / 3  # of the training recordings' speech; below it, calibration fails
 _NOBODY = Speaker([], [])
 
 
@@ -31,7 +31,7 @@ class System:
     def __init__(self, path: str | os.PathLike[str], settings: DecisionSettings | None = None) -> None:
         self._file = TensorFile(Path(path), "system")
         self._engine, self.settings = Engine(self._file), settings or DecisionSettings()
-        self.least_speech = self.settings.least_speech or max(_LEAST_SECONDS, _LEAST_SHARE * self._engine.usual_seconds)
+        self.least_speech = self.settings.least_speech or max(_MIN_SECONDS, _MIN_SHARE * self._engine.usual_seconds)
 
     def verify(self, known: Audio | Iterable[Audio], questioned: Audio) -> Verdict:
         """Whether the speaker of one or more known recordings is the speaker of the questioned one."""
@@ -41,7 +41,7 @@ class System:
 
     def enrol(
         self, roster: Roster, name: str, audio: Audio | Iterable[Audio], *, add: bool = False, replace: bool = False
-    ) -> list[Held]:
+    ) -> list[RecordingInfo]:
         """Enrol a speaker, and return the recordings that their model now holds. None is counted twice.
 
         New recordings for a name that is taken need `add`, or `replace`, which also forgets what was learned.
@@ -99,7 +99,7 @@ class System:
             if not adapt or held or verdict.llr is None:
                 return verdict
             adapted = self._engine.having_learned(speaker, test)
-            if (weight := adapted.recordings[-1].weight) < _LEAST_WEIGHT:
+            if (weight := adapted.recordings[-1].weight) < _MIN_WEIGHT:
                 return verdict
             file.put(name, adapted, sketch(self._engine.models(adapted)))
         return dataclasses.replace(verdict, weight=weight)
@@ -117,7 +117,7 @@ class System:
                 names += some
                 rough.append(rough_scores(b"".join(some.values()), tests))
             llrs, top = engine.calibration(np.hstack(rough)), min(max(top, 1), len(names))
-            likeliest = np.argsort(-llrs, kind="stable")[: top + _MOST_SPARE]
+            likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
             likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
             for row in likeliest:
                 llrs[row] = engine.llr(engine.models(file.speaker(names[row])), tests)
@@ -169,5 +169,5 @@ def _seconds(speaker: Speaker) -> float:
     return sum((held.seconds for held in speaker.recordings if not held.learned), 0.0)
 
 
-def _holding(speaker: Speaker, heard: Heard) -> Held | None:
+def _holding(speaker: Speaker, heard: Heard) -> RecordingInfo | None:
     return next((held for held in speaker.recordings if held.overlaps(heard.held)), None)

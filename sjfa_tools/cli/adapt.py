@@ -7,8 +7,8 @@ from sjfa_tools.cli.common import PATH, command, job_option, paths
 from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.lists.speakers import names_speakers
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.stages.adapt import adapt
+from sjfa_tools.store.mixtures import open_ubm
 
 
 def _kind(model: Path) -> str:

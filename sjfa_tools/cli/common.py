@@ -21,7 +21,7 @@ from sjfa_tools.errors import SjfaError, UsageError, located, suggestion
 from sjfa_tools.formats.text.config import read_config
 from sjfa_tools.formats.text.table import rereading_pipes
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
-from sjfa_tools.jobs import MOST_JOBS, Job
+from sjfa_tools.jobs import MAX_JOBS, Job
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, checked, public_name
@@ -51,8 +51,8 @@ def parsed_job(context: click.Context, option: click.Parameter, text: str | None
     if text is None:
         return None
     numbers = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
-    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]) <= MOST_JOBS:
-        raise click.BadParameter(f"expected K/N, with K from 1 to N and N at most {MOST_JOBS:,}, not {text!r}")
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]) <= MAX_JOBS:
+        raise click.BadParameter(f"expected K/N, with K from 1 to N and N at most {MAX_JOBS:,}, not {text!r}")
     return Job(int(numbers[1]), int(numbers[2]))
 
 
@@ -154,7 +154,7 @@ def _plain_errors() -> Iterator[None]:
     except SjfaError as error:
         raise click.ClickException(str(error)) from None
     except FileNotFoundError as error:
-        from sjfa_tools.formats.stored.parts import Parts, unfinished
+        from sjfa_tools.store.parts import Parts, unfinished
 
         missing = Parts(Path(str(error.filename))).jobs()[1]
         cause = unfinished(missing) if missing else "no such file or folder; check the path"

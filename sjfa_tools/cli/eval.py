@@ -8,7 +8,7 @@ from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.cli.shared_needs import require_scores
 from sjfa_tools.formats.lists.conditions import SIDES, lists_whole_trials
 from sjfa_tools.formats.lists.score_layouts import score_layout
-from sjfa_tools.formats.reports.rate_table import rate_lines
+from sjfa_tools.reports.rate_table import rate_lines
 from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_trend
 
 

@@ -19,11 +19,11 @@ from sjfa_tools.corpora.sre_lists import Evaluation, SreSettings
 from sjfa_tools.corpora.synthetic import SyntheticSettings
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings
-from sjfa_tools.stages.check_corpus import check_corpus
 from sjfa_tools.stages.prepare import prepare_synthetic
-from sjfa_tools.stages.prepare_corpus import prepare_corpus
-from sjfa_tools.stages.prepare_folders import prepare_combined, prepare_perturbed, prepare_subset
-from sjfa_tools.stages.prepare_release import prepare_fisher, prepare_sre, prepare_switchboard
+from sjfa_tools.stages.prepare.check import check_corpus
+from sjfa_tools.stages.prepare.corpus import prepare_corpus
+from sjfa_tools.stages.prepare.folders import prepare_combined, prepare_perturbed, prepare_subset
+from sjfa_tools.stages.prepare.release import prepare_fisher, prepare_sre, prepare_switchboard
 
 type Paths = tuple[Path, ...]
 _LISTS = {

@@ -9,7 +9,7 @@ from sjfa_tools.cli.common import Function, together
 from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.formats.lists.score_layouts import has_labels
 from sjfa_tools.formats.lists.speakers import names_speakers
-from sjfa_tools.formats.stored.shards import Shards
+from sjfa_tools.store.shards import Shards
 
 cohort_needs = together(
     needs("--cohort-per-speaker", "--cohort-list", lambda given: given.cohort_list),

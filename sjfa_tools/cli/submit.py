@@ -8,9 +8,9 @@ from click.core import ParameterSource
 from sjfa_tools.cli import COMMANDS, program
 from sjfa_tools.cli.common import command
 from sjfa_tools.cli.needs import needs
+from sjfa_tools.cluster.settings import SubmitSettings
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.text.config import read_config
-from sjfa_tools.stages.cluster_settings import SubmitSettings
 
 
 @command("submit", SubmitSettings, example="--array 20 --partition short accumulate-stats ubm feats stats")

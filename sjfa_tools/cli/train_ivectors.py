@@ -2,9 +2,9 @@ from pathlib import Path
 
 from sjfa_tools.cli.common import command, paths
 from sjfa_tools.cli.training import in_turns
-from sjfa_tools.scoring.ivectors import IvectorSettings
+from sjfa_tools.scoring.backends.ivectors import IvectorSettings
 from sjfa_tools.stages.ivectors import train_ivectors
-from sjfa_tools.stages.training import Turn
+from sjfa_tools.store.checkpoints import Turn
 
 
 @command("train-ivectors", IvectorSettings, example="ubm stats/background data/background/utt2spk extractor --rank 200")

@@ -5,7 +5,7 @@ from sjfa_tools.cli.needs import needs
 from sjfa_tools.cli.training import in_turns, jfa_needs
 from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.stages.jfa import train_jfa
-from sjfa_tools.stages.training import Turn
+from sjfa_tools.store.checkpoints import Turn
 
 
 @command("train-jfa", JfaSettings, example="ubm stats/background data/background/utt2spk jfa --speaker-rank 100")

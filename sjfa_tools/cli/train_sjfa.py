@@ -7,7 +7,7 @@ from sjfa_tools.cli.needs import needs
 from sjfa_tools.cli.training import in_turns, jfa_needs
 from sjfa_tools.factors.structural import SjfaSettings
 from sjfa_tools.stages.sjfa import train_sjfa
-from sjfa_tools.stages.training import Turn
+from sjfa_tools.store.checkpoints import Turn
 
 
 @command("train-sjfa", SjfaSettings, example="ubm tree stats/train data/train/utt2spk sjfa --variant back-off")

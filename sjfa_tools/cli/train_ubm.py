@@ -6,8 +6,8 @@ from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.needs import needs
 from sjfa_tools.cli.training import in_turns
 from sjfa_tools.gmm.training import UbmSettings
-from sjfa_tools.stages.training import Turn
 from sjfa_tools.stages.ubm import train_ubm
+from sjfa_tools.store.checkpoints import Turn
 
 
 @command("train-ubm", UbmSettings, example="feats/background ubm --gaussians 512")

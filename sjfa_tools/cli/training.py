@@ -9,7 +9,7 @@ import click
 from sjfa_tools.cli.common import Function, parsed_job, together
 from sjfa_tools.cli.needs import needs
 from sjfa_tools.jobs import Job
-from sjfa_tools.stages.training import Turn
+from sjfa_tools.store.checkpoints import Turn
 
 
 def in_turns(train: Callable[..., bool]) -> Function:

@@ -11,8 +11,8 @@ from sjfa_tools.corpora.folder import Entry
 from sjfa_tools.errors import NoSpeech, SjfaError, located
 from sjfa_tools.formats.audio.decoding import read_audio
 from sjfa_tools.formats.audio.recording import Recording
-from sjfa_tools.formats.lists.data_folder import require_listable
 from sjfa_tools.parallel import blocks, process_map
+from sjfa_tools.store.data_folder import require_listable
 
 
 class Audit(NamedTuple):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sjfa_tools.errors import FileError, SjfaError, some
 from sjfa_tools.formats.audio.containers import is_recording
 from sjfa_tools.formats.audio.folders import Folder
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.speaker_table import read_speaker_table
-from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.formats.text.table import Table, read_table
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting

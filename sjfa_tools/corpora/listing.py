@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sjfa_tools.corpora.release import Release
-from sjfa_tools.formats.lists.data_folder import DataFolder
 from sjfa_tools.formats.lists.nist import Side
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.data_folder import DataFolder
 
 GENDERS = {"all": "mf", "male": "m", "female": "f"}
 

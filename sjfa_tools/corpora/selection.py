@@ -7,10 +7,10 @@ from pathlib import Path
 
 from sjfa_tools.corpora.listing import GENDERS
 from sjfa_tools.errors import SjfaError, some
-from sjfa_tools.formats.lists.data_folder import DataFolder
-from sjfa_tools.formats.stored.record import digest
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.data_folder import DataFolder
 
 
 @dataclass(frozen=True, kw_only=True)

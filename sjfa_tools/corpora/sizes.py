@@ -14,7 +14,7 @@ def model_sizes(hours: float, speakers: int, recordings: int) -> Sizes:
     """At most the commands' defaults. A small corpus does best with fewer Gaussians, and all the JFA rank it shows."""
     from sjfa_tools.factors.training import JfaSettings
     from sjfa_tools.gmm.training import UbmSettings
-    from sjfa_tools.scoring.ivectors import IvectorSettings
+    from sjfa_tools.scoring.backends.ivectors import IvectorSettings
 
     halvings = max(round(2 / 3 * math.log2(_HOURS_FOR_DEFAULTS / hours)), 0)
     ranks = {

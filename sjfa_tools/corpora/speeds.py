@@ -3,7 +3,7 @@
 import re
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.lists.data_folder import DataFolder
+from sjfa_tools.store.data_folder import DataFolder
 
 _SLOWEST, _FASTEST = 0.5, 2
 

@@ -6,17 +6,17 @@ from random import Random
 
 from sjfa_tools.corpora.folder import Collection, Entry, FolderSettings
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
-from sjfa_tools.formats.stored.record import digest
+from sjfa_tools.formats.digests import digest
+from sjfa_tools.store.data_folder import DataFolder, Trial
 
 type Speakers = dict[str, list[Entry]]
 
-_TRIAL_SHARE, _MOST_TRIAL_SPEAKERS = 0.15, 200
-_MOST_MODELS = 6  # of a speaker
+_TRIAL_SHARE, _MAX_TRIAL_SPEAKERS = 0.15, 200
+_MAX_MODELS = 6  # of a speaker
 _NONTARGETS_A_TARGET = 9
 # The least with which every stage of the corpus recipe has something to estimate from.
-_LEAST_TRIAL_SPEAKERS, _LEAST_TRIALS = 4, 10
-_LEAST_BACKGROUND, _LEAST_REPEATS, _LEAST_MINUTES = 6, 10, 1
+_MIN_TRIAL_SPEAKERS, _MIN_TRIALS = 4, 10
+_MIN_BACKGROUND, _MIN_REPEATS, _MIN_MINUTES = 6, 10, 1
 
 
 def split(collection: Collection, settings: FolderSettings) -> dict[str, DataFolder]:
@@ -57,7 +57,7 @@ def _has_sessions(entries: list[Entry]) -> bool:
 
 def _targets(entries: list[Entry]) -> list[tuple[Entry, Entry]]:
     """A speaker's pairs of enrolment and test. None is another's reverse."""
-    models = enumerate(entries[:_MOST_MODELS], 1)
+    models = enumerate(entries[:_MAX_MODELS], 1)
     return [(model, test) for later, model in models for test in entries[later:] if test.session != model.session]
 
 
@@ -72,12 +72,12 @@ def _sets(speakers: Speakers, collection: Collection, settings: FolderSettings) 
         if speaker not in chosen and _has_sessions(entries):
             queues[collection.genders.get(speaker, "")].append(speaker)
     sizes = {gender: len(queues[gender]) for gender in sorted(queues)}
-    share = min(round(_TRIAL_SHARE * len(speakers)), sum(sizes.values()) // 3, _MOST_TRIAL_SPEAKERS)
-    wanted = settings.trial_speakers or max(share, _LEAST_TRIAL_SPEAKERS)
+    share = min(round(_TRIAL_SHARE * len(speakers)), sum(sizes.values()) // 3, _MAX_TRIAL_SPEAKERS)
+    wanted = settings.trial_speakers or max(share, _MIN_TRIAL_SPEAKERS)
     for name, take in ("dev", deque.popleft), ("eval", deque.pop):
         taken, targets = Counter[str](), 0
         while name not in collection.sets.values() and (
-            taken.total() < wanted or (targets < _LEAST_TRIALS and not settings.trial_speakers)
+            taken.total() < wanted or (targets < _MIN_TRIALS and not settings.trial_speakers)
         ):
             count = 1 if taken.total() == settings.trial_speakers - 1 else 2
             if not (open_to := [gender for gender in sizes if len(queues[gender]) >= (count if taken[gender] else 2)]):
@@ -123,14 +123,14 @@ def _require_enough(
     background = list(chain.from_iterable(sets["background"].values()))
     minutes = int(sum(entry.seconds for entry in background) / 6) / 10
     needs = [
-        ("background", "speakers", _LEAST_BACKGROUND, len(sets["background"])),
+        ("background", "speakers", _MIN_BACKGROUND, len(sets["background"])),
         (
             "background",
             "recordings besides each speaker's first",
-            _LEAST_REPEATS,
+            _MIN_REPEATS,
             len(background) - len(sets["background"]),
         ),
-        ("background", "minute of audio", _LEAST_MINUTES, minutes),
+        ("background", "minute of audio", _MIN_MINUTES, minutes),
     ]
     for name in "dev", "eval":
         labels = [same for _, _, same in folders[name].trials["trials"]]
@@ -138,11 +138,11 @@ def _require_enough(
             (
                 name,
                 "speakers with two or more sessions",
-                _LEAST_TRIAL_SPEAKERS,
+                _MIN_TRIAL_SPEAKERS,
                 sum(map(_has_sessions, sets[name].values())),
             ),
-            (name, "target trials", _LEAST_TRIALS, labels.count(True)),
-            (name, "non-target trials", _LEAST_TRIALS, labels.count(False)),
+            (name, "target trials", _MIN_TRIALS, labels.count(True)),
+            (name, "non-target trials", _MIN_TRIALS, labels.count(False)),
         ]
     if lacking := [f"{name} needs {least} {what}, and gets {has:g}" for name, what, least, has in needs if has < least]:
         entries, several = list(chain.from_iterable(speakers.values())), sum(map(_has_sessions, speakers.values()))
@@ -150,11 +150,11 @@ def _require_enough(
             f"too little data: found {len(entries):,} recordings, {sum(entry.seconds for entry in entries) / 60:,.1f} "
             f"minutes, of {len(speakers):,} speakers, {several:,} of them with two or more sessions",
             *lacking,
-            f"The least is {_LEAST_BACKGROUND + 2 * _LEAST_TRIAL_SPEAKERS} speakers with 3 sessions of 4 s each, or "
-            f"{_LEAST_REPEATS + 2 * _LEAST_TRIALS} with 2; add speakers or sessions",
+            f"The least is {_MIN_BACKGROUND + 2 * _MIN_TRIAL_SPEAKERS} speakers with 3 sessions of 4 s each, or "
+            f"{_MIN_REPEATS + 2 * _MIN_TRIALS} with 2; add speakers or sessions",
         ]
         if settings.trial_speakers:
             lines[-1] += ", or change --trial-speakers"
-        if several < 2 * _LEAST_TRIAL_SPEAKERS <= sum(len(own) > 1 for own in speakers.values()):
+        if several < 2 * _MIN_TRIAL_SPEAKERS <= sum(len(own) > 1 for own in speakers.values()):
             lines[-1] += ". --no-sessions takes each recording for a session, which makes error rates look too good"
         raise SjfaError("\n  ".join(lines))

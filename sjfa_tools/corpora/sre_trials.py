@@ -2,10 +2,10 @@
 
 from sjfa_tools.corpora.listing import GENDERS, Listing
 from sjfa_tools.corpora.sre_lists import FOLDERS, Model, SreLists, SreSettings, has_two_channels, speaker_name
-from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
 from sjfa_tools.formats.lists.nist import IndexLine, Side, read_index
 from sjfa_tools.formats.lists.nist_keys import Key, Speech
 from sjfa_tools.progress import log
+from sjfa_tools.store.data_folder import DataFolder, Trial
 
 _UNKNOWN = Speech((), "", english=False)
 

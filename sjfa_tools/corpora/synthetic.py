@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sjfa_tools.formats.lists.data_folder import DataFolder, Trial
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.data_folder import DataFolder, Trial
 
 RATE = 8000
 _HOP = 512  # samples between the windows in which a sound is shaped

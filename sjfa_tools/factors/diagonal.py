@@ -7,7 +7,7 @@ import numpy as np
 from sjfa_tools.factors.em import Sums
 from sjfa_tools.gmm.mixture import Statistics
 
-_LEAST_VARIANCE = 1e-8
+_MIN_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -48,4 +48,4 @@ class Diagonal:
         variances = np.where(seen, (sums.correlations / np.where(seen, sums.weighted_moments, 1)) ** 2, self.variances)
         if minimum_divergence:
             variances *= sums.moments / sums.rows
-        return Diagonal(np.maximum(variances, _LEAST_VARIANCE).astype(np.float32))
+        return Diagonal(np.maximum(variances, _MIN_VARIANCE).astype(np.float32))

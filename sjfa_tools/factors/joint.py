@@ -7,7 +7,7 @@ from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 
 _TOLERANCE = 1e-10  # of the squared gradient, relative to the first
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 
 
 def joint_factors(
@@ -49,7 +49,7 @@ def joint_factors(
     gradient = projected(recordings.f)
     factors, direction = np.zeros_like(gradient), preconditioned(gradient)
     remaining = initial = dot(gradient, direction)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         unsolved = remaining > _TOLERANCE * initial + 1e-20
         if not unsolved.any():
             break

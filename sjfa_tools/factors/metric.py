@@ -10,7 +10,7 @@ from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.mixture import group_sums
 from sjfa_tools.parallel import ordered_map
 
-_LEAST_SHARE = 0.1  # no eigenvalue counts as less than this share of the mean one, however little data there is
+_MIN_SHARE = 0.1  # no eigenvalue counts as less than this share of the mean one, however little data there is
 
 
 def learned_metric(model: Jfa, corpus: Corpus) -> np.ndarray | None:
@@ -43,6 +43,6 @@ def learned_metric(model: Jfa, corpus: Corpus) -> np.ndarray | None:
     return (metric * columns / np.trace(metric)).astype(np.float32)
 
 
-def _power(matrix: np.ndarray, exponent: float, floor: float = _LEAST_SHARE) -> np.ndarray:
+def _power(matrix: np.ndarray, exponent: float, floor: float = _MIN_SHARE) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrix)
     return vectors * np.maximum(values, floor * np.abs(values).mean() + 1e-30) ** exponent @ vectors.T

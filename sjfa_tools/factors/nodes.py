@@ -16,7 +16,7 @@ from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.parallel import blocks, for_each, ordered_map, scratch
 from sjfa_tools.progress import log
 
-_LEAST_FRAMES = 1.0  # a node that saw less in training adds nothing to its parent
+_MIN_FRAMES = 1.0  # a node that saw less in training adds nothing to its parent
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _trained(hierarchy: Hierarchy, corpus: Corpus, settings: JfaSettings) -> Arr
         means[node] = _inherited(hierarchy, node, means)
         own, gaussian = _centred(n[node], f[node], means[node], sizes), _gaussian(hierarchy, node)
         frames = float(own.n.sum())
-        if frames < _LEAST_FRAMES:
+        if frames < _MIN_FRAMES:
             none = Subspace.empty(gaussian.shape)
             return Jfa(gaussian, none, Diagonal(np.zeros((1, 1), np.float32)), none)
         share = corpus.log_likelihood * frames / total_frames

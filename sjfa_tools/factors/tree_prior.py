@@ -17,7 +17,7 @@ from sjfa_tools.factors.em import Sums
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.gmm.tree import Tree
 
-_LEAST_VARIANCE = 1e-8
+_MIN_VARIANCE = 1e-8
 _PRECISION, _INFORMATION, _MEAN, _PASSED = range(4)  # a node's rows of working memory
 
 
@@ -71,7 +71,7 @@ class TreePrior:
         """
         seen = sums.weighted_moments > 0
         ratio = np.where(seen, sums.correlations / np.where(seen, sums.weighted_moments, 1), 1)
-        updated = np.where(self.variances > 0, np.maximum(self.variances * np.sqrt(ratio), _LEAST_VARIANCE), 0)
+        updated = np.where(self.variances > 0, np.maximum(self.variances * np.sqrt(ratio), _MIN_VARIANCE), 0)
         return replace(self, variances=updated.astype(np.float32))
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from sjfa_tools.errors import FileError
 
-_FREE_BYTES, _MOST_RATIO = 1 << 26, 100
+RECORD_KEY = "sjfa"  # in the metadata of our binary files
+_FREE_BYTES, _MAX_RATIO = 1 << 26, 100
 
 
 def finite(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
@@ -22,15 +23,19 @@ def finite_float32(values: np.ndarray, place: object, remedy: str = "extract it 
 
 
 def most_unpacked(path: Path) -> int:
-    return max(_FREE_BYTES, _MOST_RATIO * path.stat().st_size)
+    return max(_FREE_BYTES, _MAX_RATIO * path.stat().st_size)
 
 
 def require_modest(path: Path, unpacked: int) -> None:
     if unpacked > most_unpacked(path):
-        raise FileError(path, f"unpacks to over {_MOST_RATIO} times its size; if it is sound, give it uncompressed")
+        raise FileError(path, f"unpacks to over {_MAX_RATIO} times its size; if it is sound, give it uncompressed")
 
 
 def head(path: Path, size: int = 256) -> bytes:
     """The first bytes of a file, which tell its kind."""
     with path.open("rb") as file:
         return file.read(size)
+
+
+def is_tensor_file(path: Path) -> bool:
+    return path.is_file() and f'{{"{RECORD_KEY}":'.encode() in head(path)

@@ -14,8 +14,8 @@ RATE = 8000
 _LATENCY = 2  # blocks that must follow one before it is analysed
 _BUFFER = 7  # steps that a decision looks at
 _FIRST_DECISION = 11
-_LEAST_NOISE = np.float32(np.exp(-10))
-_LEAST_RATIO = np.float32(0.079432823)
+_MIN_NOISE = np.float32(np.exp(-10))
+_MIN_RATIO = np.float32(0.079432823)
 _CENTRES = 0, 1, 2, 3, 4, 5, 7, 8, 10, 12, 14, 16, 18, 20, 23, 26, 29, 32, 36, 39, 44, 48, 53, 58, 64
 
 
@@ -40,7 +40,7 @@ def etsi_decisions(samples: np.ndarray) -> np.ndarray:
     is_noise, flags = _energy_flags(0.5 + 16 * np.log2(1 + energies[silent : silent + steps] / 64))
 
     measures, state, done = np.empty((steps, 3)), padded_zeros(4, BINS), 0
-    state[0] = _LEAST_NOISE
+    state[0] = _MIN_NOISE
     for spectra in power_spectra(samples[silent * BLOCK :], steps):
         _measure_gains(spectra, done, is_noise, state, measures)
         done += len(spectra)
@@ -78,10 +78,10 @@ def _measure_gains(spectra: np.ndarray, done: int, is_noise: np.ndarray, state: 
         renewal = np.float32((1 / t if t < 100 else 0.01) if is_noise[t - 1] else 0)
         for i in range(len(power)):
             smooth = np.sqrt((power[i] + previous[i]) * np.float32(0.5))
-            level = max(noise[i] + renewal * (smooth - noise[i]), _LEAST_NOISE)
+            level = max(noise[i] + renewal * (smooth - noise[i]), _MIN_NOISE)
             # The two signal-to-noise ratios are kept multiplied by the noise, which saves divisions.
             first = np.float32(0.98) * denoised[i] + np.float32(0.02) * max(smooth - level, zero)
-            second = max(smooth * (first / (first + level)), _LEAST_RATIO * level)
+            second = max(smooth * (first / (first + level)), _MIN_RATIO * level)
             gains[i] = second / (second + level)
             noise[i], previous[i], denoised[i] = level, power[i], gains[i] * np.sqrt(power[i])
         whole, low, mean, square = gains[BINS - 1] * _ALL_BANDS[BINS - 1], zero, zero, zero

@@ -24,7 +24,7 @@ from sjfa_tools.compiled.simd import (
 )
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.mixture import Gmm, Statistics
-from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, SPAN, Screen, Table, collect, screen_block
+from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, SPAN, PackedMixture, Screen, collect, screen_block
 from sjfa_tools.parallel import blocks
 from sjfa_tools.settings import Settings, setting
 
@@ -61,7 +61,7 @@ class Aligner:
         normaliser = np.sum(np.log(2 * np.pi * gmm.variances) + self.means**2 * precisions, axis=1) / 2
         constants = np.log(gmm.weights) - normaliser
         self._least_likelihood = -np.sum(np.log(2 * np.pi * variance) + _FARTHEST**2) / 2
-        self.table = Table.of(self.centre, self.scale, self.means * precisions, -precisions / 2, constants)
+        self.table = PackedMixture.of(self.centre, self.scale, self.means * precisions, -precisions / 2, constants)
 
     def checked(self, frames: np.ndarray) -> np.ndarray:
         """Frames (T, D) as the kernels need them."""
@@ -100,7 +100,7 @@ class Aligner:
 
 @kernel
 def _accumulate(
-    table: Table, screen: Screen, frames: np.ndarray, beam: float, counts: np.ndarray, sums: np.ndarray
+    table: PackedMixture, screen: Screen, frames: np.ndarray, beam: float, counts: np.ndarray, sums: np.ndarray
 ) -> float:
     scores, posteriors, log_likelihood = screen.scores, screen.values, 0.0
     for start in range(0, len(frames), BLOCK):

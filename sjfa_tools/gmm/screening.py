@@ -33,7 +33,7 @@ BLOCK = 16  # frames screened at once: their scores stay in the nearest cache
 _NORM = 32000  # rows are scaled to this length, so that no dot product overflows 32 bits
 
 
-class Table(NamedTuple):
+class PackedMixture(NamedTuple):
     """A mixture in the forms that the kernels read. Frames are first standardised, which keeps their squares small."""
 
     centre: np.ndarray  # (D,), padded like all rows here
@@ -47,7 +47,7 @@ class Table(NamedTuple):
     @classmethod
     def of(
         cls, centre: np.ndarray, scale: np.ndarray, linear: np.ndarray, quadratic: np.ndarray, constants: np.ndarray
-    ) -> Table:
+    ) -> PackedMixture:
         gaussians, columns = linear.shape
         count, width = -(-gaussians // SPAN) * SPAN, padded(columns)
         standardiser, exact, all_constants = (
@@ -77,14 +77,14 @@ class Screen(NamedTuple):
     values: np.ndarray  # and their exact log-likelihoods
 
     @classmethod
-    def of(cls, table: Table) -> Screen:
+    def of(cls, table: PackedMixture) -> Screen:
         gaussians, terms = table.exact.shape
         frames = padded_zeros(BLOCK, terms), padded_zeros(BLOCK, terms // 2), padded_zeros(BLOCK)
         return cls(*frames, padded_zeros(BLOCK, gaussians), np.empty(gaussians, np.uint32), padded_zeros(gaussians + 1))
 
 
 @inlined
-def screen_block(table: Table, screen: Screen, frames: np.ndarray, start: int) -> int:
+def screen_block(table: PackedMixture, screen: Screen, frames: np.ndarray, start: int) -> int:
     """Fill the screen with the frames from `start` on. Returns how many it took."""
     expanded, pairs, units, scores, rough = screen.expanded, screen.pairs, screen.units, screen.scores, table.rough
     count, columns, width = min(BLOCK, len(frames) - start), frames.shape[1], len(table.centre)
@@ -130,7 +130,7 @@ def _add(sums: tuple, pair: np.float32, coefficients: tuple) -> tuple:
 
 
 @inlined
-def collect(table: Table, screen: Screen, t: int, floor: float) -> int:
+def collect(table: PackedMixture, screen: Screen, t: int, floor: float) -> int:
     """List the Gaussians that may reach a rough score on frame t, with their exact scores padded to whole vectors."""
     count, floors = 0, splat(floor - table.slack * screen.units[t])
     for first in range(0, screen.scores.shape[1], SPAN):

@@ -16,7 +16,7 @@ from sjfa_tools.settings import setting
 _SAMPLE_FRAMES_PER_GAUSSIAN = 256
 _PIECE_FRAMES = 1 << 14  # frames in one piece of parallel work
 _SAMPLED_AT_ONCE = 64  # recordings
-_LEAST_SAMPLED_FRAMES, _LEAST_SAMPLED_RECORDINGS = 10_000_000, 1000  # of a larger corpus, only so much is read
+_MIN_SAMPLED_FRAMES, _MIN_SAMPLED_RECORDINGS = 10_000_000, 1000  # of a larger corpus, only so much is read
 _SPLIT_STEP = 0.7  # deviations by which each half of a split Gaussian moves, in its widest column
 _SPLIT_JITTER = 0.01  # and at random, in every column
 _EMPTY = 2.0  # a Gaussian with fewer frames has no variance to estimate
@@ -52,7 +52,7 @@ class Frames:
 
     def sample(self, size: int, random: np.random.Generator) -> np.ndarray:
         """At most `size` frames, spread evenly over the recordings, or over some of a great many. In random order."""
-        every = min(sum(self.lengths) // _LEAST_SAMPLED_FRAMES, len(self.lengths) // _LEAST_SAMPLED_RECORDINGS)
+        every = min(sum(self.lengths) // _MIN_SAMPLED_FRAMES, len(self.lengths) // _MIN_SAMPLED_RECORDINGS)
         if every > 1:
             return Frames(self.lengths[::every], lambda index: self.read(index * every)).sample(size, random)
         ends = np.cumsum(self.lengths)

@@ -10,7 +10,7 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.mixture import Gmm
 
 _RESTARTS = 4
-_MOST_PASSES = 50
+_MAX_PASSES = 50
 _MOVEMENT_COMPONENTS = 40
 
 
@@ -134,7 +134,7 @@ def _k_means(gmm: Gmm, count: int, random: np.random.Generator) -> tuple[np.ndar
     size = len(gmm.weights)
     seeds = random.choice(size, count, replace=False, p=gmm.weights / gmm.weights.sum())
     centres, cluster = Gmm(gmm.weights[seeds], gmm.means[seeds], gmm.variances[seeds]), np.full(size, -1)
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         distances = divergences(gmm, centres)
         nearest, distance = distances.argmin(axis=1), distances.min(axis=1)
         for empty in np.setdiff1d(np.arange(count), nearest):

@@ -45,22 +45,27 @@ class Cohort:
         return other
 
     def t_spread(
-        self, scorer: Scorer, tests: Any, speakers: Sequence[Sequence[int]], z: Spread | None = None, top: int = 0
-    ) -> Spread:
+        self,
+        scorer: Scorer,
+        tests: Any,
+        speakers: Sequence[Sequence[int]],
+        z: CohortStatistics | None = None,
+        top: int = 0,
+    ) -> CohortStatistics:
         """T statistics of tests that have been read, each with the speakers listed. ZT gives its models' `z`."""
         assert self.models
         scores = all_scores(scorer, self.models, tests, len(speakers)).T
-        return Spread.of(z.standardise(scores) if z else scores, self.is_other(speakers), top)
+        return CohortStatistics.of(z.standardise(scores) if z else scores, self.is_other(speakers), top)
 
 
-class Spread(NamedTuple):
+class CohortStatistics(NamedTuple):
     """Mean and deviation of impostor scores."""
 
     mean: np.ndarray
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> Spread:
+    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> CohortStatistics:
         """Of each row's scores (rows, cohort) where `other` is true; with `top`, of that many of the highest."""
         other = np.ones(scores.shape, bool) if other is None else other
         if top:
@@ -70,7 +75,7 @@ class Spread(NamedTuple):
         return cls.of_moments(_moments(scores, other))
 
     @classmethod
-    def of_moments(cls, moments: np.ndarray) -> Spread:
+    def of_moments(cls, moments: np.ndarray) -> CohortStatistics:
         if moments[0].min() < 2:
             raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
         mean, square = moments[1:] / moments[0]
@@ -84,7 +89,7 @@ class Spread(NamedTuple):
         return (scores - self.mean[rows]) / self.deviation[rows]
 
 
-def symmetric(scores: np.ndarray, models: Spread, tests: Spread, pairs: np.ndarray) -> np.ndarray:
+def symmetric(scores: np.ndarray, models: CohortStatistics, tests: CohortStatistics, pairs: np.ndarray) -> np.ndarray:
     """S- or AS-norm of the scores (P,) of pairs (2, P) of a row of the models' statistics and one of the tests'."""
     return (models.standardise(scores, pairs[0]) + tests.standardise(scores, pairs[1])) / 2
 
@@ -95,8 +100,8 @@ class TzNorm:
 
     cohort: Cohort
     vectors: np.ndarray  # the cohort as tests
-    members: Spread  # their T statistics
-    tests: Spread  # and those of the trials' tests
+    members: CohortStatistics  # their T statistics
+    tests: CohortStatistics  # and those of the trials' tests
 
     @classmethod
     def of(cls, cohort: Cohort, tests: np.ndarray) -> TzNorm:
@@ -110,21 +115,23 @@ class TzNorm:
         members = _t_spread(cohort, vectors, cohort.speakers[:, None].tolist())
         return cls(cohort, vectors, members, _t_spread(cohort, tests, cohort.in_tests))
 
-    def t_spread(self, vectors: np.ndarray, models: np.ndarray) -> Spread:
+    def t_spread(self, vectors: np.ndarray, models: np.ndarray) -> CohortStatistics:
         """Of further tests (B, N), each made from the recordings of the trials' model with that number."""
         return _t_spread(self.cohort, vectors, [self.cohort.in_models[model] for model in models])
 
-    def z_spread(self, weights: np.ndarray, biases: np.ndarray, models: np.ndarray) -> Spread:
+    def z_spread(self, weights: np.ndarray, biases: np.ndarray, models: np.ndarray) -> CohortStatistics:
         """Of weights (B, N) and biases (B,), each a state of the trials' model with that number."""
         scores = self.members.standardise(weights @ self.vectors.T + biases[:, None])
-        return Spread.of(scores, self.cohort.is_other([self.cohort.in_models[model] for model in models]))
+        return CohortStatistics.of(scores, self.cohort.is_other([self.cohort.in_models[model] for model in models]))
 
 
-def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[int]]) -> Spread:
-    def spread(block: slice) -> Spread:
+def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[int]]) -> CohortStatistics:
+    def spread(block: slice) -> CohortStatistics:
         return cohort.t_spread(ProductScorer(), vectors[block], speakers[block])
 
-    return Spread(*np.hstack(list(ordered_map(spread, blocks(len(vectors), ProductScorer.test_block), "cohort"))))
+    return CohortStatistics(
+        *np.hstack(list(ordered_map(spread, blocks(len(vectors), ProductScorer.test_block), "cohort")))
+    )
 
 
 def score_trials(
@@ -169,7 +176,9 @@ def score_trials(
     return scores
 
 
-def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple[Spread, Spread | None]:
+def _z_spreads(
+    scorer: Scorer, models: Rows, cohort: Cohort, norm: str
+) -> tuple[CohortStatistics, CohortStatistics | None]:
     """The models' Z statistics and, for ZT, those of the cohort's models."""
     members = cohort.speakers[:, None].tolist()
 
@@ -182,11 +191,11 @@ def _z_spreads(scorer: Scorer, models: Rows, cohort: Cohort, norm: str) -> tuple
 
         return [of(models, cohort.in_models), *([of(cohort.models, members)] if cohort.models and norm == "zt" else [])]
 
-    z, *cohort_z = map(Spread.of_moments, total(over_tests(scorer, cohort.tests, moments, "cohort")))
+    z, *cohort_z = map(CohortStatistics.of_moments, total(over_tests(scorer, cohort.tests, moments, "cohort")))
     return z, cohort_z[0] if cohort_z else None
 
 
-def _adaptive_z_spread(scorer: Scorer, models: Rows, cohort: Cohort, top: int) -> Spread:
+def _adaptive_z_spread(scorer: Scorer, models: Rows, cohort: Cohort, top: int) -> CohortStatistics:
     """The models' Z statistics from their highest scores. Only those are kept from each block of the cohort."""
 
     def highest(block: slice, read: Any) -> np.ndarray:
@@ -194,7 +203,7 @@ def _adaptive_z_spread(scorer: Scorer, models: Rows, cohort: Cohort, top: int) -
         return np.vstack([_highest(np.where(other, scores, -np.inf), top) for scores, other in parts])
 
     parts = over_tests(scorer, cohort.tests, highest, "cohort")
-    return Spread.of(reduce(lambda kept, part: _highest(np.hstack([kept, part]), top), parts), top=top)
+    return CohortStatistics.of(reduce(lambda kept, part: _highest(np.hstack([kept, part]), top), parts), top=top)
 
 
 def _against(

@@ -13,7 +13,7 @@ import numpy as np
 
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import blocks, rows_at
-from sjfa_tools.scoring.normalisation import Spread, TzNorm
+from sjfa_tools.scoring.normalisation import CohortStatistics, TzNorm
 from sjfa_tools.settings import Settings, setting
 
 _STEPS_AT_ONCE = 256
@@ -162,7 +162,7 @@ class ProgressiveScorer:
         pairs: np.ndarray,
         weights: np.ndarray,
         runs: list[list[np.ndarray]],
-    ) -> tuple[np.ndarray, Spread]:
+    ) -> tuple[np.ndarray, CohortStatistics]:
         """Take the models through their runs of trials. The result is the raw scores, and the Z statistics at each."""
         scores, z = np.empty(len(weights)), np.empty((len(weights), 2))
         tz = self.tz if self.norm == "tza" else None
@@ -197,7 +197,7 @@ class ProgressiveScorer:
                 score(step.model, step.scored)
         for model, own in enumerate(runs):
             learn(model, own[-1])
-        return scores, Spread(*z.T)
+        return scores, CohortStatistics(*z.T)
 
     def _products(self, weights: np.ndarray, biases: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         return np.array([weights[model] @ self.vectors[test] for model, test in pairs.T.tolist()]) + biases[pairs[0]]

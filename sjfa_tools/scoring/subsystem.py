@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sjfa_tools.encoders.domain import DomainCheck
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.familiarity import Familiar
-from sjfa_tools.scoring.linear import linear_vectors
-from sjfa_tools.scoring.normalisation import Spread
+from sjfa_tools.scoring.backends.linear import linear_vectors
+from sjfa_tools.scoring.normalisation import CohortStatistics
 from sjfa_tools.scoring.progressive import score_shift
 
 
@@ -31,8 +31,8 @@ class Subsystem:
     jfa: Jfa
     cohort_models: np.ndarray  # (C, N)
     cohort_tests: np.ndarray  # (C, N)
-    members: Spread  # the T statistics of `cohort_tests`
-    familiar: Familiar
+    members: CohortStatistics  # the T statistics of `cohort_tests`
+    familiar: DomainCheck
 
     def test(self, statistics: Statistics) -> Side:
         """From a recording's statistics, which are one row."""
@@ -58,5 +58,5 @@ class Subsystem:
 
 
 def _side(vector: np.ndarray, cohort_scores: np.ndarray) -> Side:
-    mean, deviation = Spread.of(cohort_scores[None])
+    mean, deviation = CohortStatistics.of(cohort_scores[None])
     return Side(vector, mean.item(), deviation.item())

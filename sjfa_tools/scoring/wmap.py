@@ -9,7 +9,7 @@ from sjfa_tools.gmm.mixture import Gmm
 
 _KNOTS = 4001
 _REACH = 8  # deviations beyond the outermost Gaussians that the knots cover
-_LEAST_SLOPE = 0.1  # as a share of the slope that two equally wide Gaussians would give
+_MIN_SLOPE = 0.1  # as a share of the slope that two equally wide Gaussians would give
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Wmap:
         between the classes, and is never allowed to be flatter than the least slope.
         """
         (target, target_variance), (impostor, impostor_variance) = self.targets.merged(), self.impostors.merged()
-        least_slope = float(_LEAST_SLOPE * 2 * (target - impostor)[0] / (target_variance + impostor_variance)[0])
+        least_slope = float(_MIN_SLOPE * 2 * (target - impostor)[0] / (target_variance + impostor_variance)[0])
         middle, classes = (target + impostor)[0] / 2, (self.targets, self.impostors)
         reach = max(float((np.abs(gmm.means - middle) + _REACH * gmm.deviations).max()) for gmm in classes)
         knots = middle + np.linspace(-reach, reach, _KNOTS)

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import UsageError
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.lists.speakers import read_enrolment, read_selection
-from sjfa_tools.formats.stored.models import IVECTOR_ESTIMATE, read_ivector_model, read_jfa
-from sjfa_tools.formats.stored.record import Record, require_together
-from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
-from sjfa_tools.formats.stored.tensors import Arrays, TensorFile
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.mixture import Statistics, group_sums
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import done, log
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.models import IVECTOR_ESTIMATE, read_ivector_model, read_jfa
+from sjfa_tools.store.record import Record, require_together
+from sjfa_tools.store.shards import SHARD_ROWS, Shards, shards_are_current, write_shards
+from sjfa_tools.store.tensors import TensorFile
 
 type Estimate = Callable[[Statistics, np.ndarray], Arrays]  # from recordings, and how many each speaker has
 
@@ -45,11 +46,10 @@ def adapt(
     require_together(model, model_file.record.lineage, stats, statistics.lineage)
     used = _used(model_file, settings)
     enrolment, numbers = {name: [row] for row, name in enumerate(statistics.ids)}, []
-    files = statistics.audio_files
     if enrol:
-        enrolment = read_enrolment(enrol, statistics.ids, stats, files)
+        enrolment = read_enrolment(enrol, statistics.catalogue)
     elif only:
-        chosen, speaker_of = read_selection(only, statistics.ids, stats, per_speaker, files)
+        chosen, speaker_of = read_selection(only, statistics.catalogue, per_speaker)
         enrolment = {statistics.ids[row]: [row] for row in chosen}
         numbers = np.unique([speaker_of[row] for row in chosen], return_inverse=True)[1].tolist()
 

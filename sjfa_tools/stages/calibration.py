@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.evaluation.calibration import fit_calibration
+from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.lists.results import Results, in_key_order, read_key, score_files
-from sjfa_tools.formats.lists.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
 from sjfa_tools.formats.lists.trials import Trials
-from sjfa_tools.formats.stored.calibration import calibration_arrays, read_calibration, system_entry
-from sjfa_tools.formats.stored.record import Lineage, Record, file_digest, require_together
-from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.progress import done, log, up_to_date
+from sjfa_tools.scoring.calibration import fit_calibration
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.calibration import calibration_arrays, read_calibration, system_entry
+from sjfa_tools.store.record import Lineage, Record, require_together
+from sjfa_tools.store.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
+from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 
 _FEW_TRIALS = 30
 _PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift", "prior"

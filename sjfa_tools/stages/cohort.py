@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, located
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.paths import matching_ids
 from sjfa_tools.formats.lists.speakers import read_genders, read_selection
-from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.scoring.normalisation import Cohort
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.stages.systems import Recordings, System
@@ -50,8 +50,7 @@ class Members:
     def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> Members:
         """Without a list, every row is a member and a speaker of its own."""
         if listing:
-            files = source.audio_files
-            return cls(source, *read_selection(listing, source.ids, source.path, per_speaker, files))
+            return cls(source, *read_selection(listing, source.catalogue, per_speaker))
         return cls(source, list(range(len(source))), dict(enumerate(source.ids)))
 
     def described(self) -> dict[str, int | str]:

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.contents import contents_of
 from sjfa_tools.formats.text.spreadsheets import is_spreadsheet
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.progress import log
 from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers
 from sjfa_tools.stages.conversion.request import ConvertSettings, Request, Writers
+from sjfa_tools.store.contents import contents_of
 
 _WRITERS: dict[str, Writers] = {
     "audio": audio.AUDIO,

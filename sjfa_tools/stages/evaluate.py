@@ -12,16 +12,16 @@ from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampl
 from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
 from sjfa_tools.evaluation.rates import Costs, Ranking
 from sjfa_tools.formats.lists.conditions import read_conditions
-from sjfa_tools.formats.lists.ids import rows_of
+from sjfa_tools.formats.lists.ids import Catalogue, rows_of
 from sjfa_tools.formats.lists.results import Results, in_key_order, read_key, score_files
 from sjfa_tools.formats.lists.score_layouts import has_labels, score_layout
 from sjfa_tools.formats.lists.speakers import read_utt2spk
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.names import printable
-from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
-from sjfa_tools.formats.reports.rate_table import Result
 from sjfa_tools.formats.text.config import read_toml
 from sjfa_tools.progress import log, silenced
+from sjfa_tools.reports.plots import prepare_plot, write_plot
+from sjfa_tools.reports.rate_table import Result
 
 _RATES = "eer", "min_dcf", "min_dcf_norm", "min_dcf_threshold", "act_dcf", "act_dcf_norm", "cllr", "min_cllr"
 
@@ -85,14 +85,14 @@ def evaluate(
     if det:
         prepare_plot(det)
     if report:
-        from sjfa_tools.formats.reports.page import prepare_page
-        from sjfa_tools.stages.report import Report
+        from sjfa_tools.reports.evaluation import Report
+        from sjfa_tools.reports.page import prepare_page
 
         prepare_page(report)
         page = Report(key, first.trials, first.labels, conditions[first.path], settings, settings.confidence)
         page.write(report, results, [each.scores for each in systems], [ranking.plain_roc() for ranking in rankings])
     if det:
-        from sjfa_tools.evaluation.det import det_figure
+        from sjfa_tools.reports.det import det_figure
 
         named = {result["system"]: ranking.plain_roc() for result, ranking in zip(results, rankings, strict=True)}
         write_plot(det, det_figure(named, settings))
@@ -144,7 +144,7 @@ def _rates(scores: np.ndarray, labels: np.ndarray, costs: Costs, ranking: Rankin
 
 def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:
     """Plot each file's scores against the number of trials that came before in the key, for the same model."""
-    from sjfa_tools.evaluation.shift import shift_figure
+    from sjfa_tools.reports.shift import shift_figure
 
     with silenced():  # evaluate has said what there is to say of these files
         systems = _read_systems(key, scores)
@@ -173,7 +173,7 @@ def add_published(results: Sequence[Result], published: Path) -> None:
 
 def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
     """Plot EER against the number that names each score file's folder, with a line for each file name."""
-    from sjfa_tools.evaluation.trend import trend_figure
+    from sjfa_tools.reports.trend import trend_figure
 
     systems: dict[str, dict[float, float]] = {}
     for result in results:
@@ -210,7 +210,7 @@ def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
     if not utt2spk.exists():
         raise FileError(utt2spk, "is missing, and a bootstrap needs the tests' speakers; name a list with --utt2spk")
     table = read_utt2spk(utt2spk)
-    of_tests = np.array(table.column(1))[rows_of(trials.table, trials.tests, table.column(0), utt2spk)]
+    of_tests = np.array(table.column(1))[rows_of(trials.table, trials.tests, Catalogue(utt2spk, table.column(0)))]
     models, of_model = trials.table.column(0), dict[str, str]()
     for row in np.flatnonzero(labels).tolist():
         if (earlier := of_model.setdefault(models[row], of_tests[row])) != of_tests[row]:

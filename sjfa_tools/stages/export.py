@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from sjfa_tools.encoders.domain import DomainCheck
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.factors.jfa import Jfa
-from sjfa_tools.formats.features.front_end import front_end_settings
-from sjfa_tools.formats.stored.calibration import read_calibration
-from sjfa_tools.formats.stored.kept_systems import keep_system
-from sjfa_tools.formats.stored.models import read_jfa
-from sjfa_tools.formats.stored.record import Record, require_together
-from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards
-from sjfa_tools.formats.stored.system import subsystem_entry, system_arrays
-from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.progress import done
-from sjfa_tools.scoring.familiarity import Familiar
-from sjfa_tools.scoring.linear import linear_vectors
-from sjfa_tools.scoring.normalisation import Spread
+from sjfa_tools.scoring.backends.linear import linear_vectors
+from sjfa_tools.scoring.normalisation import CohortStatistics
 from sjfa_tools.scoring.progressive import LearningSettings
 from sjfa_tools.scoring.subsystem import Subsystem
 from sjfa_tools.stages.cohort import CohortSettings, Members
+from sjfa_tools.store.calibration import read_calibration
+from sjfa_tools.store.features.front_end import front_end_settings
+from sjfa_tools.store.kept_systems import keep_system
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.models import read_jfa
+from sjfa_tools.store.record import Record, require_together
+from sjfa_tools.store.shards import SHARD_ROWS, Shards
+from sjfa_tools.store.system import subsystem_entry, system_arrays
+from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,5 +99,5 @@ def _subsystem(jfa: Jfa, members: Members) -> Subsystem:
     for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort")
     speakers = np.array([members.speakers[row] for row in members.rows])
     with located(source.path):
-        spread = Spread.of(tests @ models.T, speakers[:, None] != speakers)
-    return Subsystem(jfa, models, tests, spread, Familiar.of(jfa.ubm, source.take("n", rows)))
+        spread = CohortStatistics.of(tests @ models.T, speakers[:, None] != speakers)
+    return Subsystem(jfa, models, tests, spread, DomainCheck.of(jfa.ubm, source.take("n", rows)))

@@ -19,8 +19,6 @@ from sjfa_tools.formats.audio.listing import list_recordings
 from sjfa_tools.formats.audio.recording import Declared, Recording
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
 from sjfa_tools.formats.audio.sound import Sound, require_labels_fit
-from sjfa_tools.formats.features.front_end import front_end_record
-from sjfa_tools.formats.features.writer import FeatureWriter, Share
 from sjfa_tools.formats.names import FAILURES_NAME
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
@@ -30,6 +28,8 @@ from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, process_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.features.front_end import front_end_record
+from sjfa_tools.store.features.writer import FeatureWriter, Share
 
 _HEADERS_AT_ONCE = 128
 

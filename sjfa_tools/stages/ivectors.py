@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from sjfa_tools.checkpoints import Checkpoints
-from sjfa_tools.formats.stored.models import ivector_arrays
-from sjfa_tools.formats.stored.tensors import Arrays
-from sjfa_tools.scoring.ivectors import IvectorSettings, train_ivector_model
+from sjfa_tools.checkpoints import Arrays, Checkpoints
+from sjfa_tools.scoring.backends.ivectors import IvectorSettings, train_ivector_model
 from sjfa_tools.stages.jfa import TrainingData
-from sjfa_tools.stages.training import ALL_TURNS, Turn
+from sjfa_tools.store.checkpoints import ALL_TURNS, Turn
+from sjfa_tools.store.models import ivector_arrays
 
 
 def train_ivectors(

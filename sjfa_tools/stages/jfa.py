@@ -6,22 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.checkpoints import Checkpoints
+from sjfa_tools.checkpoints import Arrays, Checkpoints
 from sjfa_tools.errors import SjfaError, located, some
 from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.formats.lists.speakers import read_utt2spk, speakers_by_position
-from sjfa_tools.formats.stored.models import jfa_arrays
-from sjfa_tools.formats.stored.record import Record, require_together
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.tensors import Arrays, checksum, tensors_are_current, write_tensors
-from sjfa_tools.formats.stored.ubm import read_gmm
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.progress import done, log
 from sjfa_tools.settings import Settings
-from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
+from sjfa_tools.store.checkpoints import ALL_TURNS, Turn, resume_training
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.models import jfa_arrays
+from sjfa_tools.store.record import Record, require_together
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.tensors import checksum, tensors_are_current, write_tensors
+from sjfa_tools.store.ubm import read_gmm
 
 
 def train_jfa(
@@ -85,12 +85,12 @@ class TrainingData:
             write_tensors(model, record, arrays)
             done(model, f"{ranks}, from {len(self.corpus):,} recordings of {len(self._speakers):,} speakers")
 
-        return tensors_are_current(model, record) or take_turn(model, record, turn, train_and_write)
+        return tensors_are_current(model, record) or resume_training(model, record, turn, train_and_write)
 
 
 def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
     """Each speaker's rows. The order is that of the statistics."""
-    listed = speakers_by_position(read_utt2spk(utt2spk), statistics.ids, statistics.path, statistics.audio_files)
+    listed = speakers_by_position(read_utt2spk(utt2spk), statistics.catalogue)
     if unused := len(statistics) - len(listed):
         log.warning("%s: %d recordings of %s are not in this list, and are not used", utt2spk, unused, statistics.path)
     speakers: dict[str, list[int]] = {}

@@ -9,15 +9,9 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, UsageError
 from sjfa_tools.factors.corpus import whole_groups
-from sjfa_tools.formats.lists.history import Met, history_lines, is_history
+from sjfa_tools.formats.lists.history import HistoryEntry, history_lines, is_history
 from sjfa_tools.formats.lists.results import Results, in_key_order
-from sjfa_tools.formats.lists.scores import is_calibrated
 from sjfa_tools.formats.lists.trials import Trials
-from sjfa_tools.formats.stored.learners import learner_arrays, read_learners
-from sjfa_tools.formats.stored.record import Lineage, Record, require_together
-from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.stored.tensors import TensorFile
-from sjfa_tools.formats.stored.wmap import read_wmap
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import Job
@@ -25,6 +19,12 @@ from sjfa_tools.parallel import blocks, for_each, scratch
 from sjfa_tools.scoring.normalisation import Cohort, TzNorm
 from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
 from sjfa_tools.stages.systems import LinearSystem, Recordings
+from sjfa_tools.store.learners import learner_arrays, read_learners
+from sjfa_tools.store.record import Lineage, Record, require_together
+from sjfa_tools.store.scores import is_calibrated
+from sjfa_tools.store.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.store.wmap import read_wmap
 
 _TRIALS_AT_ONCE = 2048  # in one piece of parallel work
 _TRIALS_FOR_A_MODEL = 16  # what each model counts as besides, which bounds the memory of a piece
@@ -193,7 +193,7 @@ class Adaptation:
             _fill(everyone, block, read_learners(self.models, np.arange(block.start, block.stop), self._cohort))
         return everyone
 
-    def _histories(self) -> list[list[Met]]:
+    def _histories(self) -> list[list[HistoryEntry]]:
         earlier = self.models.histories or [[] for _ in self.models.ids]
         histories = {model: list(tests) for model, tests in zip(self.models.ids, earlier, strict=True)}
         columns = self.trials.models.texts(), self.trials.tests.texts(), *np.array(self._outcome[1:]).tolist()

@@ -10,19 +10,9 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.errors import FileError, UsageError, located
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.ids import rows_of
-from sjfa_tools.formats.lists.scores import (
-    gathered_scores,
-    is_score_file,
-    score_lines,
-    scores_are_current,
-    write_scores,
-)
 from sjfa_tools.formats.lists.trials import read_trials
-from sjfa_tools.formats.stored.models import holds_ivectors, require_supervectors
-from sjfa_tools.formats.stored.parts import Parts
-from sjfa_tools.formats.stored.record import Record, digest
-from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.progress import done, up_to_date
@@ -41,6 +31,17 @@ from sjfa_tools.stages.systems import (
     open_recordings,
     require_statistics,
 )
+from sjfa_tools.store.models import holds_ivectors, require_supervectors
+from sjfa_tools.store.parts import Parts
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.scores import (
+    gathered_scores,
+    is_score_file,
+    score_lines,
+    scores_are_current,
+    write_scores,
+)
+from sjfa_tools.store.shards import Shards, is_shard_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,8 +79,8 @@ def score(
     _check_options(settings, progressive, bool(cohort))
     stored = Shards(models, "speakers", "svms")
     recordings, listed = open_recordings(tests, stored), read_trials(trials)
-    model_rows = rows_of(listed.table, listed.models, stored.ids, models, stored.audio_files)
-    test_rows = rows_of(listed.table, listed.tests, recordings.ids, tests, recordings.audio_files)
+    model_rows = rows_of(listed.table, listed.models, stored.catalogue)
+    test_rows = rows_of(listed.table, listed.tests, recordings.catalogue)
     rows = np.array([model_rows, test_rows])
     under_ids = listed.under_ids(rows, stored.ids, recordings.ids)
     members = (

@@ -7,14 +7,14 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.factors import structural
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.structural import SjfaSettings
-from sjfa_tools.formats.stored.models import read_jfa
-from sjfa_tools.formats.stored.record import require_together
-from sjfa_tools.formats.stored.tensors import TensorFile
-from sjfa_tools.formats.stored.ubm import read_tree, tree_arrays
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.progress import log
 from sjfa_tools.stages.jfa import TrainingData
-from sjfa_tools.stages.training import ALL_TURNS, Turn
+from sjfa_tools.store.checkpoints import ALL_TURNS, Turn
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.models import read_jfa
+from sjfa_tools.store.record import require_together
+from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.store.ubm import read_tree, tree_arrays
 
 
 def train_sjfa(

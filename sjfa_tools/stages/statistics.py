@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import located
-from sjfa_tools.formats.features.folder import Features
 from sjfa_tools.formats.names import FAILURES_NAME
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.shards import SHARD_ROWS, shards_are_current, write_shards
-from sjfa_tools.formats.stored.tensors import Arrays
-from sjfa_tools.formats.stored.ubm import read_gmm
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import done, log
+from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.shards import SHARD_ROWS, shards_are_current, write_shards
+from sjfa_tools.store.ubm import read_gmm
 
-_LEAST_SHARDS = 64  # small sets are cut finer, so that all cores have work
+_MIN_SHARDS = 64  # small sets are cut finer, so that all cores have work
 
 
 def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings, job: Job | None = None) -> None:
@@ -37,7 +37,7 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, settings: AlignmentSet
         return
     aligner = Aligner(read_gmm(ubm_file), settings.beam)
     recordings = {name: [name] for name in features.ids}
-    shard_rows = min(4 + len(features) // _LEAST_SHARDS, SHARD_ROWS)
+    shard_rows = min(4 + len(features) // _MIN_SHARDS, SHARD_ROWS)
     compute = partial(statistics_of, aligner, features)
     write_shards(
         stats, record, ubm_file, recordings, compute, shard_rows, process_map, audio=features.audio_files(), job=job

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from sjfa_tools.cluster.executors import Local, Slurm
+from sjfa_tools.cluster.settings import SubmitSettings
+from sjfa_tools.cluster.submitit_internals import LOG_PREFIX, Task, log_path, remove_working_files, result_of
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.jobs import Job
 from sjfa_tools.progress import log
-from sjfa_tools.stages.cluster import Local, Slurm
-from sjfa_tools.stages.cluster_settings import SubmitSettings
-from sjfa_tools.stages.submitit_internals import LOG_PREFIX, Task, log_path, remove_working_files, result_of
 
 _BAD_USAGE = 2
 _SECONDS_BETWEEN_LINES = 60

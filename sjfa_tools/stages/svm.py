@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, SjfaError, located
-from sjfa_tools.formats.stored.models import model_of, require_supervectors
-from sjfa_tools.formats.stored.record import Record, require_together
-from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import blocks, for_each
 from sjfa_tools.progress import done
-from sjfa_tools.scoring.nap import nuisance_basis
+from sjfa_tools.scoring.backends.nap import nuisance_basis
+from sjfa_tools.scoring.backends.svm_training import MAX_IMPOSTORS, SvmSettings, SvmTrainer
 from sjfa_tools.scoring.supervectors import Supervectors
-from sjfa_tools.scoring.svm import MOST_IMPOSTORS, SvmSettings, SvmTrainer
+from sjfa_tools.store.models import model_of, require_supervectors
+from sjfa_tools.store.record import Record, require_together
+from sjfa_tools.store.shards import Shards, shards_are_current, write_shards
 
 _CONVERTED_ROWS = 64
 
@@ -50,9 +50,9 @@ def svm_train(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings
 def trainer_for(impostors: Shards, supervectors: Supervectors, cost: float, nap: int = 0) -> SvmTrainer:
     if nap and not impostors.record.details.get("numbered"):
         raise FileError(impostors.path, "--nap needs the impostors' speakers; make them with adapt --only UTT2SPK")
-    if len(impostors) > MOST_IMPOSTORS:
+    if len(impostors) > MAX_IMPOSTORS:
         raise SjfaError(
-            f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MOST_IMPOSTORS:,}; "
+            f"{impostors.path}: has {len(impostors):,} impostors, and the limit is {MAX_IMPOSTORS:,}; "
             "choose some with adapt --only"
         )
     vectors = np.empty((len(impostors), supervectors.size), np.float32)

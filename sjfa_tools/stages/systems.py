@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.stored.models import model_of, read_ivector_model
-from sjfa_tools.formats.stored.record import require_together
-from sjfa_tools.formats.stored.shards import SHARD_ROWS, Shards, is_shard_folder
-from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.parallel import blocks, for_each, ordered_map, rows_at, scratch
-from sjfa_tools.scoring.linear import linear_vectors
+from sjfa_tools.scoring.backends.linear import linear_vectors
 from sjfa_tools.scoring.scorers import ProductScorer, Rows, Scorer
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
+from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.models import model_of, read_ivector_model
+from sjfa_tools.store.record import require_together
+from sjfa_tools.store.shards import SHARD_ROWS, Shards, is_shard_folder
 
 if TYPE_CHECKING:
-    from sjfa_tools.scoring.svm import SvmTrainer
+    from sjfa_tools.scoring.backends.svm_training import SvmTrainer
 
 type Recordings = Features | Shards
 type Estimator = Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -146,7 +146,7 @@ class FrameSystem(LinearSystem):
     """Frame-by-frame scoring of speakers."""
 
     def __init__(self, models: Shards, top: int) -> None:
-        from sjfa_tools.scoring.frames import FrameScorer
+        from sjfa_tools.scoring.backends.frames import FrameScorer
 
         super().__init__(models)
         self.scorer = self._frame_scorer = FrameScorer(self.jfa, top)
@@ -179,7 +179,7 @@ class SvmSystem(LinearSystem):
         return self.supervectors(self.jfa.adapt(tests, jointly=self.jointly))
 
     def estimator(self, rows: np.ndarray) -> Estimator:
-        from sjfa_tools.scoring.svm import Start
+        from sjfa_tools.scoring.backends.svm_training import Start
 
         impostors, trainer = self.training
         left_out, starts = (

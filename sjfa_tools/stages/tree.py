@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, located, suggestion
-from sjfa_tools.formats.reports.plots import prepare_plot, write_plot
-from sjfa_tools.formats.stored.record import Record, require_together
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.tensors import TensorFile, tensors_are_current, write_tensors
-from sjfa_tools.formats.stored.ubm import read_gmm, read_tree, tree_arrays
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm import tree as trees
 from sjfa_tools.progress import log
+from sjfa_tools.reports.plots import prepare_plot, write_plot
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.record import Record, require_together
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.store.ubm import read_gmm, read_tree, tree_arrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ def build_tree(ubm: Path, tree: Path, settings: TreeSettings) -> None:
 
 def draw_tree(tree: Path, plot: Path, stats: Path | None = None, recording: str | None = None) -> None:
     """Draw the tree of a tree file or a structural model, with a recording's counts or else the UBM's weights."""
-    from sjfa_tools.evaluation.tree_plot import tree_figure
+    from sjfa_tools.reports.tree_plot import tree_figure
 
     file = TensorFile(tree, "tree", "model")
     nodes, counts, meaning, least = read_tree(file), 100 * file.arrays()["weights"], "Share of the UBM (%)", 0.01

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.errors import located
-from sjfa_tools.formats.features.folder import Features
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.tensors import tensors_are_current, write_tensors
-from sjfa_tools.formats.stored.ubm import gmm_arrays, gmm_lineage, read_gmm
-from sjfa_tools.formats.toolkits.mixtures import open_ubm
 from sjfa_tools.gmm import training
 from sjfa_tools.gmm.training import Frames, UbmSettings
 from sjfa_tools.progress import log
-from sjfa_tools.stages.training import ALL_TURNS, Turn, take_turn
+from sjfa_tools.store.checkpoints import ALL_TURNS, Turn, resume_training
+from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.tensors import tensors_are_current, write_tensors
+from sjfa_tools.store.ubm import gmm_arrays, gmm_lineage, read_gmm
 
 
 def train_ubm(
@@ -38,4 +38,4 @@ def train_ubm(
         write_tensors(ubm, record.with_lineage(gmm_lineage(gmm)), gmm_arrays(gmm))
         log.info("%s: %d Gaussians of %d columns, from %s frames", ubm, *gmm.shape, f"{sum(features.lengths):,}")
 
-    return take_turn(ubm, record, turn, train)
+    return resume_training(ubm, record, turn, train)

@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.lists.results import Results, in_key_order, read_key
-from sjfa_tools.formats.lists.scores import score_record
-from sjfa_tools.formats.stored.record import Record, file_digest
-from sjfa_tools.formats.stored.tensors import tensors_are_current, write_tensors
-from sjfa_tools.formats.stored.wmap import wmap_arrays
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.scores import score_record
+from sjfa_tools.store.tensors import tensors_are_current, write_tensors
+from sjfa_tools.store.wmap import wmap_arrays
 
 _SCORES_A_GAUSSIAN = 20
-_LEAST_SCORES = 5
+_MIN_SCORES = 5
 _ITERATIONS = 50
 
 
@@ -34,9 +35,9 @@ def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> N
     if made and (made.settings["norm"] != "tz" or made.settings.get("adapted")):
         raise FileError(scores, "WMAP needs the scores of the initial models; score those with --norm tz alone")
     counts = {"targets": int(labels.sum()), "nontargets": int((~labels).sum())}
-    if min(counts.values()) < _LEAST_SCORES:
+    if min(counts.values()) < _MIN_SCORES:
         found = f"has {counts['targets']} targets and {counts['nontargets']} non-targets"
-        raise FileError(key, f"{found}, and WMAP needs at least {_LEAST_SCORES} of each; add trials")
+        raise FileError(key, f"{found}, and WMAP needs at least {_MIN_SCORES} of each; add trials")
     if values[labels].mean() <= values[~labels].mean():
         raise FileError(scores, f"its targets score no higher than the others; check the labels in {key}")
     inputs = file_digest(scores), trials.fingerprint, labels.tolist()

@@ -19,11 +19,11 @@ _FIELD = re.compile(r"^(\w+)[ \t]+-(?:i|r|s\d+)[ \t](.*)", re.MULTILINE)
 _LAWS = {"ulaw": "ULAW", "mu-law": "ULAW", "mulaw": "ULAW", "u-law": "ULAW", "alaw": "ALAW", "a-law": "ALAW"}
 _PCM = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24", 4: "PCM_32"}
 _BYTE_ORDERS = {"01": "LITTLE", "012": "LITTLE", "0123": "LITTLE", "10": "BIG", "210": "BIG", "3210": "BIG"}
-_MOST_CHANNELS, _HIGHEST_RATE = 256, 10**7
+_MAX_CHANNELS, _HIGHEST_RATE = 256, 10**7
 _CACHED_PAIRS = 1 << 15
 
 
-class Header(NamedTuple):
+class SphereHeader(NamedTuple):
     size: int
     rate: int
     channels: int
@@ -35,7 +35,7 @@ class Header(NamedTuple):
     shortened: bool
 
 
-def sphere_header(data: bytes) -> Header:
+def sphere_header(data: bytes) -> SphereHeader:
     """The header at the start of the bytes."""
     if not (start := _START.match(data)):
         raise SjfaError("its SPHERE header does not give its own size, so it is damaged; copy it again")
@@ -49,7 +49,7 @@ def sphere_header(data: bytes) -> Header:
 
     rate, channels = _number(fields, "sample_rate"), _number(fields, "channel_count")
     count = _number(fields, "sample_count", -1)
-    if not (0 < rate <= _HIGHEST_RATE and 0 < channels <= _MOST_CHANNELS):
+    if not (0 < rate <= _HIGHEST_RATE and 0 < channels <= _MAX_CHANNELS):
         raise SjfaError(f"its header gives {channels} channels at {rate} Hz, so it is damaged; copy it again")
     require_within_limit(count * channels)
     if channels > 1 and fields.get("channels_interleaved") == "false":
@@ -57,10 +57,10 @@ def sphere_header(data: bytes) -> Header:
     shortened = data.startswith(_SHORTEN_MAGIC, size)  # headers are not always right about it
     coding, width, byte_order = _coding(fields, shortened)
     checksum = _number(fields, "sample_checksum", 0)
-    return Header(size, rate, channels, count, coding, width, byte_order, checksum, shortened)
+    return SphereHeader(size, rate, channels, count, coding, width, byte_order, checksum, shortened)
 
 
-def decode_sphere(data: bytes) -> tuple[np.ndarray, Header]:
+def decode_sphere(data: bytes) -> tuple[np.ndarray, SphereHeader]:
     """The samples (count, channels) of a whole file, as int16 or, if they are wider, as float32."""
     header = sphere_header(data)
     body = data[header.size :]
@@ -99,7 +99,7 @@ def _coding(fields: dict[str, str], shortened: bool) -> tuple[str, int, str]:
     return _LAWS.get(base) or _PCM[width], width, _BYTE_ORDERS.get(order, "LITTLE")
 
 
-def _plain(body: bytes, header: Header) -> np.ndarray:
+def _plain(body: bytes, header: SphereHeader) -> np.ndarray:
     _require_length(len(body), header.width, header, "bytes of samples")
     if header.coding in _LAWS.values():
         samples = _expanded(body, header.coding).reshape(-1, header.channels)
@@ -110,7 +110,7 @@ def _plain(body: bytes, header: Header) -> np.ndarray:
     return samples
 
 
-def _unshortened(body: bytes, header: Header) -> np.ndarray:
+def _unshortened(body: bytes, header: SphereHeader) -> np.ndarray:
     # desphere's own functions cut the samples to the header's count, which would hide a wrong one.
     from desphere_native import shorten_to_pcm
 
@@ -132,7 +132,7 @@ def _unshortened(body: bytes, header: Header) -> np.ndarray:
     return samples.reshape(-1, channels)
 
 
-def _require_length(found: int, width: int, header: Header, unit: str) -> None:
+def _require_length(found: int, width: int, header: SphereHeader, unit: str) -> None:
     step = header.channels * width
     expected = header.length * step if header.length >= 0 else -(-found // step) * step
     # The first release of Switchboard-1 counts the samples of both channels.
@@ -146,7 +146,7 @@ def _require_length(found: int, width: int, header: Header, unit: str) -> None:
     require_within_limit(found / width)
 
 
-def _require_checksum(values: np.ndarray, header: Header, modulus: int = 1 << 16) -> None:
+def _require_checksum(values: np.ndarray, header: SphereHeader, modulus: int = 1 << 16) -> None:
     if (int(values.sum(dtype=np.uint16)) - header.checksum) % modulus:
         raise SjfaError("its samples do not add up to its sample_checksum, so it is damaged or cut; copy it again")
 

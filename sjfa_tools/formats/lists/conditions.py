@@ -17,7 +17,7 @@ from sjfa_tools.formats.text.table import Table, first_rows, read_table
 from sjfa_tools.progress import log
 
 SIDES = "model", "test", "both"
-_MOST_CONDITIONS = 1000
+_MAX_CONDITIONS = 1000
 _TWO_COLUMNS = "for 'id condition', keep those two columns alone, and quote a condition that has spaces"
 
 
@@ -26,8 +26,8 @@ def read_conditions(path: Path, key: Trials, side: str | None = None) -> dict[st
     path = path / "spk2gender" if path.is_dir() else path
     conditions = _of_trials(path, key) if lists_whole_trials(path) else _of_sides(path, key, side)
     counts = np.bincount(conditions.codes, minlength=len(conditions.names))
-    if (count := np.count_nonzero(counts)) > _MOST_CONDITIONS:
-        raise FileError(path, f"gives {count:,} conditions, and {_MOST_CONDITIONS:,} is the limit; put them in groups")
+    if (count := np.count_nonzero(counts)) > _MAX_CONDITIONS:
+        raise FileError(path, f"gives {count:,} conditions, and {_MAX_CONDITIONS:,} is the limit; put them in groups")
     order = np.argsort(conditions.codes, kind="stable")
     groups = zip(conditions.names, np.split(order, np.cumsum(counts)[:-1]), strict=True)
     return {name: rows for name, rows in sorted(groups, key=lambda group: _natural(group[0])) if len(rows)}

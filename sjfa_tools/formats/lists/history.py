@@ -10,12 +10,15 @@ from sjfa_tools.formats.text.spreadsheets import separator_for
 from sjfa_tools.formats.text.table import cell_writer
 
 # A test that a model has met: its id, its weight, the kind of adaptation, and its initial TZ score or None.
-type Met = list[Any]
+type HistoryEntry = list[Any]
 _HEADER = "model id weight source initial-score\n"
 
 
 def history_lines(
-    models: Sequence[str], recordings: Sequence[Sequence[str]], histories: Sequence[Sequence[Met]], path: Path = Path()
+    models: Sequence[str],
+    recordings: Sequence[Sequence[str]],
+    histories: Sequence[Sequence[HistoryEntry]],
+    path: Path = Path(),
 ) -> Iterator[str]:
     """Model by model: the enrolment, and then the tests in their order of arrival, for a file of this name."""
     cell, gap = cell_writer(path), separator_for(path)

@@ -3,18 +3,26 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError, suggestion
 from sjfa_tools.formats.lists.paths import AmbiguousName, matching_ids
-from sjfa_tools.formats.names import FAILURES_NAME
-from sjfa_tools.formats.stored.shards import Shards, is_shard_folder
 from sjfa_tools.formats.text.cells import Coded
 from sjfa_tools.formats.text.table import Table
 
 type AudioFiles = Callable[[], Mapping[str, str]]  # by id; called only if a list has names that are no ids
 _WITHOUT = "mend it, or make lists without it: sjfa prepare subset DATA OUT --extracted FEATS --allow-missing"
+
+
+class Catalogue(NamedTuple):
+    """The ids in a file or folder, which lists may name."""
+
+    path: Path
+    ids: Sequence[str]
+    files: AudioFiles = dict
+    failures: Path | None = None  # the list of recordings that extraction left out
 
 
 def is_ndx(path: Path) -> bool:
@@ -33,16 +41,15 @@ def as_ids(table: Table, names: Coded, known: Sequence[str], files: AudioFiles =
     return names.renamed(lambda name: ids.get(name, name))
 
 
-def rows_of(
-    table: Table, names: Coded | Sequence[str], known: Sequence[str], where: Path, files: AudioFiles = dict
-) -> np.ndarray:
-    """The position in `known` of the id or path on each row of a table."""
+def rows_of(table: Table, names: Coded | Sequence[str], catalogue: Catalogue) -> np.ndarray:
+    """The position in the catalogue of the id or path on each row of a table."""
+    where, known, files, failures = catalogue
     coded = names if isinstance(names, Coded) else Coded.of(names)
     if ((positions := coded.positions_in(known)) < 0).any():
         positions = as_ids(table, coded, known, files).positions_in(known)
     if len(absent := np.flatnonzero(positions < 0)):
         name, others = coded[absent[0]], len(np.unique(coded.codes[absent])) - 1
-        failure = _failure(name, where)
+        failure = _failure(name, failures)
         hint = f" (its extraction failed: {failure})" if failure else _hint(name, known, files(), table.path)
         cause = f"'{name}' is not in {where}{hint}"
         cause += f", nor are {others:,} other names of this list" if others else ""
@@ -57,12 +64,11 @@ def _hint(name: str, known: Sequence[str], files: Mapping[str, str], listed_in: 
     return suggestion(name, known[:20000])
 
 
-def _failure(name: str, where: Path) -> str:
-    """Why a recording was skipped, if `where` is a folder of features, or of their statistics."""
+def _failure(name: str, failures: Path | None) -> str:
+    """Why extraction left a recording out, if it did."""
     with suppress(OSError, SjfaError):
-        file = Shards(where).record.details.get("failures", FAILURES_NAME) if is_shard_folder(where) else FAILURES_NAME
-        if (path := where / str(file)).name == FAILURES_NAME and path.is_file():
-            lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-            failed = matching_ids([name], [line.partition(" ")[0] for line in lines], {}, path).get(name, name)
+        if failures and failures.is_file():
+            lines = failures.read_text(encoding="utf-8", errors="replace").splitlines()
+            failed = matching_ids([name], [line.partition(" ")[0] for line in lines], {}, failures).get(name, name)
             return next((line[len(failed) + 1 :] for line in lines if line.startswith(f"{failed} ")), "")
     return ""

@@ -20,7 +20,7 @@ _COLUMNS = {
     "channel": ["channel", "side"],
     "set": ["set", "split"],
 }
-_MOST_TITLE_ROWS = 20
+_MAX_TITLE_ROWS = 20
 
 
 def read_speaker_table(path: Path) -> Table:
@@ -28,7 +28,7 @@ def read_speaker_table(path: Path) -> Table:
     text = read_text(path).replace("\ufeff", "")
     for separator in "\t;,| ":
         rows = _rows(path, text, separator)
-        for _, header in islice(rows, _MOST_TITLE_ROWS + 1):
+        for _, header in islice(rows, _MAX_TITLE_ROWS + 1):
             if {"path", "speaker"} <= (places := _places(header)).keys():
                 return _below(path, header, places, rows, separator)
     raise FileError(path, "has no header with the columns 'path' and 'speaker'; add one, or give a folder of speakers")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.lists.ids import AudioFiles, as_ids, is_ndx, rows_of
+from sjfa_tools.formats.lists.ids import AudioFiles, Catalogue, as_ids, is_ndx, rows_of
 from sjfa_tools.formats.text.table import Table, first_rows, read_table
 from sjfa_tools.formats.text.words import read_words
 
@@ -39,18 +39,16 @@ def speakers_by_id(utt2spk: Table, known: Sequence[str], files: AudioFiles = dic
     return dict(zip(ids, utt2spk.column(1), strict=True))
 
 
-def speakers_by_position(utt2spk: Table, known: Sequence[str], where: Path, files: AudioFiles = dict) -> dict[int, str]:
+def speakers_by_position(utt2spk: Table, known: Catalogue) -> dict[int, str]:
     """The speaker at each listed position of `known`, in that order, so that the list's own order changes nothing."""
-    positions = rows_of(utt2spk, utt2spk.coded(0), known, where, files).tolist()
-    utt2spk.require_unique([known[position] for position in positions], "id")
+    positions = rows_of(utt2spk, utt2spk.coded(0), known).tolist()
+    utt2spk.require_unique([known.ids[position] for position in positions], "id")
     return dict(sorted(zip(positions, utt2spk.column(-1), strict=True)))
 
 
-def read_selection(
-    path: Path, known: Sequence[str], where: Path, per_speaker: int, files: AudioFiles = dict
-) -> tuple[list[int], dict[int, str]]:
+def read_selection(path: Path, known: Catalogue, per_speaker: int) -> tuple[list[int], dict[int, str]]:
     """From lines of 'id [speaker]': the positions in `known` of each speaker's first few, and the speakers of all."""
-    speakers = speakers_by_position(read_utt2spk(path, speaker_optional=True), known, where, files)
+    speakers = speakers_by_position(read_utt2spk(path, speaker_optional=True), known)
     chosen, taken = [], Counter[str]()
     for position, speaker in speakers.items():
         taken[speaker] += 1
@@ -70,14 +68,14 @@ def read_genders(folder: Path) -> dict[str, str]:
     return {name: genders[speaker] for name, speaker in read_utt2spk(folder / "utt2spk").rows if speaker in genders}
 
 
-def read_enrolment(path: Path, known: Sequence[str], where: Path, files: AudioFiles = dict) -> dict[str, list[int]]:
+def read_enrolment(path: Path, known: Catalogue) -> dict[str, list[int]]:
     """The positions in `known` of each model's recordings. A model may have several lines."""
     table = read_table(path, "model id...")
     rows = [row for row, fields in enumerate(table.rows) for _ in fields[1:]]
     names = [name for fields in table.rows for name in fields[1:]]
     pairs = Table(path, [table.lines[row] for row in rows], [])
-    enrolled = list(zip(rows, rows_of(pairs, names, known, where, files).tolist(), strict=True))
-    pairs.require_unique([f"{table.rows[row][0]} {known[position]}" for row, position in enrolled], "pair")
+    enrolled = list(zip(rows, rows_of(pairs, names, known).tolist(), strict=True))
+    pairs.require_unique([f"{table.rows[row][0]} {known.ids[position]}" for row, position in enrolled], "pair")
     models: dict[str, list[int]] = {}
     for row, position in enrolled:
         models.setdefault(table.rows[row][0], []).append(position)

@@ -10,9 +10,9 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.errors import FileError
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.ids import as_ids, is_ndx
 from sjfa_tools.formats.lists.nist import read_index
-from sjfa_tools.formats.stored.record import digest
 from sjfa_tools.formats.text.cells import Coded
 from sjfa_tools.formats.text.numbers import finite_column
 from sjfa_tools.formats.text.table import Table, first_rows, read_table

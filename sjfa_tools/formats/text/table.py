@@ -40,8 +40,8 @@ _TOO_LONG = "is over 2 GiB, the limit for a text file; split it"
 _piped = ContextVar[dict[Path, bytes]]("piped")
 _FAILED_FORMULA = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)[\t,;]")  # a cell, and no comment
 _FILLERS = _SEPARATORS + '" \t'  # a line of only these is empty
-_MOST_TITLE_ROWS = 5
-_MOST_BYTES = 1 << 31
+_MAX_TITLE_ROWS = 5
+_MAX_BYTES = 1 << 31
 _PEEKED = 1 << 14
 _COMMA_NUMBER = r"\D?\d+,\d+(?:[eE].?\d+)?"
 _SPACED_NUMBER = re.compile(rf"\s{_COMMA_NUMBER}(?!\S)|^{_COMMA_NUMBER}(?=\s)")
@@ -137,7 +137,7 @@ def first_rows(path: Path) -> list[list[str]]:
 def header_of(rows: list[list[str]], layout: str) -> tuple[int, list[int]] | None:
     """Which of the first rows is a header for this layout, and the column of each field that it names."""
     names, least, most = _fields(layout)
-    for index, header in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+    for index, header in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
         order = _header_order(header, names, repeats=not most)
         # A lone word below other rows is more likely an id, such as 'test', than a header.
         if len(order) >= max(least, min(len(header), len(names)), 2 if index else 1):
@@ -154,7 +154,7 @@ def read_table(path: Path, layout: str) -> GridTable:
     numbers, spaced = _content(_read_utf8(path))
     grid, first = _split(path, spaced, names), numbers[:1]
 
-    top = grid.take(slice(_MOST_TITLE_ROWS + 1)).rows()
+    top = grid.take(slice(_MAX_TITLE_ROWS + 1)).rows()
     if header := header_of(top, layout):
         index, order = header
         below = slice(index + 1, None)
@@ -195,14 +195,14 @@ def _opened(path: Path) -> IO[bytes]:
         return path.open("rb")
     if path not in (kept := _piped.get({})):
         with path.open("rb") as pipe:
-            kept[path] = pipe.read(_MOST_BYTES + 1)
-    if len(kept[path]) > _MOST_BYTES:
+            kept[path] = pipe.read(_MAX_BYTES + 1)
+    if len(kept[path]) > _MAX_BYTES:
         raise FileError(path, _TOO_LONG)
     return io.BytesIO(kept[path])
 
 
 def _read_utf8(path: Path) -> bytes:
-    if path.stat().st_size > _MOST_BYTES:
+    if path.stat().st_size > _MAX_BYTES:
         raise FileError(path, _TOO_LONG)
     with _opened(path) as file:
         text = file.read().removeprefix(BOM_UTF8)
@@ -213,7 +213,7 @@ def _read_utf8(path: Path) -> bytes:
 
 def _top(path: Path) -> Grid:
     with io.TextIOWrapper(_opened(path), "utf-8", "replace") as file:
-        return _content((file.read(_PEEKED) + file.readline(_PEEKED)).encode())[1].take(slice(4 * _MOST_TITLE_ROWS))
+        return _content((file.read(_PEEKED) + file.readline(_PEEKED)).encode())[1].take(slice(4 * _MAX_TITLE_ROWS))
 
 
 def _content(text: bytes) -> tuple[np.ndarray, Grid]:
@@ -237,7 +237,7 @@ def _split(path: Path, words: Grid, names: list[str]) -> Grid:
     last = words.take(slice(-min(20, len(words) // 2 or 1), None)).lines().texts()
     last, separators = [re.sub(_QUOTED, "_", line) for line in last], _SEPARATORS
     if names[-1] == "path":
-        top = words.take(slice(_MOST_TITLE_ROWS + 1)).lines().texts()
+        top = words.take(slice(_MAX_TITLE_ROWS + 1)).lines().texts()
         if any(len(_header_order(line.split("\t"), names, repeats=False)) == len(names) for line in top):
             separators = "\t"  # under such a header the path need not be last
         else:

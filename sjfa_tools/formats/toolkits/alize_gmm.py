@@ -9,8 +9,8 @@ import numpy as np
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.mixture import Gmm
 
-_MOST_GAUSSIANS, _MOST_COLUMNS = 1 << 15, 1 << 12
-_LEAST_DETERMINANT = 1e-200
+_MAX_GAUSSIANS, _MAX_COLUMNS = 1 << 15, 1 << 12
+_MIN_DETERMINANT = 1e-200
 _FULL = "has full covariances, and only diagonal mixtures (distribType GD) are read"
 
 
@@ -105,7 +105,7 @@ def xml_gmm_bytes(gmm: Gmm, name: str) -> bytes:
 def _raw_header(start: bytes) -> tuple[str, int, int] | None:
     for order in "<>" if len(start) >= 8 else "":
         gaussians, columns = struct.unpack_from(order + "2I", start)
-        if 0 < gaussians <= _MOST_GAUSSIANS and 0 < columns <= _MOST_COLUMNS:
+        if 0 < gaussians <= _MAX_GAUSSIANS and 0 < columns <= _MAX_COLUMNS:
             return order, gaussians, columns
     return None
 
@@ -113,5 +113,5 @@ def _raw_header(start: bytes) -> tuple[str, int, int] | None:
 def _constants(gmm: Gmm) -> np.ndarray:
     """Each Gaussian's `cst` and `det`, which ALIZE trusts."""
     determinants = gmm.variances.prod(axis=1)
-    logs = np.log(np.maximum(determinants, _LEAST_DETERMINANT)) + gmm.shape[1] * np.log(2 * np.pi)
+    logs = np.log(np.maximum(determinants, _MIN_DETERMINANT)) + gmm.shape[1] * np.log(2 * np.pi)
     return np.column_stack([np.exp(-logs / 2), determinants])

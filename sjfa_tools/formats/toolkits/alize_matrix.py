@@ -11,14 +11,14 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.writing import replacing
 
-_MOST_ROWS = 1 << 24
+_MAX_ROWS = 1 << 24
 _TEXT_START = re.compile(rb"\s*(\d{1,9})[ \t]+(\d{1,9})[ \t\r]*\n([-+.\deE \t]+|.*(?:nan|inf).*)(\r?\n|\Z)")
 
 
 def binary_shapes(start: bytes) -> list[tuple[str, int, int]]:
     """The byte orders in which these bytes begin with likely sizes, each with its rows and columns."""
     sizes = {order: struct.unpack_from(order + "2I", start) for order in "<>" if len(start) >= 8}
-    return [(order, pair[0], pair[1]) for order, pair in sizes.items() if min(pair) and max(pair) < _MOST_ROWS]
+    return [(order, pair[0], pair[1]) for order, pair in sizes.items() if min(pair) and max(pair) < _MAX_ROWS]
 
 
 def is_whole_binary_matrix(start: bytes, size: int) -> bool:

@@ -11,7 +11,7 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.reading import finite
 from sjfa_tools.formats.writing import replacing
 
-MOST_COLUMNS = 1250
+MAX_COLUMNS = 1250
 _BASE_KINDS = (
     *("WAVEFORM", "LPC", "LPREFC", "LPCEPSTRA", "LPDELCEP", "IREFC"),
     *("MFCC", "FBANK", "MELSPEC", "USER", "DISCRETE", "PLP"),
@@ -26,7 +26,7 @@ _CRC_PERIOD = 525  # 2^32 and 2^16 to this power are 1, modulo 36897
 _CRC_POWERS = {size: np.array([pow(256**size, i, _CRC_MODULUS) for i in range(_CRC_PERIOD)][::-1]) for size in (2, 4)}
 
 
-class Header(NamedTuple):
+class HtkHeader(NamedTuple):
     frames: int
     columns: int
     period: int  # in units of 100 ns
@@ -60,7 +60,7 @@ def is_htk_waveform(start: bytes) -> bool:
     return fields is not None and fields[2:] == (2, _BASE_KINDS.index("WAVEFORM"))
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> HtkHeader:
     with path.open("rb", buffering=0) as file:
         return _header(file, path)[0]
 
@@ -107,13 +107,11 @@ def write_htk(
 def _fields(start: bytes, order: str) -> tuple[int, int, int, int] | None:
     """Rows, period, bytes a row and the kind's code, if they are within HTK's limits."""
     rows, period, row_bytes, code = fields = struct.unpack_from(order + _FIELDS, start.ljust(_HEADER.size, b"\0"))
-    plausible = (
-        rows > 0 and 0 < period <= 10**6 and 0 < row_bytes <= 4 * MOST_COLUMNS and code & 0x3F < len(_BASE_KINDS)
-    )
+    plausible = rows > 0 and 0 < period <= 10**6 and 0 < row_bytes <= 4 * MAX_COLUMNS and code & 0x3F < len(_BASE_KINDS)
     return fields if plausible and not row_bytes % 2 else None
 
 
-def _header(file: BinaryIO, path: Path) -> tuple[Header, str]:
+def _header(file: BinaryIO, path: Path) -> tuple[HtkHeader, str]:
     """With the byte order, which NATURALWRITEORDER can make little-endian."""
     size, start = os.fstat(file.fileno()).st_size, file.read(_HEADER.size)
     if not (fields := _fields(start, order := ">") or _fields(start, order := "<")):
@@ -128,7 +126,7 @@ def _header(file: BinaryIO, path: Path) -> tuple[Header, str]:
     if frames <= 0 or odd_bytes or base in _INTEGER_KINDS:
         raise FileError(path, f"is an HTK {base} file without frames of real numbers; make features with extract-plp")
     kind = kind_name(base, qualifiers.replace("C", "").replace("K", ""))
-    return Header(frames, columns, period, kind, compressed, checksummed), order
+    return HtkHeader(frames, columns, period, kind, compressed, checksummed), order
 
 
 def _crc(words: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.reading import finite_float32
 from sjfa_tools.formats.writing import replacing
 
-_MOST_VALUES = 1 << 24
+_MAX_VALUES = 1 << 24
 
 
 def is_libsvm(start: bytes) -> bool:
@@ -32,8 +32,8 @@ def libsvm_rows(path: Path) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
             if len(numbers) != 1 + 2 * line.count(":") or len(line.split()) != 1 + len(indices):
                 raise FileError(place, "expected 'label index:value ...'; it may be cut short")
             finite_float32(numbers, place, "correct or remove the line")
-            if (np.diff(indices, prepend=0) < 1).any() or (indices % 1).any() or (indices > _MOST_VALUES).any():
-                raise FileError(place, f"its indices must be whole numbers that rise, from 1 to {_MOST_VALUES:,}")
+            if (np.diff(indices, prepend=0) < 1).any() or (indices % 1).any() or (indices > _MAX_VALUES).any():
+                raise FileError(place, f"its indices must be whole numbers that rise, from 1 to {_MAX_VALUES:,}")
             yield float(numbers[0]), indices.astype(np.intp) - 1, numbers[2::2]
 
 

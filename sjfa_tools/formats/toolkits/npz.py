@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.reading import require_modest
-from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.formats.writing import replacing
 
 

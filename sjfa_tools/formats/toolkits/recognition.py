@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sjfa_tools.formats.audio_marks import has_audio_mark
-from sjfa_tools.formats.reading import head
-from sjfa_tools.formats.stored.tensors import is_tensor_file
+from sjfa_tools.formats.reading import head, is_tensor_file
 from sjfa_tools.formats.toolkits.alize_gmm import is_raw_gmm, is_xml_gmm
 from sjfa_tools.formats.toolkits.alize_matrix import binary_shapes, is_text_matrix, is_whole_binary_matrix
 from sjfa_tools.formats.toolkits.htk import is_htk, is_htk_waveform

@@ -9,12 +9,11 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.labels import LabelSource
-from sjfa_tools.formats.features.folder import Features, file_name
 from sjfa_tools.formats.features.sources import Voiced
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.formats.places import place_named_by
 from sjfa_tools.formats.reading import finite_float32
-from sjfa_tools.formats.toolkits.htk import MOST_COLUMNS, write_htk
+from sjfa_tools.formats.toolkits.htk import MAX_COLUMNS, write_htk
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.toolkits.spro import read_spro_header, write_spro
@@ -22,6 +21,7 @@ from sjfa_tools.frontend.mask import mask_columns
 from sjfa_tools.parallel import for_each, ordered_map, scratch
 from sjfa_tools.stages.conversion.archives import write_archive
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.store.features.folder import Features, file_name
 
 _USUAL_PERIOD = 100_000  # for formats that store none
 _LABEL_OVERRUN = 10  # frames; labels may run to the end of the audio, and frames stop a window before it
@@ -125,8 +125,8 @@ def _to_files(request: Request) -> None:
         else:
             write_htk(path, chosen.read(row), chosen.period, chosen.kind, checksummed=False)
 
-    if not spro and len(chosen.columns) > MOST_COLUMNS:
-        raise FileError(request.source, f"has {len(chosen.columns):,} columns, and HTK's limit is {MOST_COLUMNS:,}")
+    if not spro and len(chosen.columns) > MAX_COLUMNS:
+        raise FileError(request.source, f"has {len(chosen.columns):,} columns, and HTK's limit is {MAX_COLUMNS:,}")
     if chosen.single:
         request.prepare(form)
         write(request.target, 0)

@@ -7,13 +7,13 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.lists.results import Results, alize_index, alize_lines, nist_lines
 from sjfa_tools.formats.lists.score_layouts import score_layout, toolkit_of
-from sjfa_tools.formats.lists.scores import is_score_file, score_lines
 from sjfa_tools.formats.lists.speakers import read_genders
 from sjfa_tools.formats.lists.trials import Trials, read_trials
 from sjfa_tools.formats.text.spreadsheets import separator_for
 from sjfa_tools.formats.text.table import cell_writer, read_table
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.store.scores import is_score_file, score_lines
 
 
 def _to_npz(request: Request) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from sjfa_tools.errors import FileError
-from sjfa_tools.formats.stored.shards import Shards
-from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix, write_matrix
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import MATRIX_FORMATS, format_of
 from sjfa_tools.formats.writing import write_text
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.ubm import read_gmm
 
 BLOCK_ROWS = 64
 _ALIZE = "alize", "alize-db", "alize-dt"

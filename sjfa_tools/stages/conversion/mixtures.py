@@ -6,17 +6,17 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.reading import finite_float32
-from sjfa_tools.formats.stored.record import Record
-from sjfa_tools.formats.stored.tensors import TensorFile, checksum, tensors_are_current, write_tensors
-from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix, write_matrix
-from sjfa_tools.formats.toolkits.mixtures import foreign_ubm, mixture_bytes, open_ubm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import MATRIX_FORMATS, format_of
 from sjfa_tools.formats.writing import replacing
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.progress import log
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.store.mixtures import foreign_ubm, mixture_bytes, open_ubm
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.tensors import TensorFile, checksum, tensors_are_current, write_tensors
+from sjfa_tools.store.ubm import read_gmm
 
 # For each choice of --to: the format, and the ending of a speaker's file.
 MIXTURE_FILES = {
@@ -59,7 +59,7 @@ def _to_ours(request: Request) -> None:
         from sjfa_tools.factors.diagonal import Diagonal
         from sjfa_tools.factors.jfa import Jfa, RelevanceSettings
         from sjfa_tools.factors.subspace import Subspace
-        from sjfa_tools.formats.stored.models import jfa_arrays
+        from sjfa_tools.store.models import jfa_arrays
 
         ubm, relevance = read_gmm(file), RelevanceSettings()
         speaker, session = (Subspace(_loadings(path, ubm)) for path in (request.eigenvoices, request.eigenchannels))

@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.stored.record import PRIVATE_KINDS
-from sjfa_tools.formats.stored.tensors import Arrays
 from sjfa_tools.formats.toolkits.npz import write_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.writing import copy_access, prepare_output, privately, temporary_folder
 from sjfa_tools.scoring.supervectors import KernelSettings
 from sjfa_tools.settings import setting
+from sjfa_tools.store.record import PRIVATE_KINDS
 
 FORMATS = (
     *("npz", "sjfa", "htk", "spro", "kaldi", "kaldi-text"),

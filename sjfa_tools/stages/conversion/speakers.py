@@ -6,15 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.formats.features.folder import file_name, file_state
+from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.features.sources import id_of
-from sjfa_tools.formats.stored.record import Record, digest
-from sjfa_tools.formats.stored.shards import Shards, shards_are_current, write_shards
-from sjfa_tools.formats.stored.tensors import TensorFile
-from sjfa_tools.formats.stored.ubm import read_gmm
 from sjfa_tools.formats.text.table import Table, read_text
 from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
-from sjfa_tools.formats.toolkits.mixtures import mixture_files, open_ubm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.writing import prepare_output, require_no_input, write_text
@@ -25,6 +20,12 @@ from sjfa_tools.stages.conversion.archives import write_archive
 from sjfa_tools.stages.conversion.matrices import BLOCK_ROWS
 from sjfa_tools.stages.conversion.mixtures import MIXTURE_FILES, write_mixture
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.store.features.folder import file_name, file_state
+from sjfa_tools.store.mixtures import mixture_files, open_ubm
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.store.ubm import read_gmm
 
 _ROUNDING = 1e-4  # covers the seven digits of HTK's and Kaldi's text
 
@@ -68,7 +69,7 @@ def _ivectors_to_kaldi(request: Request) -> None:
 
 
 def _speakers_to(request: Request) -> None:
-    from sjfa_tools.formats.stored.models import holds_ivectors
+    from sjfa_tools.store.models import holds_ivectors
 
     writers = _IVECTORS if holds_ivectors(Shards(request.source)) else _SUPERVECTORS
     if request.to not in writers:
@@ -82,7 +83,7 @@ def _ids_path(vectors: Path) -> Path:
 
 
 def _to_libsvm(request: Request) -> None:
-    from sjfa_tools.formats.stored.models import model_of
+    from sjfa_tools.store.models import model_of
 
     speakers = Shards(request.source)
     supervectors = Supervectors(model_of(speakers), request.settings)

@@ -1,0 +1,1 @@
+"""From samples to what a back end scores: statistics under a UBM, or a vector."""

@@ -1,1 +1,0 @@
-"""Our own binary files, each with a record of what made it."""

@@ -1,0 +1,1 @@
+"""From encoded recordings to models, tests and raw scores."""

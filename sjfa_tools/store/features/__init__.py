@@ -1,0 +1,1 @@
+"""Folders of features, with the record of their front end."""

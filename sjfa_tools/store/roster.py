@@ -1,0 +1,241 @@
+"""Enrolled speakers in one SQLite file, so that each change is whole and several programs can share it."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+import xxhash
+
+from sjfa_tools.errors import FileError, suggestion
+from sjfa_tools.formats.reading import head
+from sjfa_tools.formats.writing import lock_within, privately, replacing
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.store.kept_systems import wrong_system
+from sjfa_tools.store.record import Record, wrong_kind
+from sjfa_tools.store.tensors import TensorFile
+
+_APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
+_JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")  # zeros stand there until the journal is complete
+_OTHER_FILE = "another kind of file"
+_WAIT_SECONDS = 60
+_SKETCHES_AT_ONCE = 16
+_SEAL = 8  # bytes of checksum before each value
+_TABLES = (
+    "record (text TEXT)",
+    "speakers (name TEXT PRIMARY KEY, recordings BLOB)",
+    "sketches (name TEXT PRIMARY KEY, sketch BLOB)",
+    "sums (name TEXT PRIMARY KEY, sums BLOB)",
+)
+
+
+@dataclass(frozen=True)
+class RecordingInfo:
+    """A recording that a speaker's model holds."""
+
+    source: str  # its file's name
+    fingerprint: str  # of its samples; for an excerpt, its first and last second follow, after spaces
+    seconds: float  # of speech
+    weight: float = 1.0
+    learned: bool = False  # by progressive adaptation, and not enrolled
+
+    def overlaps(self, other: RecordingInfo) -> bool:
+        """Whether both are of the same samples, and not of separate stretches of them."""
+        (ours, *our_span), (theirs, *their_span) = self.fingerprint.split(), other.fingerprint.split()
+        if ours != theirs or not (our_span and their_span):
+            return ours == theirs
+        return float(our_span[0]) < float(their_span[1]) and float(their_span[0]) < float(our_span[1])
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """Sums of evidence, a row for each subsystem: of the enrolment, and of the weighted tests if there were any."""
+
+    recordings: list[RecordingInfo]
+    enrolment: list[Statistics] = field(repr=False)
+    learned: list[Statistics] = field(default_factory=list, repr=False)
+
+
+def is_roster(path: Path) -> bool:
+    return path.is_file() and head(path).startswith(b"SQLite format 3") and head(path)[68:72] == _APPLICATION
+
+
+@contextmanager
+def opened_roster(path: Path, writing: bool = False, new: Record | None = None) -> Iterator[RosterFile]:
+    """One transaction. With `new`, a roster with that record is made if there is none and the block adds a speaker.
+
+    Only SQLite opens the file here: closing any other descriptor of it would drop the locks of all our threads.
+    """
+    real_path = path.resolve() if path.is_symlink() else path
+    _require_no_namesake(journal := Path(f"{real_path}-journal"))
+    if new and _is_vacant(real_path):
+        with _locked_folder(real_path):
+            if _is_vacant(real_path):
+                journal.unlink(missing_ok=True)  # SQLite would play a deleted roster's journal into this one
+                with _first_transaction(real_path, new) as file:
+                    yield file
+                return
+    if not path.is_file():
+        path.stat()
+        raise wrong_kind(path, "a folder" if path.is_dir() else _OTHER_FILE, "roster")
+    with _transaction(path, path, writing) as connection:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
+            raise wrong_kind(path, _OTHER_FILE, "roster")
+        yield RosterFile(path, connection)
+
+
+@contextmanager
+def roster_of(system: TensorFile, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
+    """One transaction on a roster that must belong to this system, and that `making` allows to be new."""
+    ours = system.record.checksum
+    new = Record("roster", {}, {"system": {"fingerprint": ours}}, "", command="sjfa enrol") if making else None
+    with opened_roster(path, writing, new) as file:
+        if (theirs := file.record.lineage["system"]["fingerprint"]) == ours:
+            yield file
+            return
+    raise wrong_system(path, theirs, system)
+
+
+def _is_vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and not path.stat().st_size)
+
+
+@contextmanager
+def _locked_folder(roster: Path) -> Iterator[None]:
+    """First enrolments take turns, so that none replaces the roster that another has just made."""
+    roster.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(roster.parent, os.O_RDONLY)
+    try:
+        if not lock_within(descriptor, _WAIT_SECONDS):
+            raise FileError(roster, "cannot be made while another program keeps its folder locked; try again")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class _NobodyEnrolledError(Exception):
+    """The new roster is not to be kept."""
+
+
+@contextmanager
+def _first_transaction(path: Path, record: Record) -> Iterator[RosterFile]:
+    """The roster gets its name only when it holds a speaker."""
+    with (
+        suppress(_NobodyEnrolledError),
+        privately(),
+        replacing(path) as temporary,
+        _transaction(temporary, path, writing=True) as connection,
+    ):
+        connection.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION)}")
+        for table in _TABLES:
+            connection.execute(f"CREATE TABLE {table}")
+        connection.execute("INSERT INTO record VALUES (?)", [record.text()])
+        yield (file := RosterFile(path, connection))
+        if not len(file):
+            raise _NobodyEnrolledError
+
+
+@contextmanager
+def _transaction(file: Path, roster: Path, writing: bool) -> Iterator[sqlite3.Connection]:
+    """`file` is the roster, or else the temporary file that will become it, which needs no journal on disk."""
+    try:
+        with closing(sqlite3.connect(file.absolute(), timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+            connection.executescript("PRAGMA page_size = 16384; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF")
+            if file != roster:
+                connection.execute("PRAGMA journal_mode = MEMORY")
+            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield connection
+            connection.execute("COMMIT")
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            raise wrong_kind(roster, _OTHER_FILE, "roster") from None
+        raise FileError(roster, f"cannot be {'changed' if writing else 'read'}: {error}") from None
+
+
+def _require_no_namesake(journal: Path) -> None:
+    """SQLite deletes whatever has the name of its journal."""
+    with suppress(FileNotFoundError):
+        if head(journal, len(_JOURNAL_MARK)).strip(b"\0") not in (b"", _JOURNAL_MARK):
+            raise FileError(journal, "has the name that the roster needs for its journal; rename one of the two")
+
+
+class RosterFile:
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path, self._run = path, connection.execute
+        self.record = Record.parse((self._run("SELECT text FROM record").fetchone() or [""])[0], path, "roster")
+
+    def __len__(self) -> int:
+        return self._run("SELECT count(*) FROM speakers").fetchone()[0]
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._run("SELECT 1 FROM speakers WHERE name = ?", [name]).fetchone())
+
+    def in_another_case(self, name: str) -> str:
+        """A name that differs from this one only in the case of ASCII letters, if there is one."""
+        row = self._run("SELECT name FROM speakers WHERE name = ?1 COLLATE NOCASE AND name != ?1", [name]).fetchone()
+        return str(row[0]) if row else ""
+
+    def recordings(self) -> dict[str, list[RecordingInfo]]:
+        """Of every speaker, in order of name."""
+        rows = self._run("SELECT * FROM speakers ORDER BY name")
+        return {name: self._held(name, value) for name, value in rows}
+
+    def speaker(self, name: str) -> Speaker:
+        self._require(name)
+        row = self._run("SELECT recordings, sums FROM speakers LEFT JOIN sums USING (name) WHERE name = ?", [name])
+        recordings, sums = row.fetchone() or (None, None)
+        arrays = safetensors.numpy.load(bytes(self._unsealed(name, sums)))
+
+        def statistics(prefix: str) -> list[Statistics]:
+            count = sum(key.startswith(prefix) for key in arrays) // 2
+            return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
+
+        return Speaker(self._held(name, recordings), statistics("enrolment"), statistics("learned"))
+
+    def sketches(self) -> Iterator[dict[str, memoryview]]:
+        """Those of all speakers, a few at a time."""
+        if self._run("SELECT count(name) FROM sketches").fetchone()[0] != len(self):
+            raise FileError(self.path, "its tables disagree, so it is damaged; enrol the speakers again")
+        rows = self._run("SELECT * FROM sketches")
+        while some := rows.fetchmany(_SKETCHES_AT_ONCE):
+            yield {name: self._unsealed(name, sketch) for name, sketch in some}
+
+    def put(self, name: str, speaker: Speaker, sketch: bytes) -> None:
+        arrays = {
+            f"{prefix}/{part}/{key}": array
+            for prefix, sums in [("enrolment", speaker.enrolment), ("learned", speaker.learned)]
+            for part, statistics in enumerate(sums)
+            for key, array in statistics._asdict().items()
+        }
+        recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
+        for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
+            self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _seal(name, value) + value])
+
+    def remove(self, name: str) -> None:
+        self._require(name)
+        for table in "speakers", "sketches", "sums":
+            self._run(f"DELETE FROM {table} WHERE name = ?", [name])
+
+    def _require(self, name: str) -> None:
+        if name not in self:
+            names = [str(each) for (each,) in self._run("SELECT name FROM speakers")]
+            raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, names)}")
+
+    def _held(self, name: str, value: Any) -> list[RecordingInfo]:
+        return [RecordingInfo(**fields) for fields in json.loads(bytes(self._unsealed(name, value)))]
+
+    def _unsealed(self, name: Any, value: Any) -> memoryview:
+        if isinstance(name, str) and isinstance(value, bytes):
+            contents = memoryview(value)[_SEAL:]
+            if value[:_SEAL] == _seal(name, contents):
+                return contents
+        raise FileError(self.path, f"the speaker '{name}' is damaged; remove them, and enrol them again")
+
+
+def _seal(name: str, value: bytes | memoryview) -> bytes:
+    return xxhash.xxh3_64_digest(value, xxhash.xxh3_64_intdigest(name.encode()))
