@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, decisions, formats, lists, media, progressive, scale, stages, telephone
+from benchmarks import commands, decisions, formats, lists, media, progressive, scale, stages, telephone, vectors
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
 
@@ -22,6 +22,7 @@ STAGES = {
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
         *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
+        *(vectors.plda, vectors.as_norm, vectors.from_audio),
         *(lists.million_trials, commands.commands, commands.tenfold),
     )
 }

@@ -18,7 +18,7 @@ from sjfa_tools.store.roster import opened_roster
 RATE = 8000
 
 
-def _system(bench: Bench, inputs: Inputs) -> str:
+def best_system(bench: Bench, inputs: Inputs) -> str:
     if not (bench.work / "best-work/system").exists():
         bench.sjfa("recipe", "corpus", inputs.wav_corpus, "best-work", "--systems", "best")
     return "best-work/system"
@@ -30,7 +30,7 @@ def _rows(inputs: Inputs, name: str) -> list[list[str]]:
 
 def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     """The large roster holds copies of eval's models under other names; a search reads every one."""
-    path, models = _system(bench, inputs), _rows(inputs, "eval/enrol")
+    path, models = best_system(bench, inputs), _rows(inputs, "eval/enrol")
     system, roster = System(bench.work / path), Roster(bench.work / "roster")
     files = [bench.work / f"wav/{recording}.wav" for _, recording in models]
     pair = sorted(files, key=lambda file: abs(soundfile.info(file).duration - 20))[:2]
@@ -64,7 +64,7 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
     """Dev's targets and as many non-targets, with the questioned recording cut short."""
-    system = System(bench.work / _system(bench, inputs), DecisionSettings(least_speech=0.1))
+    system = System(bench.work / best_system(bench, inputs), DecisionSettings(least_speech=0.1))
     roster, trials = Roster(bench.work / "roster"), _rows(inputs, "dev/trials")
     bench.remove("roster")
     for model, recording in _rows(inputs, "dev/enrol"):

@@ -11,7 +11,7 @@ type Arrays = dict[str, np.ndarray]
 
 
 class Checkpoints:
-    """This kind keeps nothing, and does all the work itself. `stages.training` has one that uses files.
+    """Save no checkpoints, and run every E step locally. `store.checkpoints` has a subclass that uses files.
 
     Training is repeatable. So a later run takes the same path, and finds under each name what an earlier run left.
     """

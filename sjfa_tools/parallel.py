@@ -10,14 +10,15 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
 from sjfa_tools.errors import FileError, SjfaError
@@ -100,16 +101,22 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct row numbers in order, and each one's position among them. It needs no sort."""
+    is_used = np.bincount(rows) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows]
+
+
 def rows_at(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """array[rows], without a copy if the rows are consecutive."""
     return array[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else array[rows]
 
 
-def scratch(*shape: int) -> np.ndarray:
-    """An unfilled float32 array that is as large as the corpus makes it. A large one lives in a temporary file."""
-    size = 4 * math.prod(shape)
+def scratch(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """An unfilled array that is as large as the corpus makes it. A large one lives in a temporary file."""
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     if size <= _LARGEST_IN_MEMORY:
-        return np.empty(shape, np.float32)
+        return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
         try:
             if hasattr(os, "posix_fallocate"):
@@ -117,7 +124,48 @@ def scratch(*shape: int) -> np.ndarray:
         except OSError as error:
             cause = f"cannot hold a temporary file of {size / 1e6:,.0f} MB: {error.strerror}"
             raise FileError(tempfile.gettempdir(), f"{cause}; set TMPDIR to another folder") from None
-        return np.asarray(np.memmap(file, np.float32, "w+", shape=shape))
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def in_blocks[T](compute: Callable[[np.ndarray], T], count: int, size: int, label: str = "") -> T:
+    """What compute(all rows) would give, from blocks of rows that are computed in parallel."""
+    rows = [np.arange(block.start, block.stop) for block in blocks(count, size)]
+    return stacked(ordered_map(compute, rows, label), count)
+
+
+def stacked[T](parts: Iterable[T], most: int) -> T:
+    """Join parts that have at `most` that many rows in all. A part is an array, or tuples, lists and dicts of them."""
+    whole: Any = None
+    count = 0
+    for part in parts:
+        rows = slice(count, count := count + len(_arrays_in(part)[0]))
+        if rows == slice(0, most):
+            whole = part
+            continue
+        if whole is None:
+            whole = _changed(part, lambda array: scratch(most, *array.shape[1:], dtype=array.dtype))
+        put_rows(whole, rows, part)
+    return whole if count in (0, most) else _changed(whole, lambda array: array[:count])
+
+
+def put_rows(whole: Any, rows: np.ndarray | slice, part: Any) -> None:
+    """whole[rows] = part, for each array in them."""
+    for target, values in zip(_arrays_in(whole), _arrays_in(part), strict=True):
+        target[rows] = values
+
+
+def _arrays_in(part: Any) -> list[np.ndarray]:
+    if isinstance(part, dict):
+        return _arrays_in([part[name] for name in sorted(part)])
+    return [part] if isinstance(part, np.ndarray) else [array for each in part for array in _arrays_in(each)]
+
+
+def _changed(part: Any, change: Callable[[np.ndarray], np.ndarray]) -> Any:
+    if isinstance(part, np.ndarray):
+        return change(part)
+    if isinstance(part, dict):
+        return {name: _changed(each, change) for name, each in part.items()}
+    return getattr(part, "_make", type(part))(_changed(each, change) for each in part)
 
 
 def ordered_map[T, R](function: Callable[[T], R], items: Sequence[T], label: str = "", ahead: int = 1) -> Iterator[R]:
@@ -202,13 +250,7 @@ def _call_in_worker(item: Any) -> Any:
 
 
 def _pooled_map[T, R](pool: Executor, function: Callable[[T], R], items: Sequence[T], ahead: int) -> Iterator[R]:
-    pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(function, items, buffersize=ahead)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -4,19 +4,29 @@ import math
 from dataclasses import Field, asdict, dataclass, field, fields
 from typing import Any, Self
 
+import numpy as np
+
 from sjfa_tools.errors import SjfaError
 
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def setting[T](
-    default: T, text: str, *, low: float = 0, high: float = math.inf, choices: tuple[str, ...] = (), exact: bool = False
+    default: T,
+    text: str,
+    *,
+    low: float = 0,
+    high: float = math.inf,
+    choices: tuple[str, ...] = (),
+    exact: bool = False,
+    formerly: T | None = None,
 ) -> T:
     """Declare a field of a `Settings` class. A number must lie between `low` and `high`, both included.
 
-    Text is put in lower case, unless it is `exact`.
+    Text is put in lower case, unless it is `exact`. Files from before the setting existed get the value `formerly`.
     """
-    return field(default=default, metadata={"help": text, "low": low, "high": high, "choices": choices, "exact": exact})
+    rules = {"help": text, "low": low, "high": high, "choices": choices, "exact": exact}
+    return field(default=default, metadata=rules | ({} if formerly is None else {"formerly": formerly}))
 
 
 def public_name(name: str) -> str:
@@ -28,6 +38,8 @@ def checked(declared: Field[Any], value: Any) -> Any:
     """Return the value as the setting's type, or raise if it is not allowed."""
     name, rules = public_name(declared.name), declared.metadata
     kind: Any = type(declared.default)
+    if isinstance(value, np.generic):
+        value = value.item()
     if kind is float and type(value) is int:
         value = float(value)
     if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
@@ -52,7 +64,9 @@ class Settings:
 
     @classmethod
     def from_table(cls, table: dict[str, Any]) -> Self:
-        return cls(**{declared.name: table[public_name(declared.name)] for declared in fields(cls)})
+        """The settings that a file records. One that it lacks takes the value that held when it was written."""
+        former = {declared.name: declared.metadata.get("formerly", declared.default) for declared in fields(cls)}
+        return cls(**{name: table.get(public_name(name), value) for name, value in former.items()})
 
     def table(self) -> dict[str, Any]:
         """The values under their public names, as files record them."""

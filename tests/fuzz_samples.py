@@ -31,6 +31,7 @@ from sjfa_tools.formats.toolkits.htk import write_htk
 from sjfa_tools.formats.toolkits.htk_config import read_htk_config
 from sjfa_tools.formats.toolkits.spro import write_spro
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.verifier import Voiceprint
 from sjfa_tools.stages.conversion.request import ConvertSettings
 from sjfa_tools.stages.convert import convert
 from sjfa_tools.stages.describe import describe
@@ -268,7 +269,7 @@ def write_samples():
     sjfa("train-calibration corpus/dev/trials linear.txt calibration")
     sjfa("export-system calibration jfa stats system")
     with opened_roster(Path("roster"), True, Record.of("roster", {}, {})) as file:
-        file.put("ann", Speaker([HELD], [Statistics(frames[:1], frames[None, :3])]), b"sketch")
+        file.put("ann", Speaker([HELD], Voiceprint([Statistics(frames[:1], frames[None, :3])])), b"sketch")
     with closing(sqlite3.connect("roster")) as connection:  # so that few changes fall in empty space
         connection.executescript("PRAGMA page_size = 512; VACUUM")
 

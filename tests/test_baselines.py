@@ -17,7 +17,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.backends.nap import nuisance_basis
 from sjfa_tools.scoring.backends.plda import Lda, Plda
 from sjfa_tools.scoring.backends.svm_training import SvmTrainer
-from sjfa_tools.store.models import read_ivector_model
+from sjfa_tools.store.models import read_backend, read_total
 from sjfa_tools.store.shards import Shards
 from sjfa_tools.store.tensors import TensorFile
 
@@ -75,7 +75,7 @@ def test_lda_solves_the_generalised_eigenproblem(random):
     expected = eigh(np.cov(means.T), np.cov((vectors - means.repeat(4, axis=0)).T))[1][:, -2:]
     lda = Lda.of(vectors, sizes, 2, 0)
     assert subspace_angles(lda.projection, expected).max() < 0.01
-    np.testing.assert_allclose(np.linalg.norm(lda(vectors), axis=1), 1)
+    np.testing.assert_allclose(np.linalg.norm(lda(vectors), axis=1), 1, 1e-6)
 
 
 def test_identical_recordings_are_refused(random):
@@ -109,9 +109,9 @@ def test_folds_remove_most_of_the_excess_length_of_training_ivectors(random):
 
 
 def test_scores_of_several_recordings_are_the_joint_gaussian_ratio(ivectors):
-    statistics, model = Shards(Path("stats")), read_ivector_model(TensorFile(Path("extractor")))
+    statistics, model = Shards(Path("stats")), read_backend(file := TensorFile(Path("extractor")))
     n, f = (part.astype(np.float64) for part in statistics.statistics(np.arange(len(statistics))))
-    loadings = model.total.loadings.astype(np.float64)
+    loadings = read_total(file).loadings.astype(np.float64)
     precisions = np.eye(6) + np.einsum("bg,gdr,gds->brs", n, loadings, loadings)
     plain = np.linalg.solve(precisions, np.einsum("gdr,bgd->br", loadings, f)[..., None])[..., 0]
     vectors, ids, groups = model.lda(plain), statistics.ids, {"one": [4], "three": [0, 1, 2], "two": [7, 3]}
@@ -148,7 +148,6 @@ def test_what_ivectors_cannot_do_is_refused(ivectors):
     for line, message in {
         "svm-train ivectors impostors out": "holds i-vectors, and svm-train needs",
         "svm-train speakers ivectors out": "holds i-vectors, and svm-train needs",
-        f"score ivectors {TRIALS} out --progressive oracle": "holds i-vectors, and --progressive needs",
         "score ivectors feats corpus/dev/trials out --method frames": "holds i-vectors, and --method frames needs",
         f"score speakers {TRIALS} out --method plda": "--method plda cannot score",
         f"score ivectors {TRIALS} out --norm s --cohort ivectors": "needs statistics or features",

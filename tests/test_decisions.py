@@ -21,12 +21,15 @@ from test_rttm import rttm
 from test_streams import named_pipe, piped
 
 from sjfa_tools.api import DecisionSettings, Excerpt, Identification, Roster, SjfaError, System, labelled
+from sjfa_tools.scoring.backends.linear import LinearBackend
+from sjfa_tools.scoring.backends.svm import SvmBackend
+from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
 from sjfa_tools.scoring.sketches import rough_scores, sketch
-from sjfa_tools.scoring.subsystem import Side, Subsystem
+from sjfa_tools.scoring.verifier import NormalisedVector, Subsystem
 
 FRONT_ENDS = "mel", "linear", "plp"
 RANKS = "speaker-rank = 20\nsession-rank = 6\niterations = 3\n"
-SMALL = f"[train-ubm]\ngaussians = 16\n[train-jfa]\n{RANKS}[train-sjfa]\n{RANKS}[score]\nleast-change = 0\n"
+SMALL = f"[train-ubm]\ngaussians = 16\n[train-jfa]\n{RANKS}[train-sjfa]\n{RANKS}"
 
 
 @pytest.fixture(scope="module")
@@ -89,16 +92,26 @@ def test_the_fusion_is_calibrated_and_far_better_than_chance(trained):
 
 def test_an_adapting_speaker_scores_as_in_the_recipe(trained, system, people):
     files = [trained / f"work/best/{name}/scores/eval/best-progressive-{name}.txt" for name in FRONT_ENDS]
-    sjfa("convert --to npz", trained / "work/best/calibration-best", "calibration.npz")
-    with np.load("calibration.npz") as fusion:
-        expected = fusion["weights"] @ [[score for *_, score in scores_in(file)] for file in files] + fusion["offset"]
+    expected = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best-progressive.txt")])
+    system = System(trained / "work/system-progressive", system.settings)
     plain = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best.txt")])
     own = {row: trial for row, trial in enumerate(scores_in(files[0])) if trial[0] in ("e000", "e001", "e002")}
     verdicts = [system.verify_enrolled(people, model, f"{test}.wav", adapt=True) for model, test, _ in own.values()]
-    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected[list(own)], atol=0.02)
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected[list(own)], atol=1e-3)
     weights = 1 / (1 + 97 / 3 * np.exp(-plain[list(own)]))
     np.testing.assert_allclose([verdict.weight for verdict in verdicts], weights, atol=1.1e-3)
     assert np.abs(expected - plain)[list(own)].max() > 0.3
+    assert {0, 1} == {verdict.weight > 0 for verdict in verdicts}
+    assert any(0 < verdict.weight < 0.05 for verdict in verdicts)  # these wait for the next estimate
+
+
+@pytest.mark.parametrize(("name", "options"), [("", ""), ("-progressive", "--progressive unsupervised")])
+def test_a_system_scores_a_list_from_audio_as_the_recipe_does(trained, empty, name, options):
+    data = trained / "corpus/eval"
+    options += f" --enrol {data}/enrol --least-speech 2"
+    sjfa(f"score {trained}/work/system{name} {data} {data}/trials out.txt {options}")
+    found, expected = scores_in("out.txt"), scores_in(trained / f"work/scores/eval/best{name}.txt")
+    assert found == [(model, test, pytest.approx(score, abs=1e-3)) for model, test, score in expected]
 
 
 def test_the_decision_follows_the_costs(here):
@@ -227,13 +240,17 @@ def test_more_speakers_need_more_evidence(llrs, decision):
 
 
 def test_sketches_score_nearly_as_the_models_do(random):
-    def sides(deviation):
-        return [Side(random.laplace(size=size).astype(np.float32), random.normal(), deviation) for size in (999, 5000)]
+    def sides(deviation, bias):
+        vectors = (random.laplace(size=size).astype(np.float32) for size in (999, 5000))
+        statistics = CohortStatistics(random.normal(size=1), np.array([deviation]))
+        return [NormalisedVector(vector, statistics, own) for vector, own in zip(vectors, [0, bias], strict=True)]
 
-    speakers, tests = [sides(1) for _ in range(20)], sides(150)
-    exact = [[Subsystem.score(*pair) for pair in zip(models, tests, strict=True)] for models in speakers]
+    parts = [Subsystem(None, backend, Normaliser("tz")) for backend in (LinearBackend, SvmBackend)]
+    speakers, tests = [sides(1, random.normal(0, 50)) for _ in range(20)], sides(150, 0)
+    exact = [list(map(Subsystem.score, parts, models, tests, strict=True)) for models in speakers]
     assert np.std(exact) > 0.5
-    np.testing.assert_allclose(rough_scores(b"".join(map(sketch, speakers)), tests).T, exact, atol=0.06)
+    sketches = b"".join(sketch(parts, models) for models in speakers)
+    np.testing.assert_allclose(rough_scores(parts, sketches, tests).T, exact, atol=0.06)
 
 
 @pytest.mark.parametrize(
@@ -296,19 +313,38 @@ def export(trained, names=FRONT_ENDS, options="--cohort-per-speaker 1", calibrat
     )
 
 
-def test_a_roster_belongs_to_one_system(trained, people):
-    sjfa(export(trained, options="--cohort-per-speaker 1 --shift 1"))
-    ours, theirs = (answer(f"info {name}")["fingerprint"] for name in ("system", "new"))
-    message = refused("identify new people e000-1.wav")
+def test_a_roster_depends_on_the_encoders_and_not_on_the_calibration_or_the_cohort(trained, people):
+    data, best = trained / "corpus", trained / "work/best"
+    cohort = [f"--cohort {best}/{name}/stats/background --norm as" for name in FRONT_ENDS]
+    for name, options in zip(FRONT_ENDS, cohort, strict=True):
+        sjfa(f"score {best}/{name}/sjfa/speakers/dev {best}/{name}/stats/dev {data}/dev/trials {name}.txt {options}")
+    parts = [f"{best}/{name}/sjfa/model {best}/{name}/stats/background" for name in FRONT_ENDS]
+    for system, count in ("new", 3), ("fewer", 2):
+        sjfa(f"train-calibration {data}/dev/trials {'.txt '.join(FRONT_ENDS[:count])}.txt calibration")
+        sjfa(f"export-system calibration {' '.join(parts[:count])} {system}")
+
+    expected = {f"e00{number}": answer(f"verify new e00{number}-0.wav e000-1.wav")["llr"] for number in range(6)}
+    assert expected["e000"] != pytest.approx(answer("verify system e000-0.wav e000-1.wav")["llr"], abs=0.01)
+    best_two = dict(sorted(expected.items(), key=lambda pair: -pair[1])[:2])
+    for is_stale in True, False:
+        result = sjfa("identify new people e000-1.wav --top 2 --json")
+        assert json.loads(result.stdout)["candidates"] == pytest.approx(best_two, abs=1e-4)
+        assert ("other cohorts" in result.stderr) == is_stale
+        sjfa("enrol new people e000 e000-0.wav")
+
+    ours, theirs = (answer(f"info {name}")["fingerprint"] for name in ("new", "fewer"))
+    message = refused("identify fewer people e000-1.wav")
     assert f"people: system {ours}" in message
-    assert f"new: system {theirs}" in message
+    assert f"fewer: system {theirs}" in message
 
 
 def test_only_what_was_calibrated_is_exported(trained, here):
     assert "differ in their adaptation" in refused(export(trained, FRONT_ENDS[::-1]))
     assert "differ in their cohort" in refused(export(trained, options="--cohort-per-speaker 2"))
     assert "for each of them" in refused(export(trained, FRONT_ENDS[:2]))
-    assert "only plain linear scores" in refused(export(trained, calibration="best-progressive"))
+    assert "its models learn" in refused(export(trained, calibration="best-progressive"))
+    options = f"--cohort-per-speaker 1 --weigh-by {trained}/work/best/calibration-best-progressive"
+    assert "before they learn" in refused(export(trained, options=options, calibration="best-progressive"))
 
 
 def test_bytes_open_files_and_streams_give_the_answer_of_the_path(system, people):

@@ -9,8 +9,8 @@ from conftest import CHAIN, contents, converted, file_states, invoke, make, refu
 from sjfa_tools.checkpoints import Checkpoints
 from sjfa_tools.factors import corpus
 from sjfa_tools.gmm import training
+from sjfa_tools.scoring import progressive
 from sjfa_tools.scoring.scorers import ProductScorer
-from sjfa_tools.stages import progressive
 from sjfa_tools.store.shards import Shards
 
 TRAINING = "stats-bg corpus/background/utt2spk {} --speaker-rank 3 --session-rank 2 --iterations 2"

@@ -1,6 +1,7 @@
 """Systems that are replaced, files that change under a reader, and who may read what is written."""
 
 import contextlib
+import json
 import os
 import shutil
 import stat
@@ -43,14 +44,17 @@ def modes(path):
 
 def test_a_replaced_system_is_kept_once_and_its_roster_names_it(stored):
     first, data, expected = kept_name(), Path("system").read_bytes(), sjfa(IDENTIFY.format("system")).stdout
-    assert f"kept as {first};" in sjfa(f"{EXPORT} --shift 1").stderr
+    sjfa("score tree-prior-speakers stats-dev corpus/dev/trials other.txt")
+    sjfa("train-calibration corpus/dev/trials other.txt other")
+    export = "export-system other tree-prior stats system"
+    assert f"kept as {first};" in sjfa(f"{export} --shift 1").stderr
     assert Path(first).read_bytes() == data
     assert f"use {first}, or" in refused(IDENTIFY.format("system"))
     assert sjfa(IDENTIFY.format(first)).stdout == expected
 
     names = {first, kept_name()}
     for shift in 2, 1, 2, 1:
-        sjfa(f"{EXPORT} --shift {shift}")
+        sjfa(f"{export} --shift {shift}")
         names.add(kept_name())
     assert {path.name for path in Path().glob("system-*")} == names
     assert len(names) == 3
@@ -59,6 +63,17 @@ def test_a_replaced_system_is_kept_once_and_its_roster_names_it(stored):
     assert "use of last year, or" in refused(IDENTIFY.format("system"))
     Path("of last year").unlink()
     assert f"ends in {first.removeprefix('system')}" in refused(IDENTIFY.format("system"))
+
+
+def test_an_old_roster_goes_on_with_its_models_in_a_new_system_and_then_needs_no_old_one(stored):
+    first, expected = kept_name(), json.loads(sjfa(IDENTIFY.format("system"), "--json").stdout)["candidates"]
+    sjfa(f"{EXPORT} --shift 1")
+    for _ in range(2):
+        assert json.loads(sjfa(IDENTIFY.format("system"), "--json").stdout)["candidates"] == pytest.approx(
+            expected, 1e-3
+        )
+        sjfa("enrol system roster ann d000-0.wav --least-speech 0.1")
+        Path(first).unlink(missing_ok=True)
 
 
 def test_a_system_that_a_later_release_makes_again_is_not_kept(stored, monkeypatch):

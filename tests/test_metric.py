@@ -11,7 +11,7 @@ from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.metric import learned_metric
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.backends.linear import linear_vectors
+from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
 
@@ -41,7 +41,7 @@ def test_linear_scores_pass_through_the_metric(random):
     metric = covariance(random, 3).astype(np.float32)
     model = replace(Jfa.relevance_map(random_gmm(random, 5, 3), 14), metric=metric)
     test = Statistics(np.full((1, 5), 2, np.float32), random.standard_normal((1, 5, 3), np.float32))
-    assert relative_error(linear_vectors(model, test)[0], (test.f[0] @ metric).ravel() / 10) < 1e-5
+    assert relative_error(LinearBackend(model).tests(test)[0], (test.f[0] @ metric).ravel() / 10) < 1e-5
 
 
 @pytest.mark.parametrize("metric", [None, np.diag(np.float32([1, 2, 3]))], ids=["plain", "metric"])

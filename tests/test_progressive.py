@@ -14,8 +14,8 @@ from test_wmap import facts, wmap_of
 from threadpoolctl import threadpool_limits
 
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
-from sjfa_tools.store.models import model_of
 from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.speakers import Speakers
 
 ENROLMENT = {"d000": ["d000-0"], "d001": ["d001-0"], "d002": ["d002-0"], "d003": ["d003-0", "d003-1"]}
 COHORT = "--cohort stats-bg --cohort-list corpus/background/utt2spk"
@@ -65,7 +65,7 @@ class Direct:
     """Estimates a model again from all its recordings, a tuple of (id, weight), and scores the cohort again."""
 
     def __init__(self, folder, are_svms):
-        self.jfa, self.are_svms, self.statistics = model_of(Shards(folder / "speakers")), are_svms, {}
+        self.jfa, self.are_svms, self.statistics = Speakers(folder / "speakers").jfa(), are_svms, {}
         for stored in Shards(folder / "stats"), Shards(folder / "stats-bg"):
             n, f = (part.astype(float) for part in stored.statistics(np.arange(len(stored))))
             self.statistics |= {name: (np.repeat(n[i], f.shape[2]), f[i].ravel()) for i, name in enumerate(stored.ids)}

@@ -21,7 +21,7 @@ PEOPLE = Path("people")
 
 def make_roster(name="ann"):
     with opened_roster(PEOPLE, True, Record.of("roster", {}, {})) as file:
-        file.put(name, Speaker([], []), b"sketch")
+        file.put(name, Speaker([]), b"sketch")
 
 
 def test_a_reader_leaves_the_lock_of_a_writer_in_its_process(empty):
@@ -55,7 +55,7 @@ def test_another_file_never_becomes_a_roster(empty, kind):
 
 def test_a_first_change_that_fails_or_adds_nobody_leaves_no_file(empty):
     with pytest.raises(SjfaError, match="no speaker"), opened_roster(PEOPLE, True, Record.of("roster", {}, {})) as file:
-        file.put("ann", Speaker([], []), b"sketch")
+        file.put("ann", Speaker([]), b"sketch")
         file.remove("bob")
     with opened_roster(PEOPLE, True, Record.of("roster", {}, {})):
         pass

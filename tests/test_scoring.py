@@ -11,8 +11,8 @@ from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.scoring.backends.svm_training import SvmTrainer
 from sjfa_tools.scoring.backends.top_gaussians import likelihood_ratios
-from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, score_trials
-from sjfa_tools.scoring.scorers import ProductScorer, Rows
+from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, Normaliser, score_trials
+from sjfa_tools.scoring.scorers import Models, Rows
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
 
@@ -100,24 +100,31 @@ def test_tied_gaussians_give_the_ratio_of_one(random):
 class Recordings:
     """Random vectors that serve as models and as tests, each with its number as an id."""
 
-    def __init__(self, random, count):
-        self.weights, self.vectors = random.normal(size=(2, count, 6)).astype(np.float32)
+    def __init__(self, random, count, columns=6):
+        self.weights, self.vectors = random.normal(0, (6 / columns) ** 0.5, (2, count, columns)).astype(np.float32)
         self.biases = random.normal(size=count).astype(np.float32)
 
-    def models(self, ids):
-        return Rows(len(ids), lambda rows: (self.weights[ids[rows]], self.biases[ids[rows]]))
+    def scores(self, ids, pairs, norm="none", members=None, speakers=None, own=(), top=200):
+        cohort = None if members is None else Cohort(self._models(members), self.vectors[members], speakers)
+        sides = Rows.of(self._models(ids), own), Rows.of(self.vectors[ids], own)
+        return score_trials(Normaliser(norm, cohort, top), *sides, pairs)
 
-    def tests(self, ids):
-        return Rows(len(ids), lambda rows: self.vectors[ids[rows]])
+    def _models(self, ids):
+        return Models(self.weights[ids], self.biases[ids])
 
     def score(self, model, test):
         return self.weights[model].astype(np.float64) @ self.vectors[test] + self.biases[model]
 
 
 @pytest.mark.parametrize("trials", [1, 500, 9000], ids=["one", "sparse", "dense"])
-def test_scores_come_in_the_order_of_the_trials(random, trials):
-    data, ids, pairs = Recordings(random, 600), np.arange(600), random.integers([[300], [600]], size=(2, trials))
-    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs)
+@pytest.mark.parametrize("columns", [6, 2100])
+def test_scores_come_in_the_order_of_the_trials(random, trials, columns):
+    data, ids, pairs = (
+        Recordings(random, 600, columns),
+        np.arange(600),
+        random.integers([[300], [600]], size=(2, trials)),
+    )
+    found = data.scores(ids, pairs)
     np.testing.assert_allclose(found, [data.score(*pair) for pair in pairs.T], atol=1e-5)
 
 
@@ -127,9 +134,8 @@ def test_normalisation_matches_a_plain_version(random, norm, overlap):
     data, ids, members = Recordings(random, 312), np.arange(300), np.arange(300, 312)
     speaker_of = np.r_[ids % 10 + (0 if overlap else 6), np.arange(12) // 2]
     own = [[speaker] if speaker < 6 else [] for speaker in speaker_of[ids]]
-    cohort = Cohort(data.models(members), data.tests(members), speaker_of[members], own, own)
     pairs = random.integers(300, size=(2, 40))
-    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs, norm, cohort)
+    found = data.scores(ids, pairs, norm, members, speaker_of[members], own)
     expected = [plain_normalised(norm, data.score, *pair, members, speaker_of.__getitem__) for pair in pairs.T]
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -139,9 +145,8 @@ def test_symmetric_normalisation_matches_a_plain_version(random, norm, top):
     data, ids, members = Recordings(random, 900), np.arange(300), np.arange(300, 900)
     speaker_of = np.r_[ids % 10, np.arange(600) % 6]
     own = [[speaker] if speaker < 6 else [] for speaker in speaker_of[ids]]
-    cohort = Cohort(data.models(members), data.tests(members), speaker_of[members], own, own)
     pairs = random.integers(300, size=(2, 12))
-    found = score_trials(ProductScorer(), data.models(ids), data.tests(ids), pairs, norm, cohort, top=top)
+    found = data.scores(ids, pairs, norm, members, speaker_of[members], own, top)
     for score, (model, test) in zip(found, pairs.T, strict=True):
         z = sorted(data.score(model, other) for other in members if speaker_of[other] != speaker_of[model])
         t = sorted(data.score(other, test) for other in members if speaker_of[other] != speaker_of[test])
@@ -159,6 +164,5 @@ def test_the_spread_of_the_highest_scores_of_a_matrix():
 @pytest.mark.parametrize(("members", "message"), [([1], "at least two"), ([1, 1, 1], "all alike")])
 def test_a_cohort_without_spread_is_refused(random, norm, members, message):
     data, ids, members = Recordings(random, 2), np.arange(1), np.array(members)
-    cohort = Cohort(data.models(members), data.tests(members), np.arange(len(members)), [[]], [[]])
     with pytest.raises(SjfaError, match=message):
-        score_trials(ProductScorer(), data.models(ids), data.tests(ids), np.zeros((2, 1), int), norm, cohort)
+        data.scores(ids, np.zeros((2, 1), int), norm, members, np.arange(len(members)))

@@ -1,13 +1,16 @@
 """Options, configuration files and help."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
 from conftest import REPOSITORY, refused, sjfa
 
 from sjfa_tools.cli import COMMANDS, program
+from sjfa_tools.settings import Settings, setting
 
 TRAIN = "train-ubm feats new --iterations 1"
 LEAVES = [{"prepare": "prepare synthetic", "roster": "roster list"}.get(name, name) for name in COMMANDS]
@@ -117,3 +120,13 @@ def test_shipped_configurations_are_accepted(empty, config):
     ):
         name, *more = line.split()
         assert refused(f"{name} missing", *more, "new", "-C", config).startswith("missing: ")
+
+
+def test_a_setting_that_a_file_lacks_takes_the_value_that_held_when_it_was_written():
+    @dataclass(frozen=True, kw_only=True)
+    class Grown(Settings):
+        old_one: int = setting(1, "")
+        added: float = setting(0.5, "", formerly=0.0)
+
+    assert Grown.from_table({"old-one": np.int64(3)}).table() == {"old-one": 3, "added": 0.0}
+    assert type(Grown(old_one=np.int64(3)).old_one) is int

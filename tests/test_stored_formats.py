@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,18 @@ from conftest import converted, refused, rows_in, sjfa
 from stored.make import ANSWERS, FRONT_END, steps_of
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.factors.structural import SjfaSettings
 from sjfa_tools.formats.reading import is_tensor_file
-from sjfa_tools.store.record import FORMAT_VERSION, Record
+from sjfa_tools.scoring.backends.svm import SvmSettings
+from sjfa_tools.scoring.progressive import LearningSettings
+from sjfa_tools.settings import public_name
+from sjfa_tools.store.record import FORMATS, Record
 from sjfa_tools.store.tensors import TensorFile, write_tensors
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))
 TRIALS = "corpus/dev/trials"
+LATER = FORMATS["ubm"] + 1
 
 
 @pytest.fixture(params=VERSIONS)
@@ -110,10 +115,10 @@ def test_a_stored_roster_that_has_learned_gives_the_stored_answers(version):
 )
 def test_a_newer_format_is_refused_with_the_name(version, file, line):
     if (path := Path(file)).suffix == ".json":
-        path.write_text(replace(Record.parse(path.read_bytes(), path), format=FORMAT_VERSION + 1).text())
+        path.write_text(replace(Record.parse(path.read_bytes(), path), format=LATER).text())
     else:
-        write_tensors(path, replace(TensorFile(path).record, format=FORMAT_VERSION + 1), TensorFile(path).arrays())
-    assert f"{file}: has format {FORMAT_VERSION + 1}, from a newer sjfa-tools" in refused(line)
+        write_tensors(path, replace(TensorFile(path).record, format=LATER), TensorFile(path).arrays())
+    assert f"{file}: has format {LATER}, from a newer sjfa-tools" in refused(line)
 
 
 def test_the_same_arrays_keep_the_checksum_by_which_other_files_name_them(version):
@@ -147,3 +152,25 @@ def test_a_changed_type_is_refused_in_a_new_file(empty):
     arrays |= {"0/ancestors": np.arange(3), "loadings": np.zeros((2, 0), np.float32)}
     write_tensors(Path("new"), Record.of("part", {}, {}), arrays)
     require_every_type_to_be_checked(Path("new"))
+
+
+@pytest.mark.parametrize(
+    ("file", "kind"),
+    [("svms/shard-00001.safetensors", SvmSettings), ("system", LearningSettings), ("back-off", SjfaSettings)],
+)
+def test_a_setting_that_came_after_a_stored_file_says_what_held_before(version, file, kind):
+    """Its default would do only until somebody changed that."""
+    stored = TensorFile(Path(file)).record.settings if Path(file).exists() else kind().table()
+    assert all("formerly" in declared.metadata for declared in fields(kind) if public_name(declared.name) not in stored)
+    assert (
+        kind.from_table(stored).table().items()
+        >= {name: stored[name] for name in kind().table().keys() & stored}.items()
+    )
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
+def test_each_kind_of_file_has_a_version_of_its_own(version):
+    system = TensorFile(Path("system"))
+    write_tensors(Path("system"), replace(system.record, format=FORMATS["system"] + 1), system.arrays())
+    assert FORMATS["system"] >= LATER
+    assert "from a newer sjfa-tools" in refused("info system")

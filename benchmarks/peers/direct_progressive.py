@@ -15,10 +15,11 @@ import numpy as np
 
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import use_cores
-from sjfa_tools.scoring.normalisation import TzNorm
-from sjfa_tools.stages.cohort import Members
-from sjfa_tools.stages.systems import LinearSystem, SvmSystem
+from sjfa_tools.scoring.normalisation import Normaliser
+from sjfa_tools.scoring.scorers import Models, Rows
+from sjfa_tools.store.cohort import Members
 from sjfa_tools.store.shards import Shards
+from sjfa_tools.store.speakers import Speakers
 
 ESTIMATES = {
     "ours": lambda jfa, recordings, weights, size: jfa.offsets_from(
@@ -31,12 +32,13 @@ ESTIMATES = {
 
 def main(models, stats, cohort, cohort_list, history, scores, estimate, least_weight, every):
     start = time.perf_counter()
-    models, stats = Shards(Path(models)), Shards(Path(stats))
-    system = (SvmSystem if models.record.kind == "svms" else LinearSystem)(models)
+    models, stats = Speakers(Path(models)), Shards(Path(stats))
+    backend = models.backend(trains=True)
     everything = Statistics(*map(np.array, stats.statistics(np.arange(len(stats)))))
-    vectors, row_of = system.vectors(everything), {name: row for row, name in enumerate(stats.ids)}
+    vectors, row_of = backend.tests(everything), {name: row for row, name in enumerate(stats.ids)}
     members = Members.listed(Shards(Path(cohort)), Path(cohort_list), 0)
-    tz = TzNorm.of(members.cohort(system, models.recordings, stats.recordings, True), vectors)
+    tz = Normaliser("tz", members.cohort(backend, models.model_file()))
+    t = tz.of_tests(Rows.of(vectors, members.own_speakers(stats, np.arange(len(stats)))))
     met = {}
     for model, name, weight, *_ in map(str.split, Path(history).read_text().splitlines()[1:]):
         met.setdefault(model, []).append((row_of[name], float(weight)))
@@ -48,12 +50,12 @@ def main(models, stats, cohort, cohort_list, history, scores, estimate, least_we
         for test, weight in met[model][1:]:
             if changed:
                 rows, weights = map(np.array, zip(*held, strict=True))
-                offsets = ESTIMATES[estimate](system.jfa, everything.rows(rows), weights, np.array([len(rows)]))
-                linear = offsets.reshape(1, -1), np.zeros(1, np.float32)
-                if isinstance(system, SvmSystem):
-                    linear = system.training[1].train(system.supervectors(offsets), [[]])
-                z = tz.z_spread(*linear, [models.ids.index(model)])
-            score = z.standardise(tz.tests.standardise(linear[0] @ vectors[test] + linear[1], [test]))
+                offsets = ESTIMATES[estimate](backend.jfa, everything.rows(rows), weights, np.array([len(rows)]))
+                linear = Models.unbiased(offsets)
+                if backend.name == "svm":
+                    linear = backend.trainer.train(backend.tests(offsets), [[]])
+                z = tz.z(linear, members.own_speakers(models, np.array([models.ids.index(model)])))
+            score = tz(linear.weights @ vectors[test] + linear.biases, z, t.rows([test]))
             lines.append(f"{model} {stats.ids[test]} {score[0]}\n")
             if changed := weight >= float(least_weight):
                 held.append((test, weight))

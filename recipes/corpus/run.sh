@@ -16,6 +16,7 @@
 #
 # The third row is sjfa with progressive adaptation. Its WMAP is trained on dev's labels, and the oracles read eval's.
 # 'best' fuses several front ends, is calibrated on dev, and is exported as WORK/system for enrol, verify and identify.
+# 'best-progressive' is exported as WORK/system-progressive.
 # Its front ends (default: all): mel linear harmonic plp
 #
 # Example: sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm

@@ -6,19 +6,18 @@ all_frontends="mel linear harmonic plp"
 frontends=$all_frontends speeds=0.9,1.1
 
 train_best() {
-  local name parts=() best=$work/best
+  local name best=$work/best
   local utt2spk=$best/perturbed/utt2spk
   local members=(--cohort-list "$utt2spk" --cohort-per-speaker 1)
   sjfa prepare perturb --quiet --speeds "$speeds" -- "$corpus/background" "$best/perturbed"
   for name in $frontends; do
     stage 7 "best: the $name front end"
     in_front_end "$name" train_and_score
-    parts+=("$best/$name/sjfa/model" "$best/$name/stats/background")
   done
 
   stage 8 "best: fusion and calibration"
   fuse best
-  run export-system "$best/calibration-best" "${parts[@]}" "$work/system" "${members[@]}" -C "$configs/best/adaptation.toml"
+  export_fusion best system
 }
 
 adapt_best() { # Each front end learns from a trial with the weight that their fusion gave it.
@@ -27,6 +26,7 @@ adapt_best() { # Each front end learns from a trial with the weight that their f
   stage 9 "best: progressive adaptation"
   for name in $frontends; do in_front_end "$name" adapt_and_score; done
   fuse best-progressive
+  export_fusion best-progressive system-progressive --weigh-by "$best/calibration-best"
 }
 
 in_front_end() ( # NAME STEP: a subshell, so that the shared steps work in the front end's folder, with its settings
@@ -62,4 +62,10 @@ fuse() { # SYSTEM: from its scores with each front end. Dev comes first, and tra
     if [ "$set" = dev ]; then run train-calibration "$corpus/dev/$key" "${files[@]}" "$calibration"; fi
     run calibrate "$calibration" "${files[@]}" "$work/scores/$set/$1.txt"
   done
+}
+
+export_fusion() { # SYSTEM FILE [OPTION...]
+  local name parts=()
+  for name in $frontends; do parts+=("$best/$name/sjfa/model" "$best/$name/stats/background"); done
+  run export-system "$best/calibration-$1" "${parts[@]}" "$work/$2" "${members[@]}" -C "$configs/best/adaptation.toml" "${@:3}"
 }

@@ -1,6 +1,7 @@
-"""Enrolment, verification and identification straight from audio, with a system that the corpus recipe exported."""
+"""Enrolment, verification and identification straight from audio, and features and error rates for arrays."""
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
+from sjfa_tools.api.arrays import det_plot, error_rates, features
 from sjfa_tools.api.audio import Audio, Excerpt
 from sjfa_tools.api.labels import labelled
 from sjfa_tools.api.roster import Roster
@@ -16,5 +17,8 @@ __all__ = [
     "SjfaError",
     "System",
     "Verdict",
+    "det_plot",
+    "error_rates",
+    "features",
     "labelled",
 ]

@@ -9,16 +9,9 @@ import numpy as np
 
 from sjfa_tools.evaluation.llr import bayes_threshold
 from sjfa_tools.evaluation.rates import Costs
-from sjfa_tools.settings import Settings, setting
+from sjfa_tools.scoring.verifier import SpeechSettings
 
 _CLEAR_LEAD = math.log(10)  # over all other speakers together
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpeechSettings(Settings):
-    least_speech: float = setting(
-        0.0, "Seconds of speech that each side needs; 0 is a third of what the training recordings had, and at least 2."
-    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,102 +1,109 @@
-"""A system's subsystems working together: audio to statistics, statistics to speakers, and both to a fused ratio."""
+"""What joins a verifier to its callers' audio and to rosters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import xxhash
 
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
-from sjfa_tools.errors import NoSpeech, SjfaError, located
+from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
-from sjfa_tools.frontend.features import extract_features
-from sjfa_tools.gmm.alignment import Aligner
-from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.progressive import LearningSettings, posterior
-from sjfa_tools.scoring.subsystem import Side, Subsystem
-from sjfa_tools.store.calibration import read_calibration
-from sjfa_tools.store.features.front_end import front_end_settings
-from sjfa_tools.store.roster import RecordingInfo, Speaker
-from sjfa_tools.store.system import read_subsystems
-from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.progress import log
+from sjfa_tools.scoring.sketches import sketch
+from sjfa_tools.scoring.verifier import NormalisedVector, Parts
+from sjfa_tools.store.kept_systems import find_system
+from sjfa_tools.store.record import Record
+from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
+from sjfa_tools.store.system import SystemFile
 
 
-class Heard(NamedTuple):
-    """A recording, with its statistics in each subsystem; or with none, and the `fault` that makes it useless."""
+class EncodedRecording(NamedTuple):
+    """A recording in each subsystem; or in none, with the `fault` that makes it useless."""
 
-    held: RecordingInfo
-    statistics: list[Statistics]
-    fault: str = ""
+    info: RecordingInfo
+    parts: Parts
+    fault: str
 
 
 class Engine:
-    def __init__(self, file: TensorFile) -> None:
-        entries = file.record.details["subsystems"]
-        self._subsystems, self.calibration = read_subsystems(file), read_calibration(file)
-        self._learning = LearningSettings.from_table(file.record.settings)
-        self._front_ends = [front_end_settings(entry["front end"]) for entry in entries]
-        self._aligners = [
-            Aligner(part.jfa.ubm, entry["alignment"]["beam"])
-            for part, entry in zip(self._subsystems, entries, strict=True)
-        ]
-        parts = zip(self._subsystems, self._front_ends, strict=True)
-        self.usual_seconds = min(part.familiar.frames * settings.shift_ms / 1000 for part, settings in parts)
-        self._least_rate = 2 * max(settings.band(settings.sample_rate)[1] for settings in self._front_ends)
-        self._highest_rate = max(settings.sample_rate for settings in self._front_ends)
+    def __init__(self, path: Path) -> None:
+        self.file = SystemFile(path)
+        self.verifier = self.file.verifier()
 
-    def hear(self, audio: Audio) -> Heard:
-        """The seconds of speech are those of the front end that keeps the least."""
+    def encode(self, audio: Audio) -> EncodedRecording:
         name, regions = name_of(audio), as_excerpt(audio).regions
         with located(name):
-            samples, rate = samples_of(audio, self._highest_rate)
-            if rate < self._least_rate:
-                raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {self._least_rate:g} Hz")
+            samples, rate = samples_of(audio, self.verifier.rate)
             fingerprint = xxhash.xxh3_64_hexdigest(samples.data)
             if regions is not None:
                 require_labels_fit(regions, len(samples) / rate)
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
-            held = RecordingInfo(as_text(Path(name).name), fingerprint, 0.0)
-            try:
-                features = [extract_features(samples, rate, settings, regions) for settings in self._front_ends]
-            except NoSpeech:
-                return Heard(held, [], f"{name} has no speech")
-            statistics = [aligner.statistics(own)[0] for aligner, own in zip(self._aligners, features, strict=True)]
-        pairs = zip(self._subsystems, statistics, strict=True)
-        if not all(part.familiar.accepts(part.jfa.ubm, own.n).item() for part, own in pairs):
-            return Heard(held, [], f"{name} does not sound like the speech that the system was trained on")
-        seconds = min(len(own) * kind.shift_ms / 1000 for own, kind in zip(features, self._front_ends, strict=True))
-        return Heard(replace(held, seconds=seconds), statistics)
+            parts, seconds, fault = self.verifier.encode(samples, rate, regions)
+        info = RecordingInfo(as_text(Path(name).name), fingerprint, seconds)
+        return EncodedRecording(info, parts, fault and f"{name} {fault}")
 
-    def with_recording(self, speaker: Speaker, heard: Heard) -> Speaker:
-        """The speaker with more evidence, weighted and filed as `heard.held` says."""
-        earlier = speaker.learned if heard.held.learned else speaker.enrolment
-        evidence = (part.jfa.evidence(own) for part, own in zip(self._subsystems, heard.statistics, strict=True))
-        sums = [own.weighted(np.array([heard.held.weight])) for own in evidence]
-        if earlier:
-            sums = [Statistics(old.n + new.n, old.f + new.f) for old, new in zip(earlier, sums, strict=True)]
-        both = (speaker.enrolment, sums) if heard.held.learned else (sums, speaker.learned)
-        return Speaker([*speaker.recordings, heard.held], *both)
+    def with_recording(self, speaker: Speaker, recording: EncodedRecording, learn: bool = False) -> Speaker:
+        """The speaker enrolled on one more recording, or having learned from it."""
+        if not learn:
+            return Speaker(
+                [*speaker.recordings, recording.info], self.verifier.enrol(speaker.voiceprint, recording.parts)
+            )
+        voiceprint, weight = self.verifier.learn(speaker.voiceprint, recording.parts)
+        return Speaker([*speaker.recordings, replace(recording.info, weight=weight, learned=True)], voiceprint)
 
-    def having_learned(self, speaker: Speaker, heard: Heard) -> Speaker:
-        """Progressive adaptation. The weight comes from the enrolment alone, so that one error does not breed more."""
-        llr = self.llr(self.models(replace(speaker, learned=[])), self.tests(heard))
-        held = replace(heard.held, weight=float(posterior(llr, self._learning.prior)), learned=True)
-        return self.with_recording(speaker, heard._replace(held=held))
+    def models(self, speaker: Speaker) -> list[NormalisedVector]:
+        return self.verifier.models(speaker.voiceprint, speaker.learned_share)
 
-    def tests(self, heard: Heard) -> list[Side]:
-        return [part.test(own) for part, own in zip(self._subsystems, heard.statistics, strict=True)]
+    def put(self, roster: RosterFile, name: str, speaker: Speaker) -> None:
+        roster.put(name, speaker, self._sketch(speaker))
 
-    def models(self, speaker: Speaker) -> list[Side]:
-        if not speaker.learned:
-            return [part.model(sums) for part, sums in zip(self._subsystems, speaker.enrolment, strict=True)]
-        weights, learned = zip(*((held.weight, held.learned) for held in speaker.recordings), strict=True)
-        share = float(np.average(learned, weights=weights))
-        parts = zip(self._subsystems, speaker.enrolment, speaker.learned, strict=True)
-        return [part.adapted(enrolment, tests, share, self._learning.shift) for part, enrolment, tests in parts]
+    def sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
+        """Those of all speakers, a few at a time."""
+        if self._has_our_sketches(roster):
+            return roster.sketches()
+        remedy = "any enrolment with this system, even a repeated one, brings it up to date"
+        log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
+        return ({name: self._sketch(roster.speaker(name))} for name in roster.recordings())
 
-    def llr(self, models: Sequence[Side], tests: Sequence[Side]) -> float:
-        return self.calibration(np.array([[Subsystem.score(*pair)] for pair in zip(models, tests, strict=True)])).item()
+    @contextmanager
+    def roster(self, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
+        """One transaction on a roster whose voiceprints suit this system, and that `making` allows to be new."""
+        with opened_roster(path, writing, self._roster_record() if making else None) as roster:
+            self._require_fit(roster)
+            if writing and roster.record.lineage != (record := self._roster_record()).lineage:
+                for name in () if self._has_our_sketches(roster) else roster.recordings():
+                    self.put(roster, name, roster.speaker(name))
+                roster.set_record(record)
+            yield roster
+
+    def _sketch(self, speaker: Speaker) -> bytes:
+        return sketch(self.verifier.subsystems, self.models(speaker))
+
+    def _roster_record(self) -> Record:
+        file = self.file
+        ours = {"fingerprint": file.record.checksum, "encoders": file.encoder_fingerprint}
+        return Record("roster", {}, {"system": ours | {"cohorts": file.cohort_fingerprint}}, "", command="sjfa enrol")
+
+    def _has_our_sketches(self, roster: RosterFile) -> bool:
+        theirs = roster.record.lineage["system"]
+        return theirs.get("cohorts", theirs["fingerprint"]) == self.file.cohort_fingerprint
+
+    def _require_fit(self, roster: RosterFile) -> None:
+        """A roster of format 1 names only its system, so that file must tell its encoders."""
+        theirs, file = roster.record.lineage["system"], self.file
+        fingerprint = theirs["fingerprint"]
+        if fingerprint == file.record.checksum or theirs.get("encoders") == file.encoder_fingerprint:
+            return
+        if not (found := find_system(fingerprint, [file.path, roster.path])):
+            remedy = f"use that one, or enrol anew. If export-system replaced it, its name now ends in -{fingerprint}"
+        elif "encoders" in theirs or SystemFile(found).encoder_fingerprint != file.encoder_fingerprint:
+            remedy = f"use {found}, or enrol anew"
+        else:
+            return
+        sides = f"\n  {roster.path}: system {fingerprint}\n  {file.path}: system {file.record.checksum}"
+        raise FileError(roster.path, f"belongs to another system; {remedy}{sides}")

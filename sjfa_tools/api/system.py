@@ -10,34 +10,31 @@ import numpy as np
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
 from sjfa_tools.api.audio import Audio, name_of, recordings_in
-from sjfa_tools.api.engine import Engine, Heard
+from sjfa_tools.api.engine import EncodedRecording, Engine
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.parallel import process_map
-from sjfa_tools.scoring.sketches import rough_scores, sketch
-from sjfa_tools.store.roster import RecordingInfo, Speaker, roster_of
-from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.scoring.sketches import rough_scores
+from sjfa_tools.store.roster import RecordingInfo, Speaker
 
 _ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
 _MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
-_MIN_WEIGHT = 1e-3  # a test that weighs less leaves no trace
-_MIN_SECONDS, _MIN_SHARE = 2.0, 1 / 3  # of the training recordings' speech; below it, calibration fails
-_NOBODY = Speaker([], [])
+_NOBODY = Speaker([])
 
 
 class System:
     """A file from `sjfa export-system`, loaded. Several threads may use it at once."""
 
     def __init__(self, path: str | os.PathLike[str], settings: DecisionSettings | None = None) -> None:
-        self._file = TensorFile(Path(path), "system")
-        self._engine, self.settings = Engine(self._file), settings or DecisionSettings()
-        self.least_speech = self.settings.least_speech or max(_MIN_SECONDS, _MIN_SHARE * self._engine.usual_seconds)
+        self._engine, self.settings = Engine(Path(path)), settings or DecisionSettings()
+        self._verifier = self._engine.verifier
+        self.least_speech = self._verifier.least_speech(self.settings)
 
     def verify(self, known: Audio | Iterable[Audio], questioned: Audio) -> Verdict:
         """Whether the speaker of one or more known recordings is the speaker of the questioned one."""
-        heard = list(map(self._engine.hear, recordings_in(known)))
-        speaker = self._enrolled_on(_NOBODY, [each for each in heard if not each.fault])
-        return self._verdict(speaker, self._engine.hear(questioned), [each.fault for each in heard if each.fault])
+        encoded = list(map(self._engine.encode, recordings_in(known)))
+        speaker = self._enrolled_on(_NOBODY, [each for each in encoded if not each.fault])
+        return self._verdict(speaker, self._engine.encode(questioned), [each.fault for each in encoded if each.fault])
 
     def enrol(
         self, roster: Roster, name: str, audio: Audio | Iterable[Audio], *, add: bool = False, replace: bool = False
@@ -48,12 +45,12 @@ class System:
         """
         if add and replace:
             raise SjfaError("choose one of --add and --replace")
-        name, heard = speaker_name(name), list(map(self._engine.hear, recordings_in(audio)))
-        if faults := [each.fault for each in heard if each.fault]:
+        name, encoded = speaker_name(name), list(map(self._engine.encode, recordings_in(audio)))
+        if faults := [each.fault for each in encoded if each.fault]:
             raise SjfaError(f"{faults[0]}; leave it out")
-        with roster_of(self._file, roster.path, writing=True, making=not add) as file:
+        with self._engine.roster(roster.path, writing=True, making=not add) as file:
             earlier = file.speaker(name) if add or (name in file and not replace) else _NOBODY
-            if (speaker := self._enrolled_on(earlier, heard)) is earlier:
+            if (speaker := self._enrolled_on(earlier, encoded)) is earlier:
                 return speaker.recordings
             if earlier.recordings and not add:
                 raise SjfaError(f"{roster.path} has '{name}' already; use --add or --replace, or another name")
@@ -62,7 +59,7 @@ class System:
                     f"{roster.path} has '{other}'; spell '{name}' alike, or choose a name that differs more"
                 )
             self._require_speech(name, speaker)
-            file.put(name, speaker, sketch(self._engine.models(speaker)))
+            self._engine.put(file, name, speaker)
         return speaker.recordings
 
     def enrol_all(
@@ -72,7 +69,7 @@ class System:
         from sjfa_tools.corpora.folder import recordings_by_speaker
 
         speakers = recordings_by_speaker(Path(source))
-        with roster_of(self._file, roster.path, writing=True, making=True) as file:
+        with self._engine.roster(roster.path, writing=True, making=True) as file:
             enrolled = {name for name in speakers if name in file}
 
         def failure(name: str) -> str:
@@ -89,63 +86,63 @@ class System:
 
     def verify_enrolled(self, roster: Roster, name: str, questioned: Audio, *, adapt: bool = False) -> Verdict:
         """Whether a recording is of an enrolled speaker. With `adapt`, they then learn from it if it is new to them."""
-        name, test = speaker_name(name), self._engine.hear(questioned)
-        with roster_of(self._file, roster.path, writing=adapt) as file:
+        name, test = speaker_name(name), self._engine.encode(questioned)
+        with self._engine.roster(roster.path, writing=adapt) as file:
             speaker = file.speaker(name)
-            if (held := _holding(speaker, test)) and held.learned:
+            if (info := _holding(speaker, test)) and info.learned:
                 cause = f"'{name}' has learned from this recording, so it is no longer a test"
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
             verdict = self._verdict(speaker, test, [])
-            if not adapt or held or verdict.llr is None:
+            if not adapt or info or verdict.llr is None:
                 return verdict
-            adapted = self._engine.having_learned(speaker, test)
-            if (weight := adapted.recordings[-1].weight) < _MIN_WEIGHT:
+            adapted = self._engine.with_recording(speaker, test, learn=True)
+            if not (weight := adapted.recordings[-1].weight):
                 return verdict
-            file.put(name, adapted, sketch(self._engine.models(adapted)))
+            self._engine.put(file, name, adapted)
         return dataclasses.replace(verdict, weight=weight)
 
     def identify(self, roster: Roster, audio: Audio, *, top: int = 3) -> Identification:
         """Which enrolled speaker a recording is of, if any, with the `top` likeliest."""
-        test, engine = self._engine.hear(audio), self._engine
-        with roster_of(self._file, roster.path) as file:
+        test, engine, verifier = self._engine.encode(audio), self._engine, self._verifier
+        with self._engine.roster(roster.path) as file:
             if not (count := len(file)):
                 raise FileError(roster.path, "has no speakers; enrol some")
             if obstacles := self._obstacles(test):
-                return Identification.of({}, np.zeros(count), test.held.seconds, self.settings, obstacles)
-            tests, names, rough = engine.tests(test), list[str](), []
-            for some in file.sketches():
+                return Identification.of({}, np.zeros(count), test.info.seconds, self.settings, obstacles)
+            tests, names, rough = verifier.tests(test.parts), list[str](), []
+            for some in engine.sketches(file):
                 names += some
-                rough.append(rough_scores(b"".join(some.values()), tests))
-            llrs, top = engine.calibration(np.hstack(rough)), min(max(top, 1), len(names))
+                rough.append(rough_scores(verifier.subsystems, b"".join(some.values()), tests))
+            llrs, top = verifier.calibrator(np.hstack(rough)), min(max(top, 1), len(names))
             likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
             likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
             for row in likeliest:
-                llrs[row] = engine.llr(engine.models(file.speaker(names[row])), tests)
+                llrs[row] = verifier.llr(engine.models(file.speaker(names[row])), tests)
             ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
             doubts = self._doubts(file.speaker(names[ranked[0]]), test, max(llrs[ranked[0]], 0))
         candidates = {names[row]: float(llrs[row]) for row in ranked}
-        return Identification.of(candidates, np.sort(llrs)[::-1], test.held.seconds, self.settings, doubts)
+        return Identification.of(candidates, np.sort(llrs)[::-1], test.info.seconds, self.settings, doubts)
 
-    def _verdict(self, speaker: Speaker, test: Heard, notes: list[str]) -> Verdict:
-        seconds, obstacles = (_seconds(speaker), test.held.seconds), self._obstacles(test)
+    def _verdict(self, speaker: Speaker, test: EncodedRecording, notes: list[str]) -> Verdict:
+        seconds, obstacles = (_seconds(speaker), test.info.seconds), self._obstacles(test)
         if seconds[0] < self.least_speech:
             obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
         if obstacles:
             return Verdict.of(None, seconds, self.settings, notes + obstacles)
-        llr = self._engine.llr(self._engine.models(speaker), self._engine.tests(test))
+        llr = self._verifier.llr(self._engine.models(speaker), self._verifier.tests(test.parts))
         return Verdict.of(llr, seconds, self.settings, notes + self._doubts(speaker, test, llr))
 
-    def _obstacles(self, test: Heard) -> list[str]:
+    def _obstacles(self, test: EncodedRecording) -> list[str]:
         """Why a questioned recording can get no score."""
-        if test.held.seconds >= self.least_speech:
+        if test.info.seconds >= self.least_speech:
             return []
         return [test.fault or f"the questioned recording needs {self.least_speech:.1f} s of speech"]
 
-    def _doubts(self, speaker: Speaker, test: Heard, llr: float) -> list[str]:
+    def _doubts(self, speaker: Speaker, test: EncodedRecording, llr: float) -> list[str]:
         if _holding(speaker, test):
             return ["the speaker's model holds this very recording, so the ratio says nothing of the voice"]
         kind, count = ("non-target", "nontargets") if llr > 0 else ("target", "targets")
-        if abs(llr) > math.log(trials := self._file.record.details[count]):
+        if abs(llr) > math.log(trials := self._engine.file.record.details[count]):
             shown = f"the calibration had {trials:,} {kind} trials"
             return [f"{shown}, so a log-likelihood ratio beyond {math.copysign(math.log(trials), llr):.1f} is a guess"]
         return []
@@ -154,20 +151,20 @@ class System:
         if (seconds := _seconds(speaker)) < self.least_speech:
             raise SjfaError(f"'{name}' has {seconds:.1f} s of speech, and needs {self.least_speech:.1f} s; add audio")
 
-    def _enrolled_on(self, speaker: Speaker, recordings: Sequence[Heard]) -> Speaker:
-        for heard in recordings:
-            if not (held := _holding(speaker, heard)):
-                speaker = self._engine.with_recording(speaker, heard)
-            elif held.learned:
-                raise SjfaError(f"the speaker has learned from {held.source}; use --replace, with all their recordings")
-            elif held.fingerprint != heard.held.fingerprint:
-                raise SjfaError(f"the speaker holds {held.source} with other labels; use --replace, or leave one out")
+    def _enrolled_on(self, speaker: Speaker, recordings: Sequence[EncodedRecording]) -> Speaker:
+        for encoded in recordings:
+            if not (info := _holding(speaker, encoded)):
+                speaker = self._engine.with_recording(speaker, encoded)
+            elif info.learned:
+                raise SjfaError(f"the speaker has learned from {info.source}; use --replace, with all their recordings")
+            elif info.fingerprint != encoded.info.fingerprint:
+                raise SjfaError(f"the speaker holds {info.source} with other labels; use --replace, or leave one out")
         return speaker
 
 
 def _seconds(speaker: Speaker) -> float:
-    return sum((held.seconds for held in speaker.recordings if not held.learned), 0.0)
+    return sum((info.seconds for info in speaker.recordings if not info.learned), 0.0)
 
 
-def _holding(speaker: Speaker, heard: Heard) -> RecordingInfo | None:
-    return next((held for held in speaker.recordings if held.overlaps(heard.held)), None)
+def _holding(speaker: Speaker, encoded: EncodedRecording) -> RecordingInfo | None:
+    return next((info for info in speaker.recordings if info.overlaps(encoded.info)), None)

@@ -8,11 +8,11 @@ from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.lists.speakers import names_speakers
 from sjfa_tools.stages.adapt import adapt
-from sjfa_tools.store.mixtures import open_ubm
+from sjfa_tools.store.kaldi_backends import open_model
 
 
 def _kind(model: Path) -> str:
-    return open_ubm(model, "model", "extractor").record.kind
+    return open_model(model, "model", "extractor").record.kind
 
 
 @command("adapt", AdaptSettings, example="jfa stats/dev speakers/dev --enrol data/dev/enrol")
@@ -28,7 +28,9 @@ def _kind(model: Path) -> str:
 @needs("--sums", "--estimate in-turn, since a joint estimate has no sums", lambda given: given.estimate == "in-turn")
 @needs("--sums", "a run without --enrol, which always keeps the sums", lambda given: not given.enrol)
 @needs("--estimate", "a MODEL from train-jfa or train-sjfa", lambda given: _kind(given.model) == "model")
-@needs("--sums", "a MODEL other than an i-vector model", lambda given: _kind(given.model) != "extractor")
+@needs(
+    "--sums", "a MODEL other than an i-vector model or a back end", lambda given: _kind(given.model) in ("ubm", "model")
+)
 @needs(
     "--relevance",
     "a UBM as MODEL, since a trained model has its own relevance factor or none",
@@ -37,5 +39,6 @@ def _kind(model: Path) -> str:
 def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
     """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
     train-jfa or train-sjfa brings its own relevance factor. A model from train-ivectors gives i-vectors instead.
+    If MODEL is from train-backend, or is Kaldi's PLDA, STATS are vectors.
     """
     adapt(model, stats, speakers, settings, **choice)

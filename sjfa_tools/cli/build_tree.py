@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from sjfa_tools.cli.common import command, paths
-from sjfa_tools.stages.tree import TreeSettings, build_tree
+from sjfa_tools.gmm.tree import TreeSettings
+from sjfa_tools.stages.tree import build_tree
 
 
 @command("build-tree", TreeSettings, example="ubm tree --shape 8/4/4/4")

@@ -46,7 +46,7 @@ def _is_list(source: Path) -> bool:
 @needs(
     "--ubm",
     "mixtures or LIBSVM's vectors as IN, and --to sjfa",
-    lambda given: given.to == "sjfa" and _holds(given, "mixtures", "vectors"),
+    lambda given: given.to == "sjfa" and _holds(given, "mixtures", "libsvm"),
 )
 @needs(
     "--data --gender --threshold --threshold-from",
@@ -71,6 +71,8 @@ def run(source: Path, target: Path, settings: ConvertSettings, **companions: Any
     a model      as its UBM; alize-db and alize-dt give V, U and D
     statistics   alize-db and alize-dt give N and F
     speakers     a mixture each; libsvm gives the vectors of svm-train's kernel
+    vectors      sjfa, kaldi, kaldi-text, libsvm
+    a PLDA       sjfa; kaldi and kaldi-text give mean.vec, transform.mat and plda
     a matrix     alize-db, alize-dt
     scores       sjfa, nist, alize
     trials       sjfa, alize

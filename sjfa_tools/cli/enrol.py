@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from sjfa_tools.api import DecisionSettings, Roster, System
-from sjfa_tools.api.answers import SpeechSettings
 from sjfa_tools.api.labels import with_labels
 from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.labels import label_needs_labels, label_options
 from sjfa_tools.cli.needs import needs
 from sjfa_tools.formats.audio_marks import is_audio_name
 from sjfa_tools.progress import done
+from sjfa_tools.scoring.verifier import SpeechSettings
 
 
 @command("enrol", SpeechSettings, example="work/system people ann ann-1.wav ann-2.wav")

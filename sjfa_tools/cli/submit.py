@@ -35,10 +35,13 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
         raise SjfaError("submit needs the package submitit; install it with: pip install submitit")
     from sjfa_tools.stages.submit import BadUsage, Command, submit
 
+    is_one_file = name == "embed" and given["vectors"].suffix.lower() in (".npz", ".ark", ".scp")
     settings = replace(settings, cores=context.params["jobs"] or settings.cores)
-    if given.get("save") or given.get("history") or given.get("scores") == Path("-"):
+    if given.get("save") or given.get("history") or given.get("scores") == Path("-") or is_one_file:
         if settings.array > 1 and context.get_parameter_source("array") == ParameterSource.COMMANDLINE:
-            context.fail("--array needs a run without --save, --history or '-', which jobs cannot share")
+            context.fail(
+                "--array needs a run without --save, --history, '-' or a file of vectors, which jobs cannot share"
+            )
         settings = replace(settings, array=1)
     configured = _with_configs(name, sent, list(arguments), context.params["config"])
     try:

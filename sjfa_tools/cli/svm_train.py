@@ -3,7 +3,7 @@ from pathlib import Path
 from sjfa_tools.cli.common import command, job_option, paths
 from sjfa_tools.cli.shared_needs import kernel_needs
 from sjfa_tools.jobs import Job
-from sjfa_tools.scoring.backends.svm_training import SvmSettings
+from sjfa_tools.scoring.backends.svm import SvmSettings
 from sjfa_tools.stages.svm import svm_train
 
 

@@ -20,7 +20,7 @@ from sjfa_tools.progress import log
 @paths("system")
 @click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="KNOWN... QUESTIONED")
 @click.option("--roster", type=PATH, help="Take KNOWN as the name of a speaker who is enrolled here.")
-@click.option("--adapt", is_flag=True, help="Let that speaker then learn from the recording, as far as it is theirs.")
+@click.option("--adapt", is_flag=True, help="Then update the model, weighted by the probability of a match.")
 @label_options
 @click.option(
     "--known-labels", type=PATH, metavar="FILE|FOLDER", help="Labels for KNOWN; --labels are then for QUESTIONED."

@@ -1,1 +1,31 @@
 """From samples to what a back end scores: statistics under a UBM, or a vector."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from sjfa_tools.frontend.settings import Regions
+from sjfa_tools.gmm.mixture import Statistics
+
+
+class Encoded(NamedTuple):
+    statistics: Statistics  # one row
+    seconds: float  # of speech
+    is_familiar: bool  # whether it is like the speech that the encoder was trained on
+
+
+class Encoder(ABC):
+    @property
+    @abstractmethod
+    def rates(self) -> tuple[float, int]:
+        """The lowest sample rate that has the band it needs, and the rate that it works at."""
+
+    @property
+    @abstractmethod
+    def usual_seconds(self) -> float:
+        """Of speech in the median training recording."""
+
+    @abstractmethod
+    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
+        """One channel of samples between -1 and 1, or its `regions`. Raises NoSpeech if there is none."""

@@ -9,7 +9,7 @@ import numpy as np
 from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.factors.em import Block
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, for_each, rows_at, scratch
+from sjfa_tools.parallel import blocks, in_blocks, ordered_map, rows_at, stacked
 
 BLOCK_ROWS = 512
 
@@ -78,21 +78,13 @@ class Corpus:
         return Corpus.of(pooled, np.ones_like(self.sizes), self.log_likelihood)
 
     def _pooled(self) -> Statistics:
-        pooled = Statistics(scratch(len(self.sizes), self.shape[0]), scratch(len(self.sizes), *self.shape))
-
-        def pool(run: tuple[slice, np.ndarray]) -> None:
+        def pool(run: tuple[slice, np.ndarray]) -> Statistics:
             speakers, rows = run
-            pooled.n[speakers], pooled.f[speakers] = self.read(rows).pooled(self.sizes[speakers])
+            return self.read(rows).pooled(self.sizes[speakers])
 
-        for_each(pool, whole_groups(self.sizes, BLOCK_ROWS // 2), "summing speakers")
-        return pooled
+        runs = whole_groups(self.sizes, BLOCK_ROWS // 2)
+        return stacked(ordered_map(pool, runs, "summing speakers"), len(self.sizes))
 
     def offsets(self, estimate: Callable[[Statistics], np.ndarray]) -> np.ndarray:
         """An estimate (G, D) from every row, kept."""
-        offsets = scratch(len(self), *self.shape)
-
-        def fill(cut: slice) -> None:
-            offsets[cut] = estimate(self.read(np.arange(cut.start, cut.stop)))
-
-        for_each(fill, blocks(len(self), BLOCK_ROWS // 2))
-        return offsets
+        return in_blocks(lambda rows: estimate(self.read(rows)), len(self), BLOCK_ROWS // 2)

@@ -5,15 +5,23 @@ LAPACK factorises a row where it lies.
 """
 
 from functools import cache
+from types import ModuleType
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sjfa_tools.errors import SjfaError
 
 
+@cache
+def _lapack() -> ModuleType:
+    """SciPy takes a fifth of a second to import, which scoring vectors does without."""
+    from scipy.linalg import lapack
+
+    return lapack
+
+
 def packed(matrix: np.ndarray) -> np.ndarray:
-    return lapack.strttf(matrix)[0]
+    return _lapack().strttf(matrix)[0]
 
 
 @cache
@@ -23,7 +31,7 @@ def diagonal(size: int) -> np.ndarray:
 
 
 def unpacked(row: np.ndarray, size: int) -> np.ndarray:
-    upper = np.triu(lapack.dtfttr(size, row.astype(np.float64))[0])
+    upper = np.triu(_lapack().dtfttr(size, row.astype(np.float64))[0])
     return upper + np.triu(upper, 1).T
 
 
@@ -31,7 +39,7 @@ def add_products(rows: np.ndarray, matrices: np.ndarray) -> None:
     """Add M'M to each packed row, for matrices M (rows, K, size)."""
     _, depth, size = matrices.shape
     for row, matrix in zip(rows, matrices, strict=True):
-        lapack.ssfrk(size, depth, 1.0, matrix.T, 1.0, row, overwrite_c=True)
+        _lapack().ssfrk(size, depth, 1.0, matrix.T, 1.0, row, overwrite_c=True)
 
 
 class Cholesky:
@@ -40,14 +48,14 @@ class Cholesky:
     def __init__(self, rows: np.ndarray, size: int) -> None:
         self.packed, self.size = rows, size
         for row in rows:
-            if lapack.spftrf(size, row, overwrite_a=True)[1]:
+            if _lapack().spftrf(size, row, overwrite_a=True)[1]:
                 raise SjfaError(f"the statistics are too extreme for a subspace of rank {size}; check the features")
 
     def solve(self, sides: np.ndarray) -> np.ndarray:
         """Solve each matrix for its own right-hand sides, (rows, size) or (rows, K, size)."""
         solutions = np.array(sides, np.float32, order="C")
         for row, side in zip(self.packed, solutions.reshape(len(sides), -1, self.size), strict=True):
-            lapack.spftrs(self.size, row, side.T, overwrite_b=True)
+            _lapack().spftrs(self.size, row, side.T, overwrite_b=True)
         return solutions
 
     def log_determinant(self) -> float:
@@ -57,5 +65,5 @@ class Cholesky:
     def into_inverses(self) -> np.ndarray:
         """The packed inverses, which overwrite the factors."""
         for row in self.packed:
-            lapack.spftri(self.size, row, overwrite_a=True)
+            _lapack().spftri(self.size, row, overwrite_a=True)
         return self.packed

@@ -47,7 +47,15 @@ class Statistics(NamedTuple):
     n: np.ndarray
     f: np.ndarray
 
-    def rows(self, index: slice | np.ndarray) -> Statistics:
+    @classmethod
+    def of_vectors(cls, vectors: np.ndarray) -> Statistics:
+        """A vector is the statistics of one Gaussian: a count of 1, and itself as the sum."""
+        return cls(np.ones((len(vectors), 1), np.float32), np.asarray(vectors, np.float32)[:, None])
+
+    def plus(self, other: Statistics) -> Statistics:
+        return Statistics(self.n + other.n, self.f + other.f)
+
+    def rows(self, index: int | slice | np.ndarray) -> Statistics:
         return Statistics(self.n[index], self.f[index])
 
     def without(self, offsets: np.ndarray, overwrite: bool = False) -> Statistics:

@@ -101,7 +101,8 @@ def train_ubm(
         gmm, log_likelihood = em_step(gmm, frames, settings.beam, floor, random, label, checkpoints)
         save(gmm, iteration)
         log.info("%s: log-likelihood %.5f a frame", label, log_likelihood)
-    return gmm
+    # ALIZE stores inverse variances. These come back from it bit for bit, and so does the fingerprint.
+    return Gmm(gmm.weights, gmm.means, 1 / (1 / gmm.variances))
 
 
 def em_step(

@@ -8,6 +8,7 @@ import numpy as np
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.settings import Settings, setting
 
 _RESTARTS = 4
 _MAX_PASSES = 50
@@ -50,6 +51,32 @@ class Tree:
     def nodes(self, ubm: Gmm, level: int) -> Gmm:
         """The nodes of a level, each the moment-matched merge of its Gaussians."""
         return _merged(ubm, self.ancestors[level])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings(Settings):
+    shape: str = setting("auto", "Children at each level, such as 15/15; auto is as much of 8/4/4/4 as fits.")
+    by: str = setting(
+        "divergence",
+        "Group Gaussians that are near in KL divergence, or that a model's V moves together.",
+        choices=("divergence", "movement"),
+    )
+    seed: int = setting(0, "Seed of the clustering.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shape != "auto":
+            parse_shape(self.shape)
+
+
+def tree_of(mixture: Gmm, settings: TreeSettings, speaker_loadings: np.ndarray | None = None) -> Tree:
+    points = mixture
+    if settings.by == "movement":
+        if speaker_loadings is None or not speaker_loadings.size:
+            raise SjfaError("has no speaker matrix V, which --by movement needs; give a model from train-jfa")
+        points = movements(mixture.weights, speaker_loadings)
+    shape = usual_shape(len(mixture.weights)) if settings.shape == "auto" else parse_shape(settings.shape)
+    return build_tree(points, shape, settings.seed)
 
 
 def parse_shape(text: str) -> list[int]:

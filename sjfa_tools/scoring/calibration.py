@@ -7,12 +7,11 @@ import numpy as np
 from sjfa_tools.errors import SjfaError
 
 _WEIGHT_DEVIATION = 10.0  # of the prior on a weight, for scores of unit variance; a good system's weight is about 4
-_MAX_STEPS = 200
-_TOLERANCE = 1e-13
+_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibrator:
     weights: np.ndarray  # (systems,)
     offset: float
 
@@ -21,7 +20,7 @@ class Calibration:
         return self.weights @ np.asarray(scores, np.float64) + self.offset
 
 
-def fit_calibration(scores: np.ndarray, labels: np.ndarray, prior: float = 0.5) -> Calibration:
+def fit_calibration(scores: np.ndarray, labels: np.ndarray, prior: float = 0.5) -> Calibrator:
     """Fit to scores (systems, trials), with the targets of `labels` (trials,) weighing `prior` in all.
 
     By Laplace's rule, each class gains one trial that is spread over the other's scores. So if the classes never
@@ -42,9 +41,9 @@ def fit_calibration(scores: np.ndarray, labels: np.ndarray, prior: float = 0.5) 
     inputs = np.vstack([(scores - means[:, None]) * scales[:, None], np.ones(len(labels))])
     ridge = np.append(np.full(len(scores), 1 / (_WEIGHT_DEVIATION**2 * effective_trials)), 0)
     log_odds = np.log(prior / (1 - prior))
-    solution = _newton(inputs, as_target, as_nontarget, ridge, log_odds)
+    solution = _least_cross_entropy(inputs, as_target, as_nontarget, ridge, log_odds)
     weights = np.where(scales > 0, solution[:-1] * scales, 0)
-    return Calibration(weights, float(solution[-1] - weights @ means - log_odds))
+    return Calibrator(weights, float(solution[-1] - weights @ means - log_odds))
 
 
 def _standardisation(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,26 +55,23 @@ def _standardisation(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray
     return means, scales
 
 
-def _newton(
+def _least_cross_entropy(
     inputs: np.ndarray, as_target: np.ndarray, as_nontarget: np.ndarray, ridge: np.ndarray, log_odds: float
 ) -> np.ndarray:
-    """The coefficients of `inputs` (terms, trials) of least cross-entropy. The last term is the constant."""
-    both = as_target + as_nontarget
+    """The coefficients of `inputs` (terms, trials). The last term is the constant."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
 
-    def loss(point: np.ndarray) -> float:
+    both, unit = as_target + as_nontarget, min(as_target.sum(), as_nontarget.sum())
+
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
         logits = point @ inputs
-        return as_target @ np.logaddexp(0, -logits) + as_nontarget @ np.logaddexp(0, logits) + ridge @ point**2 / 2
+        loss = as_target @ np.logaddexp(0, -logits) + as_nontarget @ np.logaddexp(0, logits) + ridge @ point**2 / 2
+        return loss / unit, (inputs @ (both * expit(logits) - as_target) + ridge * point) / unit
 
-    point = np.append(np.zeros(len(inputs) - 1), log_odds)
-    least = loss(point)
-    for _ in range(_MAX_STEPS):
-        posteriors = (1 + np.tanh(point @ inputs / 2)) / 2
-        gradient = inputs @ (both * posteriors - as_target) + ridge * point
-        hessian = (inputs * (both * posteriors * (1 - posteriors))) @ inputs.T + np.diag(ridge)
-        step = np.linalg.lstsq(hessian, gradient, rcond=None)[0]
-        while gradient @ step > _TOLERANCE * least and (lower := loss(point - step)) >= least:
-            step /= 2
-        if gradient @ step <= _TOLERANCE * least:
-            return point - step
-        point, least = point - step, lower
-    return point
+    def hessian(point: np.ndarray) -> np.ndarray:
+        posteriors = expit(point @ inputs)
+        return ((inputs * (both * posteriors * (1 - posteriors))) @ inputs.T + np.diag(ridge)) / unit
+
+    start = np.append(np.zeros(len(inputs) - 1), log_odds)
+    return minimize(loss_and_gradient, start, jac=True, hess=hessian, method="trust-exact", tol=_TOLERANCE).x

@@ -1,226 +1,155 @@
-"""Scores of a trial list, with Z, T, ZT, TZ, S or AS normalisation against a cohort.
+"""Z, T, ZT, TZ, S and AS normalisation against a cohort, and the normalised scores of a trial list.
 
 Z standardises a model's scores by those it gives the cohort's recordings. T standardises a test's scores by those it
 gets from the cohort's models. In ZT and TZ, the second step's cohort scores have been through the first. S is the
-mean of Z and T. AS is S with each side's statistics from its highest cohort scores alone.
+mean of Z and T. AS is S with each side's statistics from its highest cohort scores alone. TZa is TZ for a model that
+learns, with Z statistics that follow it.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sjfa_tools.checkpoints import total
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.jobs import ALONE, Job
-from sjfa_tools.parallel import blocks, for_each, ordered_map, scratch
-from sjfa_tools.scoring.scorers import MODEL_BLOCK, ProductScorer, Rows, Scorer, all_scores, over_tests, pair_scores
+from sjfa_tools.parallel import blocks, ordered_map, stacked
+from sjfa_tools.scoring.scorers import MODEL_BLOCK, Models, OwnSpeakers, ProductScorer, Rows, Scorer, pair_scores
 
-NORMS = ("none", "z", "t", "zt", "tz", "s", "as")
+NORMS = ("none", "z", "t", "zt", "tz", "s", "as", "tza")
 COHORT_TOP = 200
 
 
-@dataclass(frozen=True)
-class Cohort:
-    """Recordings of other speakers, each as a model and as a test.
+class Cohort(NamedTuple):
+    """Recordings of other speakers, each as a model and as a test, with the number of its speaker."""
 
-    A score between two rows with the same speaker is no impostor score, and is left out. `speakers` numbers the
-    cohort's speakers. The last two list, for each model and test of the trials, those that it has recordings of.
-    """
-
-    models: Rows | None  # Z alone needs none
-    tests: Rows
+    models: Models | None  # Z alone needs none
+    tests: Any
     speakers: np.ndarray
-    in_models: Sequence[Sequence[int]]
-    in_tests: Sequence[Sequence[int]]
-
-    def is_other(self, speakers: Sequence[Sequence[int]], rows: slice = np.s_[:]) -> np.ndarray:
-        """(len(speakers), rows of the cohort): false where such a row belongs to one of the speakers listed."""
-        other = np.ones((len(speakers), len(self.speakers[rows])), bool)
-        for row, own in zip(other, speakers, strict=True):
-            for speaker in own:
-                row &= self.speakers[rows] != speaker
-        return other
-
-    def t_spread(
-        self,
-        scorer: Scorer,
-        tests: Any,
-        speakers: Sequence[Sequence[int]],
-        z: CohortStatistics | None = None,
-        top: int = 0,
-    ) -> CohortStatistics:
-        """T statistics of tests that have been read, each with the speakers listed. ZT gives its models' `z`."""
-        assert self.models
-        scores = all_scores(scorer, self.models, tests, len(speakers)).T
-        return CohortStatistics.of(z.standardise(scores) if z else scores, self.is_other(speakers), top)
 
 
 class CohortStatistics(NamedTuple):
-    """Mean and deviation of impostor scores."""
+    """The mean and deviation of each model's or test's impostor scores."""
 
     mean: np.ndarray
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, other: np.ndarray | None = None, top: int = 0) -> CohortStatistics:
-        """Of each row's scores (rows, cohort) where `other` is true; with `top`, of that many of the highest."""
-        other = np.ones(scores.shape, bool) if other is None else other
-        if top:
-            scores = _highest(np.where(other, scores, -np.inf), top)
-            other = scores != -np.inf
-            scores = np.where(other, scores, 0)
-        return cls.of_moments(_moments(scores, other))
+    def neutral(cls, count: int) -> CohortStatistics:
+        return cls(np.zeros(count), np.ones(count))
 
     @classmethod
-    def of_moments(cls, moments: np.ndarray) -> CohortStatistics:
-        if moments[0].min() < 2:
+    def of(cls, scores: np.ndarray, top: int = 0) -> CohortStatistics:
+        """Of scores (rows, cohort), or of each row's `top` highest. Those of -inf are left out. They are reordered."""
+        if 0 < top < scores.shape[1]:
+            scores.partition(-top)
+            scores = scores[:, -top:]
+        counts = (counted := scores != -np.inf).sum(axis=1)
+        if counts.min() < 2:
             raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
-        mean, square = moments[1:] / moments[0]
-        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        kept = np.where(counted, scores, np.float64(0))
+        mean = kept.sum(axis=1) / counts
+        deviation = np.sqrt(np.maximum(np.vecdot(kept, kept) / counts - mean**2, 0))
         if not (deviation > 1e-6 * np.abs(mean)).all():
             raise SjfaError("the cohort's scores are all alike; use a cohort of different recordings")
         return cls(mean, deviation)
 
-    def standardise(self, scores: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
-        """The last axis of the scores runs over `rows`."""
-        return (scores - self.mean[rows]) / self.deviation[rows]
+    def rows(self, index: np.ndarray) -> CohortStatistics:
+        return CohortStatistics(self.mean[index], self.deviation[index])
+
+    def standardise(self, scores: np.ndarray) -> np.ndarray:
+        return (scores - self.mean) / self.deviation
 
 
-def symmetric(scores: np.ndarray, models: CohortStatistics, tests: CohortStatistics, pairs: np.ndarray) -> np.ndarray:
-    """S- or AS-norm of the scores (P,) of pairs (2, P) of a row of the models' statistics and one of the tests'."""
-    return (models.standardise(scores, pairs[0]) + tests.standardise(scores, pairs[1])) / 2
+class Normaliser:
+    """One of the `NORMS`. AS keeps the `top` highest cohort scores.
+
+    `members` are the cohort's own statistics under the first step of TZ or ZT. They are computed unless given.
+    """
+
+    def __init__(
+        self,
+        norm: str = "none",
+        cohort: Cohort | None = None,
+        top: int = COHORT_TOP,
+        scorer: Scorer = ProductScorer(),  # noqa: B008
+        members: CohortStatistics | None = None,
+    ) -> None:
+        self.norm, self.cohort, self.top, self.scorer, self.members = norm, cohort, top, scorer, members
+        self._steps = "zt" if norm in ("s", "as") else norm.removeprefix("none").removesuffix("a")
+        if cohort and not members and norm in ("tz", "tza"):
+            self.members = self.of_tests(Rows.of(cohort.tests, cohort.speakers[:, None].tolist()))
+        elif cohort and not members and norm == "zt":
+            self.members = self.of_models(Rows.of(cohort.models, cohort.speakers[:, None].tolist()))
+
+    def __call__(self, scores: np.ndarray, z: CohortStatistics, t: CohortStatistics) -> np.ndarray:
+        """Normalise raw scores, given the statistics of each one's model and test."""
+        if self.norm in ("s", "as"):
+            return (z.standardise(scores) + t.standardise(scores)) / 2
+        first, second = (z, t) if self._steps == "zt" else (t, z)
+        return second.standardise(first.standardise(scores))
+
+    def z(self, models: Models, speakers: OwnSpeakers = ()) -> CohortStatistics:
+        """Of a block of models."""
+        if not (self.cohort and "z" in self._steps):
+            return CohortStatistics.neutral(len(models.weights))
+        return self._statistics(self.scorer.matrix(models, self.cohort.tests), speakers, "z")
+
+    def t(self, tests: Any, speakers: OwnSpeakers = ()) -> CohortStatistics:
+        """Of a block of tests."""
+        if not (self.cohort and self.cohort.models and "t" in self._steps):
+            return CohortStatistics.neutral(len(tests))
+        return self._statistics(self.scorer.matrix(self.cohort.models, tests).T, speakers, "t")
+
+    def of_models(self, models: Rows) -> CohortStatistics:
+        is_needed = self.cohort and "z" in self._steps
+        return _by_block(self.z, models, MODEL_BLOCK) if is_needed else CohortStatistics.neutral(models.count)
+
+    def of_tests(self, tests: Rows) -> CohortStatistics:
+        return _by_block(self.t, tests, self.scorer.test_block)
+
+    def _statistics(self, scores: np.ndarray, speakers: OwnSpeakers, step: str) -> CohortStatistics:
+        """A score (rows, cohort) between two recordings of one speaker is no impostor's, and is left out."""
+        assert self.cohort
+        if self.members and step == self._steps[-1]:
+            scores = self.members.standardise(scores)
+        for row, own in enumerate(speakers):
+            for speaker in own:
+                scores[row, self.cohort.speakers == speaker] = -np.inf
+        return CohortStatistics.of(scores, self.top if self.norm == "as" else 0)
 
 
-@dataclass(frozen=True)
-class TzNorm:
-    """TZ-norm of linear or SVM scores that keeps the cohort at hand, so that Z statistics can follow a model."""
-
-    cohort: Cohort
-    vectors: np.ndarray  # the cohort as tests
-    members: CohortStatistics  # their T statistics
-    tests: CohortStatistics  # and those of the trials' tests
-
-    @classmethod
-    def of(cls, cohort: Cohort, tests: np.ndarray) -> TzNorm:
-        """For tests that are vectors (T, N)."""
-        vectors = scratch(cohort.tests.count, tests.shape[1])
-
-        def fill(block: slice) -> None:
-            vectors[block] = cohort.tests.read(np.arange(block.start, block.stop))
-
-        for_each(fill, blocks(len(vectors), ProductScorer.test_block))
-        members = _t_spread(cohort, vectors, cohort.speakers[:, None].tolist())
-        return cls(cohort, vectors, members, _t_spread(cohort, tests, cohort.in_tests))
-
-    def t_spread(self, vectors: np.ndarray, models: np.ndarray) -> CohortStatistics:
-        """Of further tests (B, N), each made from the recordings of the trials' model with that number."""
-        return _t_spread(self.cohort, vectors, [self.cohort.in_models[model] for model in models])
-
-    def z_spread(self, weights: np.ndarray, biases: np.ndarray, models: np.ndarray) -> CohortStatistics:
-        """Of weights (B, N) and biases (B,), each a state of the trials' model with that number."""
-        scores = self.members.standardise(weights @ self.vectors.T + biases[:, None])
-        return CohortStatistics.of(scores, self.cohort.is_other([self.cohort.in_models[model] for model in models]))
-
-
-def _t_spread(cohort: Cohort, vectors: np.ndarray, speakers: Sequence[Sequence[int]]) -> CohortStatistics:
-    def spread(block: slice) -> CohortStatistics:
-        return cohort.t_spread(ProductScorer(), vectors[block], speakers[block])
-
-    return CohortStatistics(
-        *np.hstack(list(ordered_map(spread, blocks(len(vectors), ProductScorer.test_block), "cohort")))
-    )
+def _by_block(statistics: Callable[[Any, OwnSpeakers], CohortStatistics], rows: Rows, size: int) -> CohortStatistics:
+    parts = ordered_map(lambda cut: statistics(*rows.block(cut)), blocks(rows.count, size), "cohort", ahead=4)
+    return stacked(parts, rows.count)
 
 
 def score_trials(
-    scorer: Scorer,
+    normaliser: Normaliser,
     models: Rows,
     tests: Rows,
     pairs: np.ndarray,
-    norm: str = "none",
-    cohort: Cohort | None = None,
     job: Job = ALONE,
-    top: int = COHORT_TOP,
+    same_as: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The score of each pair (2, P) of a model's row and a test's row. Every norm but 'none' needs a cohort.
+    """The score of each pair (2, P) of a model's row and a test's row. Those of another job's tests get NaN.
 
-    AS keeps the `top` highest cohort scores. Pairs whose tests are the share of another job get NaN.
+    `same_as` has for each model the test that gets the same scores from the cohort, or -1. S and AS use it.
     """
-    by_test = np.argsort(pairs[1], kind="stable")
+    by_test = np.argsort(pairs[1])
     starts = np.searchsorted(pairs[1, by_test], np.arange(tests.count + 1))
-    z = cohort_z = None
-    if cohort and norm == "as":
-        z = _adaptive_z_spread(scorer, models, cohort, top)
-    elif cohort and (norm == "s" or "z" in norm):
-        z, cohort_z = _z_spreads(scorer, models, cohort, norm)
+    raw, t = np.full(pairs.shape[1], np.nan), CohortStatistics(*np.full((2, tests.count), np.nan))
 
-    def score(block: slice, read: Any) -> tuple[np.ndarray, np.ndarray]:
-        trials = by_test[starts[block.start] : starts[block.stop]]
-        count, local = block.stop - block.start, pairs[:, trials]
-        local[1] -= block.start
-        scores = pair_scores(scorer, models, read, count, local)
-        if cohort and z and norm in ("s", "as"):
-            t = cohort.t_spread(scorer, read, cohort.in_tests[block], top=top if norm == "as" else 0)
-            return trials, symmetric(scores, z, t, local)
-        if z and norm != "tz":
-            scores = z.standardise(scores, local[0])
-        if cohort and cohort.models and "t" in norm:
-            scores = cohort.t_spread(scorer, read, cohort.in_tests[block], cohort_z).standardise(scores, local[1])
-        return trials, z.standardise(scores, local[0]) if z and norm == "tz" else scores
+    def score(cut: slice) -> None:
+        trials, (read, speakers) = by_test[starts[cut.start] : starts[cut.stop]], tests.block(cut)
+        raw[trials] = pair_scores(normaliser.scorer, models, read, pairs[:, trials] - [[0], [cut.start]])
+        t.mean[cut], t.deviation[cut] = normaliser.t(read, speakers)
 
-    scores = np.full(pairs.shape[1], np.nan)
-    for trials, values in over_tests(scorer, tests, score, "scoring", job):
-        scores[trials] = values
-    return scores
-
-
-def _z_spreads(
-    scorer: Scorer, models: Rows, cohort: Cohort, norm: str
-) -> tuple[CohortStatistics, CohortStatistics | None]:
-    """The models' Z statistics and, for ZT, those of the cohort's models."""
-    members = cohort.speakers[:, None].tolist()
-
-    def moments(block: slice, read: Any) -> list[np.ndarray]:
-        t = cohort.t_spread(scorer, read, members[block]) if cohort.models and norm == "tz" else None
-
-        def of(rows: Rows, speakers: Sequence[Sequence[int]]) -> np.ndarray:
-            parts = _against(scorer, rows, speakers, cohort, block, read)
-            return np.hstack([_moments(t.standardise(scores) if t else scores, other) for scores, other in parts])
-
-        return [of(models, cohort.in_models), *([of(cohort.models, members)] if cohort.models and norm == "zt" else [])]
-
-    z, *cohort_z = map(CohortStatistics.of_moments, total(over_tests(scorer, cohort.tests, moments, "cohort")))
-    return z, cohort_z[0] if cohort_z else None
-
-
-def _adaptive_z_spread(scorer: Scorer, models: Rows, cohort: Cohort, top: int) -> CohortStatistics:
-    """The models' Z statistics from their highest scores. Only those are kept from each block of the cohort."""
-
-    def highest(block: slice, read: Any) -> np.ndarray:
-        parts = _against(scorer, models, cohort.in_models, cohort, block, read)
-        return np.vstack([_highest(np.where(other, scores, -np.inf), top) for scores, other in parts])
-
-    parts = over_tests(scorer, cohort.tests, highest, "cohort")
-    return CohortStatistics.of(reduce(lambda kept, part: _highest(np.hstack([kept, part]), top), parts), top=top)
-
-
-def _against(
-    scorer: Scorer, models: Rows, speakers: Sequence[Sequence[int]], cohort: Cohort, block: slice, read: Any
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each block of models, its scores on a block of the cohort that has been read, and which are impostors'."""
-    for cut in blocks(models.count, MODEL_BLOCK):
-        scores = all_scores(scorer, models.only(np.arange(cut.start, cut.stop)), read, block.stop - block.start)
-        yield scores, cohort.is_other(speakers[cut], block)
-
-
-def _highest(scores: np.ndarray, top: int) -> np.ndarray:
-    """The `top` highest of each row, in no order."""
-    return np.partition(scores, -top, axis=1)[:, -top:] if top < scores.shape[1] else scores
-
-
-def _moments(scores: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The count, sum and sum of squares (3, rows) of each row's scores against other speakers."""
-    kept = np.multiply(scores, other, dtype=np.float64)
-    return np.array([other.sum(axis=1), kept.sum(axis=1), np.vecdot(kept, kept)])
+    list(ordered_map(score, job.share(blocks(tests.count, normaliser.scorer.test_block)), "scoring", ahead=4))
+    z = np.full((2, models.count), np.nan)
+    if same_as is not None and normaliser.norm in ("s", "as"):
+        z[:, same_as >= 0] = t.rows(same_as[same_as >= 0])
+    if len(rest := np.flatnonzero(np.isnan(z[0]))):
+        speakers = models.speakers and [models.speakers[row] for row in rest.tolist()]
+        z[:, rest] = normaliser.of_models(models.only(rest, speakers))
+    return normaliser(raw, CohortStatistics(*z[:, pairs[0]]), t.rows(pairs[1]))

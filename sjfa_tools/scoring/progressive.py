@@ -4,44 +4,59 @@ A trial's weight depends on the initial model alone. So every later state of a m
 states are estimated, and meet the cohort, in one matrix product.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, rows_at
-from sjfa_tools.scoring.normalisation import CohortStatistics, TzNorm
+from sjfa_tools.jobs import ALONE, Job
+from sjfa_tools.parallel import blocks, in_blocks, ordered_map
+from sjfa_tools.scoring.backends.base import Backend, Estimator
+from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
+from sjfa_tools.scoring.scorers import Models, OwnSpeakers, Rows
 from sjfa_tools.settings import Settings, setting
 
 _STEPS_AT_ONCE = 256
-_SHIFT_A_CEILING = 1 / 16  # the scores of a model with a low ceiling have little room to rise
+_TESTS_AT_ONCE = 64
+_TRIALS_AT_ONCE = 2048  # in one batch of parallel work
+_TRIALS_PER_MODEL = 16  # count each model as this many more trials, to limit a batch's memory
+_SHIFT_PER_SELF_SCORE = 1 / 16  # the scores of a model with a low self score have little room to rise
+_MIN_WEIGHT = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
-class LearningSettings(Settings):
+class AdaptationSettings(Settings):
     prior: float = setting(
-        0.03, "Prior of a target, where tests are weighed by likelihood ratios.", low=1e-9, high=1 - 1e-6
+        0.03,
+        "Prior of a target, where tests are weighed by likelihood ratios.",
+        low=1e-9,
+        high=1 - 1e-6,
+        formerly=0.03,
     )
     shift: float = setting(
-        3.0, "The most by which tza lowers scores as a model learns; 0 is the paper's method.", high=100
+        3.0, "The most by which tza lowers scores as a model learns; 0 is the paper's method.", high=100, formerly=3.0
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProgressiveSettings(LearningSettings):
-    progressive: str = setting(
-        "none",
-        "Let each model learn from its trials, weighted by their scores, by their labels, or by a hard decision.",
-        choices=("none", "unsupervised", "oracle", "threshold"),
-    )
-    threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)
+class LearningSettings(AdaptationSettings):
     least_change: float = setting(
-        0.05, "Estimate a model again once its sums have gained this much weight; 0 is after every trial.", high=1
+        0.05,
+        "Estimate a model again once its sums have gained this much weight; 0 is after every trial.",
+        high=1,
+        formerly=0.0,
     )
-    z_above: float = setting(0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1)
+    z_above: float = setting(
+        0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1, formerly=0.0
+    )
+
+    def is_due(self, weight: float, pending: float) -> bool:
+        """Whether a model is estimated again after a test of this weight, with which `pending` weight is waiting."""
+        return weight > 0 and (pending >= self.least_change or 0 < self.z_above < weight)
 
 
 def posterior(llrs: np.ndarray | float, prior: float) -> np.ndarray:
@@ -49,25 +64,54 @@ def posterior(llrs: np.ndarray | float, prior: float) -> np.ndarray:
     return np.exp(-np.logaddexp(0, np.log((1 - prior) / prior) - llrs))
 
 
-def score_shift(ceilings: np.ndarray | float, shares: np.ndarray | float, most: float) -> np.ndarray:
-    """By how much tza lowers a model's scores, once tests make up a share of its weight."""
-    return np.clip(_SHIFT_A_CEILING * ceilings, 0, most) * shares
+def learning_weights(llrs: np.ndarray, prior: float) -> np.ndarray:
+    """The posteriors, with 0 for those so small that a stranger's recording should leave no trace."""
+    weights = posterior(llrs, prior)
+    return np.where(weights < _MIN_WEIGHT, 0, weights)
+
+
+def follows_models(normaliser: Normaliser) -> bool:
+    """Whether Z statistics are renewed as a model learns. Under plain TZ they stay those of the initial model."""
+    return normaliser.norm not in ("none", "tz")
+
+
+def self_scores(
+    backend: Backend,
+    normaliser: Normaliser,
+    sums: Statistics,
+    models: Models,
+    z: CohortStatistics,
+    own: OwnSpeakers = (),
+) -> np.ndarray:
+    """The normalised score that each model gives the recordings that it was made from."""
+    tests = backend.self_tests(sums)
+    return normaliser(np.vecdot(models.weights, tests) + models.biases, z, normaliser.t(tests, own))
+
+
+def shifted(z: CohortStatistics, self_scores: np.ndarray, shares: np.ndarray | float, most: float) -> CohortStatistics:
+    """The Z statistics with which tza lowers the scores of models, once tests make up a share of their weight."""
+    shifts = np.clip(_SHIFT_PER_SELF_SCORE * self_scores, 0, most) * shares
+    return z._replace(mean=z.mean + shifts * z.deviation)
 
 
 class Learners(NamedTuple):
-    """Models as they stand, a row each. A score is `weights` (M, N) times the test's vector, plus `biases` (M,)."""
+    """Models as they stand, a row each."""
 
-    weights: np.ndarray
-    biases: np.ndarray
-    initial_weights: np.ndarray
-    initial_biases: np.ndarray
-    n: np.ndarray  # the weighted sums of evidence, equations 5 and 6
-    f: np.ndarray
+    current: Models
+    initial: Models
+    sums: Statistics  # of weighted evidence, equations 5 and 6
     enrolled: np.ndarray  # recordings of the initial model
     learned: np.ndarray  # the weight of all tests in the sums
     pending: np.ndarray  # the part of it that came after the last estimate
-    z: np.ndarray  # (M, 2): the mean and deviation in force under tza, or NaN
-    ceilings: np.ndarray  # the TZ score that each gave its own recordings when tza began, or NaN
+    z: np.ndarray  # (M, 2): the mean and deviation that follow the model, or NaN
+    self_scores: np.ndarray  # from when they began to, or NaN
+
+    @classmethod
+    def new(cls, models: Models, sums: Statistics, enrolled: np.ndarray) -> Learners:
+        """With copies of what will change."""
+        current, (learned, pending) = Models(*map(np.array, models)), np.zeros((2, count := len(enrolled)))
+        unknown = np.full((count, 2), np.nan), np.full(count, np.nan)
+        return cls(current, models, Statistics(*map(np.array, sums)), enrolled, learned, pending, *unknown)
 
 
 class Outcome(NamedTuple):
@@ -86,56 +130,70 @@ class _Step(NamedTuple):
     scored: np.ndarray
 
 
-@dataclass(frozen=True)
 class ProgressiveScorer:
-    """The tests as `vectors` (T, N) and as `evidence`, and what turns their scores into better models.
+    """For encoded `tests`. `weigh` gives some trials' weights from their numbers and initial scores under `tz`."""
 
-    `weigh` gives the weights of some trials from their numbers and initial TZ scores. `estimate` gives weights and
-    biases from rows of sums and the number of each row's model. `as_tests` gives vectors from sums.
-    """
+    def __init__(
+        self,
+        backend: Backend,
+        normaliser: Normaliser,
+        settings: LearningSettings,
+        tests: Rows,
+        weigh: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        tz: Normaliser | None = None,
+    ) -> None:
+        self._backend, self._normaliser, self._settings, self._weigh, self._tz = (
+            backend,
+            normaliser,
+            settings,
+            weigh,
+            tz,
+        )
+        both = tests.mapped(lambda encoded: (backend.tests(encoded), backend.evidence(encoded)))
+        self._vectors, self._evidence = in_blocks(both.read, tests.count, _TESTS_AT_ONCE, "tests")
+        vectors = Rows.of(self._vectors, tests.speakers)
+        self._t = {each: each.of_tests(vectors) for each in {normaliser, tz or normaliser}}
 
-    settings: ProgressiveSettings
-    norm: str
-    tz: TzNorm | None
-    vectors: np.ndarray
-    evidence: Statistics
-    weigh: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    estimate: Callable[[Statistics, np.ndarray], tuple[np.ndarray, np.ndarray]]
-    as_tests: Callable[[Statistics], np.ndarray]
+    def score(
+        self, learners: Rows, estimate: Estimator, pairs: np.ndarray, job: Job = ALONE
+    ) -> Iterator[tuple[slice, Learners, np.ndarray, Outcome]]:
+        """Score pairs (2, P) of a learner's row and a test's, each learner's in their order.
 
-    def run(self, learners: Learners, models: np.ndarray, pairs: np.ndarray, trials: np.ndarray) -> Outcome:
-        """Score the pairs (2, P) of a learner's row and a test's, each learner's in their order. The learners change.
-
-        `models` and `trials` are the numbers by which the cohort, `weigh` and `estimate` know the rows and the pairs.
+        Yields batches: the learners' rows, what has become of them, and the numbers and outcomes of their trials.
         """
-        owners, tests = pairs
-        initial = np.full(len(trials), np.nan)
-        if self.tz:
-            initial_z = self.tz.z_spread(learners.initial_weights, learners.initial_biases, models)
-            raw = self._products(learners.initial_weights, learners.initial_biases, pairs)
-            initial = initial_z.standardise(self.tz.tests.standardise(raw, tests), owners)
-        weights = self.weigh(trials, initial)
-        if self.tz and self.norm == "tza":
-            self._begin_tza(self.tz, learners, models)
-        runs, shares = self._plan(learners, owners, weights)
-        scores, z = self._follow(learners, models, pairs, weights, runs)
-        if self.tz and self.norm == "tz":
-            scores = initial_z.standardise(self.tz.tests.standardise(scores, tests), owners)
-        elif self.tz and self.norm == "tza":
-            shifts = score_shift(learners.ceilings[owners], shares, self.settings.shift)
-            scores = z.standardise(self.tz.tests.standardise(scores, tests)) - shifts
-        return Outcome(scores, weights, initial)
+        by_model, sizes = np.argsort(pairs[0], kind="stable"), np.bincount(pairs[0])
+        starts = np.concatenate([[0], np.cumsum(sizes)])
 
-    def _begin_tza(self, tz: TzNorm, learners: Learners, models: np.ndarray) -> None:
-        if len(new := np.flatnonzero(np.isnan(learners.ceilings))):
-            weights, biases = learners.weights[new], learners.biases[new]
-            z, own = (
-                tz.z_spread(weights, biases, models[new]),
-                self.as_tests(Statistics(learners.n[new], learners.f[new])),
-            )
-            learners.z[new] = np.transpose(z)
-            raw = np.vecdot(weights, own) + biases
-            learners.ceilings[new] = z.standardise(tz.t_spread(own, models[new]).standardise(raw))
+        def run(batch: slice) -> tuple[slice, Learners, np.ndarray, Outcome]:
+            trials, (some, own) = by_model[starts[batch.start] : starts[batch.stop]], learners.block(batch)
+            local = pairs[:, trials] - [[batch.start], [0]]
+            outcome = self._run(some, own, lambda sums, rows: estimate(sums, rows + batch.start), local, trials)
+            return batch, some, trials, outcome
+
+        batches = [batch for batch, _ in whole_groups(sizes + _TRIALS_PER_MODEL, _TRIALS_AT_ONCE)]
+        return ordered_map(run, job.share(batches), "adapting", ahead=2)
+
+    def _run(
+        self, learners: Learners, own: OwnSpeakers, estimate: Estimator, pairs: np.ndarray, trials: np.ndarray
+    ) -> Outcome:
+        owners, tests, normaliser, tz = pairs[0], pairs[1], self._normaliser, self._tz
+        initial, initial_z = np.full(len(trials), np.nan), CohortStatistics.neutral(len(trials))
+        if tz:
+            initial_z = tz.z(learners.initial, own).rows(owners)
+            initial = tz(self._products(learners.initial, pairs), initial_z, self._t[tz].rows(tests))
+        weights = self._weigh(trials, initial)
+        if follows_models(normaliser) and np.isnan(learners.self_scores).any():
+            z = normaliser.z(learners.current, own)
+            found = self_scores(self._backend, normaliser, learners.sums, learners.current, z, own)
+            new = np.isnan(learners.self_scores)
+            learners.z[new], learners.self_scores[new] = np.transpose(z)[new], found[new]
+        runs, shares = self._plan(learners, owners, weights)
+        raw, z = self._follow(learners, own, estimate, pairs, weights, runs)
+        if normaliser.norm == "tza":
+            z = shifted(z, learners.self_scores[owners], shares, self._settings.shift)
+        elif not follows_models(normaliser):
+            z = initial_z if normaliser.norm == "tz" else CohortStatistics.neutral(len(trials))
+        return Outcome(normaliser(raw, z, self._t[normaliser].rows(tests)), weights, initial)
 
     def _plan(
         self, learners: Learners, owners: np.ndarray, weights: np.ndarray
@@ -148,7 +206,7 @@ class ProgressiveScorer:
             for position, (trial, weight) in enumerate(zip(own.tolist(), weights[own].tolist(), strict=True), 1):
                 shares[trial] = learned / (enrolled + learned)
                 learned, pending = learned + weight, pending + weight
-                if weight and (pending >= self.settings.least_change or 0 < self.settings.z_above < weight):
+                if self._settings.is_due(weight, pending):
                     cuts.append(position)
                     pending = 0
             learners.learned[model], learners.pending[model] = learned, pending
@@ -158,46 +216,48 @@ class ProgressiveScorer:
     def _follow(
         self,
         learners: Learners,
-        models: np.ndarray,
+        own: OwnSpeakers,
+        estimate: Estimator,
         pairs: np.ndarray,
         weights: np.ndarray,
         runs: list[list[np.ndarray]],
     ) -> tuple[np.ndarray, CohortStatistics]:
         """Take the models through their runs of trials. The result is the raw scores, and the Z statistics at each."""
         scores, z = np.empty(len(weights)), np.empty((len(weights), 2))
-        tz = self.tz if self.norm == "tza" else None
 
         def score(model: int, trials: np.ndarray) -> None:
-            scores[trials] = self._products(learners.weights, learners.biases, pairs[:, trials])
+            scores[trials] = self._products(learners.current, pairs[:, trials])
             z[trials] = learners.z[model]
 
         def learn(model: int, trials: np.ndarray) -> None:
             for test, weight in zip(pairs[1, trials].tolist(), weights[trials].tolist(), strict=True):
                 if weight:
-                    learners.n[model] += weight * self.evidence.n[test]
-                    learners.f[model] += weight * self.evidence.f[test]
+                    learners.sums.n[model] += weight * self._evidence.n[test]
+                    learners.sums.f[model] += weight * self._evidence.f[test]
 
-        for model, own in enumerate(runs):
-            score(model, own[0])
-        steps = [_Step(model, *pair) for model, own in enumerate(runs) for pair in pairwise(own)]
+        for model, its_runs in enumerate(runs):
+            score(model, its_runs[0])
+        steps = [_Step(model, *pair) for model, its_runs in enumerate(runs) for pair in pairwise(its_runs)]
         for some in (steps[block] for block in blocks(len(steps), _STEPS_AT_ONCE)):
-            sums = Statistics(*(np.empty((len(some), *part.shape[1:]), np.float32) for part in self.evidence))
+            sums = Statistics(*(np.empty((len(some), *part.shape[1:]), np.float32) for part in self._evidence))
             for row, step in enumerate(some):
                 learn(step.model, step.learned)
-                sums.n[row], sums.f[row] = learners.n[step.model], learners.f[step.model]
-            numbers = models[[step.model for step in some]]
-            estimates = self.estimate(sums, numbers)
-            renewed = {}
-            if tz and len(rows := np.flatnonzero(weights[[step.learned[-1] for step in some]] > self.settings.z_above)):
-                spread = tz.z_spread(rows_at(estimates[0], rows), estimates[1][rows], numbers[rows])
-                renewed = dict(zip(rows.tolist(), np.transpose(spread), strict=True))
+                sums.n[row], sums.f[row] = learners.sums.rows(step.model)
+            models = np.array([step.model for step in some])
+            estimates, renewed = estimate(sums, models), {}
+            rows = np.flatnonzero(weights[[step.learned[-1] for step in some]] > self._settings.z_above)
+            if follows_models(self._normaliser) and len(rows):
+                found = self._normaliser.z(estimates.rows(rows), own and [own[model] for model in models[rows]])
+                renewed = dict(zip(rows.tolist(), np.transpose(found), strict=True))
             for row, step in enumerate(some):
-                learners.weights[step.model], learners.biases[step.model] = estimates[0][row], estimates[1][row]
+                learners.current.weights[step.model] = estimates.weights[row]
+                learners.current.biases[step.model] = estimates.biases[row]
                 learners.z[step.model] = renewed.get(row, learners.z[step.model])
                 score(step.model, step.scored)
-        for model, own in enumerate(runs):
-            learn(model, own[-1])
+        for model, its_runs in enumerate(runs):
+            learn(model, its_runs[-1])
         return scores, CohortStatistics(*z.T)
 
-    def _products(self, weights: np.ndarray, biases: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        return np.array([weights[model] @ self.vectors[test] for model, test in pairs.T.tolist()]) + biases[pairs[0]]
+    def _products(self, models: Models, pairs: np.ndarray) -> np.ndarray:
+        products = [models.weights[model] @ self._vectors[test] for model, test in pairs.T.tolist()]
+        return np.array(products) + models.biases[pairs[0]]

@@ -1,75 +1,106 @@
-"""Models against tests, in blocks. A scorer knows one kind of score; the functions here choose the pairs."""
+"""Raw scores of models against tests, in blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from sjfa_tools.jobs import ALONE, Job
-from sjfa_tools.parallel import blocks, ordered_map
+from sjfa_tools.parallel import blocks, ordered_map, rows_at
 
 MODEL_BLOCK = 256
 _DENSE = 0.03  # from this share of the pairs on, one matrix product beats a dot product for each
+_MAX_GATHERED = 2048  # longer vectors are multiplied where they lie, since a copy costs more than a call
+_PAIRS_AT_ONCE = 128
+_TILE_VALUES = 1 << 22
+
+type OwnSpeakers = Sequence[Sequence[int]]  # for each row, the cohort's speakers that it has recordings of
+
+
+class Models(NamedTuple):
+    """A score is a row of `weights` (M, N) times a test's vector, plus one of the `biases` (M,)."""
+
+    weights: np.ndarray
+    biases: np.ndarray
+
+    @classmethod
+    def unbiased(cls, weights: np.ndarray) -> Models:
+        return cls(weights.reshape(len(weights), -1), np.zeros(len(weights), np.float32))
+
+    def rows(self, index: np.ndarray) -> Models:
+        return Models(rows_at(self.weights, index), self.biases[index])
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Models or tests, in the form that their scorer takes, read when needed."""
+    """Models, tests or statistics that are read when they are needed."""
 
     count: int
     read: Callable[[np.ndarray], Any]
+    speakers: OwnSpeakers = ()  # none, if no row is of a speaker of the cohort
 
-    def only(self, kept: np.ndarray) -> Rows:
-        return Rows(len(kept), lambda rows: self.read(kept[rows]))
+    @classmethod
+    def of(cls, whole: Any, speakers: OwnSpeakers = ()) -> Rows:
+        """An array, models or statistics that are in memory."""
+        if isinstance(whole, np.ndarray):
+            return cls(len(whole), lambda rows: rows_at(whole, rows), speakers)
+        return cls(len(whole[0]), whole.rows, speakers)
+
+    def only(self, kept: np.ndarray, speakers: OwnSpeakers = ()) -> Rows:
+        return Rows(len(kept), lambda rows: self.read(kept[rows]), speakers)
+
+    def mapped(self, change: Callable[[Any], Any]) -> Rows:
+        return Rows(self.count, lambda rows: change(self.read(rows)), self.speakers)
+
+    def block(self, cut: slice) -> tuple[Any, OwnSpeakers]:
+        return self.read(np.arange(cut.start, cut.stop)), self.speakers[cut]
 
 
 class Scorer(Protocol):
     test_block: int
 
-    def __call__(self, models: Any, tests: Any, wanted: np.ndarray) -> np.ndarray:
-        """Scores (models, tests). Only the entries for which `wanted` is true need to be right."""
+    def matrix(self, models: Models, tests: Any) -> np.ndarray:
+        """Scores (models, tests), in an array that the caller may overwrite."""
+
+    def pairs(self, models: Models, tests: Any, pairs: np.ndarray) -> np.ndarray:
+        """Scores (P,) of pairs (2, P) of a model's row and a test's row."""
 
 
 class ProductScorer:
-    """Linear and SVM scores: models are weights (M, N) and biases (M,), tests are vectors (B, N)."""
+    """For tests that are vectors (B, N)."""
 
     test_block = 256
 
-    def __call__(self, models: tuple[np.ndarray, np.ndarray], tests: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        weights, biases = models
-        if wanted.mean() >= _DENSE:
-            return weights @ tests.T + biases[:, None]
-        scores = np.zeros(wanted.shape, np.float32)
-        scores[wanted] = [weights[model] @ tests[test] + biases[model] for model, test in np.argwhere(wanted).tolist()]
-        return scores
+    def matrix(self, models: Models, tests: np.ndarray) -> np.ndarray:
+        """Each row of the shorter side has its scores together in memory. The longer side is cut into tiles."""
+        by_model = len(models.weights) <= len(tests)
+        short, long = (models.weights, tests) if by_model else (tests, models.weights)
+        scores = np.empty((len(short), len(long)), np.float32)
+        tiles = blocks(len(long), max(_TILE_VALUES // long.shape[1], MODEL_BLOCK))
+        list(ordered_map(lambda tile: np.matmul(short, long[tile].T, out=scores[:, tile]), tiles))
+        scores = scores if by_model else scores.T
+        return np.add(scores, models.biases[:, None], out=scores) if models.biases.any() else scores
+
+    def pairs(self, models: Models, tests: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        weights, (owners, others) = models.weights, pairs
+        if len(owners) >= _DENSE * len(weights) * len(tests):
+            products = (weights @ tests.T)[owners, others]
+        elif tests.shape[1] <= _MAX_GATHERED:
+            cuts = blocks(len(owners), _PAIRS_AT_ONCE)
+            products = np.concatenate([np.vecdot(weights[owners[cut]], tests[others[cut]]) for cut in cuts])
+        else:
+            products = np.array([weights[model] @ tests[test] for model, test in pairs.T.tolist()])
+        return products + models.biases[owners]
 
 
-def pair_scores(scorer: Scorer, models: Rows, tests: Any, count: int, pairs: np.ndarray) -> np.ndarray:
-    """Scores of pairs (2, P) of a model's row and a position among `count` tests that have been read."""
-    used, position = np.unique(pairs[0], return_inverse=True)
-    scores = np.empty(pairs.shape[1])
-    for block in blocks(len(used), MODEL_BLOCK):
-        inside = (block.start <= position) & (position < block.stop)
-        cells = position[inside] - block.start, pairs[1, inside]
-        wanted = np.zeros((block.stop - block.start, count), bool)
-        wanted[cells] = True
-        scores[inside] = scorer(models.read(used[block]), tests, wanted)[cells]
+def pair_scores(scorer: Scorer, models: Rows, tests: Any, pairs: np.ndarray) -> np.ndarray:
+    """Scores of pairs (2, P) of a model's row and a position among tests that have been read."""
+    order = np.argsort(pairs[0])
+    used, starts, positions = np.unique(pairs[0, order], return_index=True, return_inverse=True)
+    scores = np.empty(len(order))
+    for start, stop in pairwise([*starts[::MODEL_BLOCK].tolist(), len(order)]):
+        first, own = positions[start], order[start:stop]
+        local = np.array([positions[start:stop] - first, pairs[1, own]])
+        scores[own] = scorer.pairs(models.read(used[first : first + MODEL_BLOCK]), tests, local)
     return scores
-
-
-def all_scores(scorer: Scorer, models: Rows, tests: Any, count: int) -> np.ndarray:
-    """Scores (models, count) of every model on tests that have been read."""
-    cuts = [np.arange(block.start, block.stop) for block in blocks(models.count, MODEL_BLOCK)]
-    return np.vstack([scorer(models.read(rows), tests, np.ones((len(rows), count), bool)) for rows in cuts])
-
-
-def over_tests(
-    scorer: Scorer, tests: Rows, work: Callable[[slice, Any], Any], label: str, job: Job = ALONE
-) -> Iterator[Any]:
-    """Call work(rows, those tests) on each of the job's blocks of the tests, in parallel."""
-
-    def run(block: slice) -> Any:
-        return work(block, tests.read(np.arange(block.start, block.stop)))
-
-    return ordered_map(run, job.share(blocks(tests.count, scorer.test_block)), label, ahead=4)

@@ -1,34 +1,41 @@
-"""Models rounded to a byte a weight. A quarter of the size, they find the speakers worth an exact score."""
+"""Models in brief, which find the speakers worth an exact score. A supervector is rounded to a byte a weight."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from sjfa_tools.scoring.subsystem import Side, tz_score
+from sjfa_tools.scoring.normalisation import CohortStatistics
+from sjfa_tools.scoring.verifier import NormalisedVector, Subsystem
 
 _LARGEST = 127
 
 
-def sketch(models: Sequence[Side]) -> bytes:
+def sketch(subsystems: Sequence[Subsystem], models: Sequence[NormalisedVector]) -> bytes:
     """Of one speaker, who has a model in each subsystem."""
-    row = np.zeros((), _layout(models))
-    for part, model in enumerate(models):
-        step = float(np.abs(model.vector).max()) / _LARGEST
-        row["norms"][part] = step, model.mean, model.deviation
-        row[f"weights{part}"] = np.rint(model.vector / step)
+    row = np.zeros((), _layout(subsystems, models))
+    for number, (part, model) in enumerate(zip(subsystems, models, strict=True)):
+        step = 1.0 if part.backend.of_vectors else float(np.abs(model.vector).max()) / _LARGEST
+        row["norms"][number] = step, *np.ravel(model.statistics)
+        row[f"weights{number}"] = model.vector if part.backend.of_vectors else np.rint(model.vector / step)
+        row[f"bias{number}"] = model.bias
     return row.tobytes()
 
 
-def rough_scores(sketches: bytes, tests: Sequence[Side]) -> np.ndarray:
-    """TZ scores (subsystems, speakers) of a recording, from sketches that stand one after another."""
-    rows = np.frombuffer(sketches, _layout(tests))
+def rough_scores(subsystems: Sequence[Subsystem], sketches: bytes, tests: Sequence[NormalisedVector]) -> np.ndarray:
+    """Normalised scores (subsystems, speakers) of a recording, from sketches that stand one after another."""
+    rows = np.frombuffer(sketches, _layout(subsystems, tests))
     scores = np.empty((len(tests), len(rows)))
-    for part, test in enumerate(tests):
-        norms = rows["norms"][:, part].T
-        scores[part] = tz_score(norms[0] * (rows[f"weights{part}"].astype(np.float32) @ test.vector), norms[1:], test)
+    for number, (part, test) in enumerate(zip(subsystems, tests, strict=True)):
+        step, *z = rows["norms"][:, number].T
+        raw = step * (rows[f"weights{number}"].astype(np.float32) @ test.vector) + rows[f"bias{number}"].sum(axis=1)
+        scores[number] = part.normaliser(raw, CohortStatistics(*z), test.statistics)
     return scores
 
 
-def _layout(sides: Sequence[Side]) -> np.dtype:
-    weights = [(f"weights{part}", "i1", len(side.vector)) for part, side in enumerate(sides)]
-    return np.dtype([("norms", "<f8", (len(sides), 3)), *weights])
+def _layout(subsystems: Sequence[Subsystem], sides: Sequence[NormalisedVector]) -> np.dtype:
+    """A back end without biases takes no room for one."""
+    fields: list[tuple[str, str, tuple[int, ...]]] = [("norms", "<f8", (len(sides), 3))]
+    for number, (part, side) in enumerate(zip(subsystems, sides, strict=True)):
+        fields.append((f"weights{number}", "<f4" if part.backend.of_vectors else "i1", side.vector.shape))
+        fields.append((f"bias{number}", "<f8", (int(part.backend.has_biases),)))
+    return np.dtype(fields)

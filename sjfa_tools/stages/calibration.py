@@ -1,6 +1,5 @@
 """Development scores to a calibration, and other scores of the same systems to log-likelihood ratios."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +12,12 @@ from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.lists.results import Results, in_key_order, read_key, score_files
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.writing import prepare_output
-from sjfa_tools.progress import done, log, up_to_date
+from sjfa_tools.progress import done, log
 from sjfa_tools.scoring.calibration import fit_calibration
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.store.calibration import calibration_arrays, read_calibration, system_entry
 from sjfa_tools.store.record import Lineage, Record, require_together
-from sjfa_tools.store.scores import is_calibrated, score_lines, score_record, scores_are_current, write_scores
+from sjfa_tools.store.scores import is_calibrated, score_record, scores_are_current, write_scores
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 
 _FEW_TRIALS = 30
@@ -67,7 +66,6 @@ def calibrate(calibration: Path, scores: Sequence[Path], output: Path, trust_sco
     if output != Path("-"):
         prepare_output(output, "a score file from calibrate", lambda path: bool(is_calibrated(path)), scores)
         if scores_are_current(output, record):
-            up_to_date(output)
             return
     trials = Results(scores[0]).trials()
     values = np.array([trials.scores(), *(_of_same_trials(trials, path) for path in scores[1:])])
@@ -75,11 +73,9 @@ def calibrate(calibration: Path, scores: Sequence[Path], output: Path, trust_sco
         ratios = function(values)
     if not np.isfinite(ratios).all():
         raise trials.table.error(int(np.argmin(np.isfinite(ratios))), "this trial's score is too large to calibrate")
-    if output == Path("-"):
-        sys.stdout.write(score_lines(output, trials, ratios))
-    else:
+    if output != Path("-"):
         output.unlink(missing_ok=True)  # if it outlived its record, a rerun would not dare to replace it
-        write_scores(output, record, trials, ratios)
+    write_scores(output, record, trials, ratios)
     done(output, f"{len(ratios):,} log-likelihood ratios")
 
 

@@ -7,7 +7,7 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.text.spreadsheets import is_spreadsheet
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.progress import log
-from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers
+from sjfa_tools.stages.conversion import audio, features, lists, matrices, mixtures, speakers, vectors
 from sjfa_tools.stages.conversion.request import ConvertSettings, Request, Writers
 from sjfa_tools.store.contents import contents_of
 
@@ -16,7 +16,7 @@ _WRITERS: dict[str, Writers] = {
     "features": features.FEATURES,
     "ubm": mixtures.MIXTURES,
     "model": mixtures.MODELS,
-    "extractor": mixtures.ARRAYS,
+    "extractor": mixtures.ARRAYS | vectors.KALDI_BACKENDS,
     "calibration": mixtures.ARRAYS,
     "tree": mixtures.ARRAYS,
     "wmap": mixtures.ARRAYS,
@@ -25,7 +25,9 @@ _WRITERS: dict[str, Writers] = {
     "speakers": speakers.SPEAKERS,
     "svms": speakers.SVMS,
     "mixtures": speakers.SPEAKER_MIXTURES,
-    "vectors": speakers.VECTORS,
+    "libsvm": speakers.LIBSVM,
+    "vectors": vectors.VECTORS,
+    "backend": vectors.BACKENDS,
     "scores": lists.SCORES,
     "text": lists.TRIALS,
 }
@@ -36,13 +38,16 @@ _SAID = {
     "calibration": "a calibration",
     "tree": "a tree",
     "matrix": "a matrix",
+    "backend": "a back end",
+    "libsvm": "vectors without ids",
     "text": "a list",
 }
 _IN_NPZ = {
     "features": {"features"},
     "ubm": {"weights", "means", "variances"},
     "matrix": {"matrix"},
-    "vectors": {"vectors"},
+    "vectors": {"ids", "vectors"},
+    "libsvm": {"vectors"},
 }
 
 

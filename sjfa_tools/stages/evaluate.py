@@ -9,7 +9,7 @@ import numpy as np
 
 from sjfa_tools.errors import FileError, located, some
 from sjfa_tools.evaluation.bootstrap import BootstrapSettings, interval, resampled_rates
-from sjfa_tools.evaluation.llr import actual_dcf, cllr, min_cllr
+from sjfa_tools.evaluation.measures import measures
 from sjfa_tools.evaluation.rates import Costs, Ranking
 from sjfa_tools.formats.lists.conditions import read_conditions
 from sjfa_tools.formats.lists.ids import Catalogue, rows_of
@@ -22,8 +22,6 @@ from sjfa_tools.formats.text.config import read_toml
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.reports.plots import prepare_plot, write_plot
 from sjfa_tools.reports.rate_table import Result
-
-_RATES = "eer", "min_dcf", "min_dcf_norm", "min_dcf_threshold", "act_dcf", "act_dcf_norm", "cllr", "min_cllr"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,14 +65,15 @@ def evaluate(
     first, costs = systems[0].key, {field.name: getattr(settings, field.name) for field in fields(Costs)}
     keys = {system.key.path: system.key for system in systems}
     conditions = {path: _conditions(each, by, by_side) for path, each in keys.items()}
-    results, rankings = [], []
+    results, rankings = list[Result](), []
     for name, (path, (key_path, _, labels), values) in zip(_system_names(systems), systems, strict=True):
+        classes = values[labels], values[~labels]
         with located(key_path):
-            rankings.append(Ranking(values[labels], values[~labels]))
-        results.append({"system": name, "file": str(path)} | _rates(values, labels, settings, rankings[-1]) | costs)
-        if groups := conditions[key_path].items():
-            parts = {condition: _rates(values[rows], labels[rows], settings) for condition, rows in groups}
-            results[-1]["conditions"] = parts
+            rankings.append(Ranking(*classes))
+        results.append({"system": name, "file": str(path)} | measures(*classes, settings, rankings[-1]) | costs)
+        for condition, rows in conditions[key_path].items():
+            own, same = values[rows], labels[rows]
+            results[-1].setdefault("conditions", {})[condition] = measures(own[same], own[~same], settings)
     if settings.bootstrap and first.trials:
         speakers = _speakers(first.trials, first.labels, utt2spk or key.with_name("utt2spk"))
         with located(key):
@@ -127,19 +126,6 @@ def _conditions(key: _Key, by: Path | None, side: str | None) -> dict[str, np.nd
     if lacking := [f"'{name}'" for name, own in labels.items() if own.all() or not own.any()]:
         log.warning("%s: there are no error rates for %s, whose trials are all of one class", by, some(lacking))
     return conditions
-
-
-def _rates(scores: np.ndarray, labels: np.ndarray, costs: Costs, ranking: Ranking | None = None) -> Result:
-    targets, nontargets = scores[labels], scores[~labels]
-    counts = {"targets": len(targets), "nontargets": len(nontargets)}
-    if not all(counts.values()):
-        return dict.fromkeys(_RATES) | counts
-    ranking = ranking or Ranking(targets, nontargets)
-    roc, unit = ranking.plain_roc(), min(costs.weights)
-    least, actual = float(roc.dcf(costs).min()), actual_dcf(targets, nontargets, costs)
-    ranked = roc.eer(), least, least / unit, ranking.best_threshold(costs)
-    as_ratios = actual, actual / unit, cllr(targets, nontargets), min_cllr(roc)
-    return dict(zip(_RATES, ranked + as_ratios, strict=True)) | counts
 
 
 def plot_shift(key: Path, scores: Sequence[Path], plot: Path) -> None:

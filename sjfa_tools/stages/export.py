@@ -1,37 +1,44 @@
 """Models, their cohorts and a calibration to one file that verifies speakers from audio."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.encoders.domain import DomainCheck
-from sjfa_tools.errors import FileError, located
-from sjfa_tools.factors.jfa import Jfa
-from sjfa_tools.parallel import blocks, for_each, scratch
-from sjfa_tools.progress import done
-from sjfa_tools.scoring.backends.linear import linear_vectors
-from sjfa_tools.scoring.normalisation import CohortStatistics
-from sjfa_tools.scoring.progressive import LearningSettings
-from sjfa_tools.scoring.subsystem import Subsystem
-from sjfa_tools.stages.cohort import CohortSettings, Members
-from sjfa_tools.store.calibration import read_calibration
-from sjfa_tools.store.features.front_end import front_end_settings
+from sjfa_tools.errors import FileError, SjfaError, located
+from sjfa_tools.formats.digests import digest
+from sjfa_tools.progress import done, log
+from sjfa_tools.scoring.normalisation import Normaliser
+from sjfa_tools.scoring.progressive import AdaptationSettings, LearningSettings
+from sjfa_tools.stages.score import ScoreSettings, scoring_facts
+from sjfa_tools.store.cohort import CohortSettings, Members
+from sjfa_tools.store.kaldi_backends import open_model
 from sjfa_tools.store.kept_systems import keep_system
-from sjfa_tools.store.mixtures import open_ubm
-from sjfa_tools.store.models import read_jfa
-from sjfa_tools.store.record import Record, require_together
-from sjfa_tools.store.shards import SHARD_ROWS, Shards
-from sjfa_tools.store.system import subsystem_entry, system_arrays
+from sjfa_tools.store.models import read_backend
+from sjfa_tools.store.record import Lineage, Record, require_together
+from sjfa_tools.store.shards import Shards, is_shard_folder
+from sjfa_tools.store.speakers import Speakers
+from sjfa_tools.store.system import Entry, subsystem_arrays, subsystem_entry, under
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.store.ubm import read_gmm
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportSettings(CohortSettings, LearningSettings):
+class ExportSettings(CohortSettings, AdaptationSettings):
     pass
+
+
+class _Part(NamedTuple):
+    model: TensorFile
+    svms: Speakers | None
+    statistics: Shards
+    members: Members
+    scored: ScoreSettings
 
 
 def export_system(
@@ -40,64 +47,121 @@ def export_system(
     system: Path,
     settings: ExportSettings,
     cohort_list: Path | None = None,
+    wmap: Path | None = None,
+    weigh_by: Path | None = None,
 ) -> None:
-    """`parts` has a model and its cohort's statistics for each score file that the calibration was trained on."""
+    """`parts` has a model and its cohort's statistics for each score file that the calibration was trained on.
+
+    Tests will be weighed by the `wmap`, or by the calibration `weigh_by`, or else by this one.
+    """
     file = TensorFile(calibration, "calibration")
     trained = file.record.details["systems"]
     if len(parts) != len(trained):
         names = ", ".join(entry["name"] for entry in trained)
         raise FileError(calibration, f"fuses {names}; give a MODEL and a COHORT for each of them, and then the output")
-    models = [open_ubm(model, "model") for model, _ in parts]
-    cohorts = [
-        Members.listed(Shards(path, "statistics"), cohort_list, settings.cohort_per_speaker) for _, path in parts
-    ]
-    entries = [_entry(calibration, *part) for part in zip(trained, models, cohorts, strict=True)]
-    inputs = file.record.checksum, [(members.source.fingerprint, members.speakers) for members in cohorts]
-    counts = {name: file.record.details[name] for name in ("targets", "nontargets")}
-    record = Record.of("system", settings.table(), {}, inputs, subsystems=entries, **counts)
+    weigher = TensorFile(wmap, "wmap") if wmap else TensorFile(weigh_by, "calibration") if weigh_by else None
+    opened, entries = [], []
+    for scored, (model, cohort) in zip(trained, parts, strict=True):
+        place = Path(f"{calibration} ({scored['name']})")
+        _require_exportable(place, scored, bool(weigher))
+        opened.append(_opened(model, cohort, cohort_list, settings, scored))
+        entries.append(_entry(place, scored["lineage"], opened[-1]))
+    details: dict[str, Any] = {name: file.record.details[name] for name in ("targets", "nontargets")}
+    if weigher:
+        _require_same_systems(weigher, file)
+        details["weigher"] = {"kind": weigher.record.kind, "settings": weigher.record.settings}
+    cohorts = [(part.statistics.fingerprint, part.members.speakers, part.members.rows) for part in opened]
+    learning = _learning(settings, [part.scored for part in opened])
+    details["cohorts"] = digest(entries, [scored["lineage"] for scored in trained], cohorts, learning.shift)
+    inputs = file.record.checksum, weigher and weigher.record.checksum
+    record = Record.of("system", settings.table() | learning.table(), {}, inputs, subsystems=entries, **details)
     if tensors_are_current(system, record):
         return
-    subsystems = [
-        _subsystem(read_jfa(model, entry["relevance"]), members)
-        for model, entry, members in zip(models, entries, cohorts, strict=True)
-    ]
-    arrays = system_arrays(models, subsystems, read_calibration(file))
+    arrays = file.arrays() | under("weigher", weigher.arrays() if weigher else {})
+    for number, (part, entry) in enumerate(zip(opened, entries, strict=True)):
+        arrays |= under(number, _arrays(part, entry))
     write_tensors(system, record, arrays, before_replacing=partial(keep_system, system))
     done(system, f"a system of {len(parts)} front end{'s' * (len(parts) > 1)}, {system.stat().st_size / 1e6:,.1f} MB")
 
 
-def _entry(calibration: Path, scored: dict[str, Any], model: TensorFile, members: Members) -> dict[str, Any]:
+def _require_exportable(place: Path, scored: dict[str, Any], has_weigher: bool) -> None:
+    """Refuse scores that could not be had again from audio alone."""
+    lineage = scored["lineage"]
+    if "scoring" not in lineage:
+        raise FileError(place, "these scores have no record of their models; calibrate scores as score wrote them")
+    made = ScoreSettings.from_table(scored["settings"])
+    learns, estimate = made.progressive != "none", lineage["adaptation"]["estimate"]
+    faults = [
+        (made.method == "frames", "--method frames needs each test's frames; score statistics"),
+        (lineage["scoring"].get("by-gender"), "--by-gender needs each speaker's gender; score without it"),
+        (estimate == "jointly", "--estimate jointly keeps no sums to add recordings to; adapt in turn"),
+        (estimate == "vector", "a back end on vectors has no way from audio to them; use score and calibrate"),
+        (scored["settings"].get("adapted") and not learns, "the models had learned earlier; score the initial ones"),
+        (made.progressive in ("oracle", "threshold"), "only --progressive unsupervised works without a trial list"),
+        (learns and made.z_above, "--z-above needs a trial list; score without it"),
+        (learns and not has_weigher, "its models learn; give their --wmap, or as --weigh-by the calibration they used"),
+    ]
+    if fault := next((message for applies, message in faults if applies), None):
+        raise FileError(place, f"cannot be exported: {fault}")
+
+
+def _learning(settings: ExportSettings, scored: Sequence[ScoreSettings]) -> LearningSettings:
+    """Models learn as often as `score` would have let them. If they did learn there, all its settings hold."""
+    if not (learned := {LearningSettings.from_table(made.table()) for made in scored if made.progressive != "none"}):
+        least_change = min(made.least_change for made in scored)
+        return LearningSettings(prior=settings.prior, shift=settings.shift, least_change=least_change)
+    if len(learned) > 1 or any(made.progressive == "none" for made in scored):
+        raise SjfaError("the calibrated systems did not all learn with the same settings; score them alike")
+    made = learned.pop()
+    if (settings.prior, settings.shift) not in ((made.prior, made.shift), astuple(AdaptationSettings())):
+        log.warning("the scores were made with --prior %g and --shift %g, which are used", made.prior, made.shift)
+    return made
+
+
+def _require_same_systems(weigher: TensorFile, calibration: TensorFile) -> None:
+    """The weights come from the initial models' scores, under the same norm."""
+    of_wmap: dict[str, Any] = {"lineage": weigher.record.lineage, "settings": {"norm": "tz"}}
+    ours, theirs = calibration.record.details["systems"], weigher.record.details.get("systems", [of_wmap])
+
+    def identity(system: dict[str, Any]) -> tuple[Lineage, str]:
+        return system["lineage"], system["settings"].get("norm", "").replace("tza", "tz")
+
+    if [*map(identity, ours)] != [*map(identity, theirs)] or any(each["settings"].get("adapted") for each in theirs):
+        cause = f"was not trained on the scores that the systems of {calibration.path} give before they learn"
+        raise FileError(weigher.path, f"{cause}; train it on those, with the same cohort and norm")
+
+
+def _opened(model: Path, cohort: Path, listing: Path | None, settings: ExportSettings, scored: dict[str, Any]) -> _Part:
+    speakers, made = Speakers(model) if is_shard_folder(model) else None, ScoreSettings.from_table(scored["settings"])
+    file = speakers.model_file() if speakers else open_model(model, "model", "extractor")
+    if made.method == "svm" and not (speakers and speakers.record.kind == "svms"):
+        raise FileError(
+            model, f"{scored['name']} holds the scores of SVMs; give the folder from svm-train as its MODEL"
+        )
+    statistics = Shards(cohort, "statistics")
+    require_together(model, file.record.lineage, cohort, statistics.lineage)
+    members = Members.listed(statistics, listing, settings.cohort_per_speaker)
+    return _Part(file, speakers if made.method == "svm" else None, statistics, members, made)
+
+
+def _entry(place: Path, lineage: dict[str, Any], part: _Part) -> Entry:
     """Describe a subsystem, after checking that it gives the very scores that were calibrated."""
-    place, lineage = Path(f"{calibration} ({scored['name']})"), scored["lineage"]
-    made = {"by-gender": False, "adapted": False} | scored["settings"] | lineage.get("scoring", {})
-    made |= lineage.get("adaptation", {})
-    needed = {"method": "linear", "norm": "tz", "estimate": "in-turn", "by-gender": False, "adapted": False}
-    if any(made.get(name) != value for name, value in needed.items()):
-        remedy = "score speakers from adapt with --method linear --norm tz, without --by-gender or --progressive"
-        raise FileError(place, f"only plain linear scores under TZ-norm can be exported; {remedy}")
-    source = members.source
-    require_together(model.path, model.record.lineage, source.path, source.lineage)
-    require_together(place, lineage, model.path, {"adaptation": {"model": model.record.checksum}})
+    made = part.scored
+    require_together(place, lineage, part.model.path, {"adaptation": {"model": part.model.record.checksum}})
     chosen = "cohort, which --cohort-list and --cohort-per-speaker choose"
-    require_together(place, {chosen: lineage["scoring"]}, source.path, {chosen: members.described()})
-    assert isinstance(source, Shards)
-    with located(model.path):
-        front_end_settings(source.lineage["front end"])
-    return subsystem_entry(model, source.record, made["relevance"])
+    require_together(place, {chosen: lineage["scoring"]}, part.statistics.path, {chosen: part.members.described()})
+    norm = "tza" if (made.norm, made.progressive) == ("tz", "none") else made.norm
+    scoring: Entry = {"method": made.method, "norm": norm, "cohort-top": made.cohort_top}
+    if part.svms:
+        require_together(place, lineage, part.svms.path, {"scoring": scoring_facts(part.svms, "svm")})
+        scoring["svm"] = part.svms.record.settings
+    return subsystem_entry(part.model, part.statistics.record, lineage["adaptation"].get("relevance", 0.0), scoring)
 
 
-def _subsystem(jfa: Jfa, members: Members) -> Subsystem:
-    source, rows = members.source, np.array(members.rows)
-    assert isinstance(source, Shards)
-    models, tests = (scratch(len(rows), jfa.ubm.means.size) for _ in range(2))
-
-    def fill(block: slice) -> None:
-        statistics = source.statistics(rows[block])
-        models[block] = jfa.adapt(statistics).reshape(len(statistics.n), -1)
-        tests[block] = linear_vectors(jfa, statistics)
-
-    for_each(fill, blocks(len(rows), SHARD_ROWS), "cohort")
-    speakers = np.array([members.speakers[row] for row in members.rows])
-    with located(source.path):
-        spread = CohortStatistics.of(tests @ models.T, speakers[:, None] != speakers)
-    return Subsystem(jfa, models, tests, spread, DomainCheck.of(jfa.ubm, source.take("n", rows)))
+def _arrays(part: _Part, entry: Entry) -> Arrays:
+    backend = part.svms.backend(trains=True) if part.svms else read_backend(part.model, entry["relevance"])
+    norm = entry["norm"]
+    with located(part.statistics.path):
+        normaliser = Normaliser(norm, None if norm == "none" else part.members.cohort(backend, part.model, norm != "z"))
+    domain = DomainCheck.of(read_gmm(part.model), part.statistics.take("n", np.array(part.members.rows)))
+    return subsystem_arrays(part.model, backend, normaliser, domain)

@@ -12,7 +12,7 @@ from sjfa_tools.factors import training
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.training import JfaSettings
-from sjfa_tools.formats.lists.speakers import read_utt2spk, speakers_by_position
+from sjfa_tools.formats.lists.speakers import speaker_rows
 from sjfa_tools.progress import done, log
 from sjfa_tools.settings import Settings
 from sjfa_tools.store.checkpoints import ALL_TURNS, Turn, resume_training
@@ -38,7 +38,8 @@ class TrainingData:
     def __init__(self, ubm: Path, stats: Path, utt2spk: Path) -> None:
         ubm_file, statistics = open_ubm(ubm), Shards(stats, "statistics")
         require_together(ubm, ubm_file.record.lineage, stats, statistics.lineage)
-        self.ubm, self._statistics, self._speakers = read_gmm(ubm_file), statistics, _speaker_rows(utt2spk, statistics)
+        self.ubm, self._statistics = read_gmm(ubm_file), statistics
+        self._speakers = speaker_rows(utt2spk, statistics.catalogue)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -67,7 +68,7 @@ class TrainingData:
     def train(
         self, model: Path, settings: JfaSettings, given: Arrays, turn: Turn, how: Callable[[Checkpoints], Jfa]
     ) -> bool:
-        """Unless that is already done, and say whether it is now. `given` arrays, such as a tree, join the model."""
+        """Train unless the model is current. Return whether training has finished. `given` arrays join the model."""
 
         def train(checkpoints: Checkpoints) -> tuple[Arrays, str]:
             trained = how(checkpoints)
@@ -86,14 +87,3 @@ class TrainingData:
             done(model, f"{ranks}, from {len(self.corpus):,} recordings of {len(self._speakers):,} speakers")
 
         return tensors_are_current(model, record) or resume_training(model, record, turn, train_and_write)
-
-
-def _speaker_rows(utt2spk: Path, statistics: Shards) -> list[list[int]]:
-    """Each speaker's rows. The order is that of the statistics."""
-    listed = speakers_by_position(read_utt2spk(utt2spk), statistics.catalogue)
-    if unused := len(statistics) - len(listed):
-        log.warning("%s: %d recordings of %s are not in this list, and are not used", utt2spk, unused, statistics.path)
-    speakers: dict[str, list[int]] = {}
-    for row, speaker in listed.items():
-        speakers.setdefault(speaker, []).append(row)
-    return list(speakers.values())

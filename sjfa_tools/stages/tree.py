@@ -1,15 +1,14 @@
 """A UBM to a tree, and a tree to a picture."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from sjfa_tools.errors import FileError, located, suggestion
 from sjfa_tools.gmm import tree as trees
+from sjfa_tools.gmm.tree import TreeSettings
 from sjfa_tools.progress import log
 from sjfa_tools.reports.plots import prepare_plot, write_plot
-from sjfa_tools.settings import Settings, setting
 from sjfa_tools.store.mixtures import open_ubm
 from sjfa_tools.store.record import Record, require_together
 from sjfa_tools.store.shards import Shards
@@ -17,37 +16,14 @@ from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tens
 from sjfa_tools.store.ubm import read_gmm, read_tree, tree_arrays
 
 
-@dataclass(frozen=True, kw_only=True)
-class TreeSettings(Settings):
-    shape: str = setting("auto", "Children at each level, such as 15/15; auto is as much of 8/4/4/4 as fits.")
-    by: str = setting(
-        "divergence",
-        "Group Gaussians that are near in KL divergence, or that a model's V moves together.",
-        choices=("divergence", "movement"),
-    )
-    seed: int = setting(0, "Seed of the clustering.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.shape != "auto":
-            trees.parse_shape(self.shape)
-
-
 def build_tree(ubm: Path, tree: Path, settings: TreeSettings) -> None:
     file = open_ubm(ubm, "model")
     record = Record.of("tree", settings.table(), file.record.lineage, file.record.checksum)
     if tensors_are_current(tree, record):
         return
-    points = mixture = read_gmm(file)
-    if settings.by == "movement":
-        if not (loadings := file.arrays().get("speaker_loadings", np.zeros(0))).size:
-            raise FileError(ubm, "has no speaker matrix V, which --by movement needs; give a model from train-jfa")
-        points = trees.movements(mixture.weights, loadings)
+    mixture = read_gmm(file)
     with located(ubm):
-        shape = (
-            trees.usual_shape(len(mixture.weights)) if settings.shape == "auto" else trees.parse_shape(settings.shape)
-        )
-        built = trees.build_tree(points, shape, settings.seed)
+        built = trees.tree_of(mixture, settings, file.arrays().get("speaker_loadings"))
     write_tensors(tree, record, tree_arrays(built) | {"weights": mixture.weights})
     log.info("%s: %s nodes by level, over %d Gaussians", tree, ", ".join(map(str, built.sizes)), len(mixture.weights))
 

@@ -1,6 +1,5 @@
 """Features to a UBM."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from sjfa_tools.checkpoints import Checkpoints
@@ -33,8 +32,6 @@ def train_ubm(
         with located(feats):
             frames = Frames(features.lengths, features.read)
             gmm = training.train_ubm(frames, settings, read_gmm(start) if start else None, checkpoints)
-        # ALIZE stores inverse variances. These come back from it bit for bit, and so does the fingerprint.
-        gmm = replace(gmm, variances=1 / (1 / gmm.variances))
         write_tensors(ubm, record.with_lineage(gmm_lineage(gmm)), gmm_arrays(gmm))
         log.info("%s: %d Gaussians of %d columns, from %s frames", ubm, *gmm.shape, f"{sum(features.lengths):,}")
 

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
-from sjfa_tools.scoring.calibration import Calibration
+from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.tensors import TensorFile
 
 
-def calibration_arrays(calibration: Calibration) -> Arrays:
+def calibration_arrays(calibration: Calibrator) -> Arrays:
     return {"weights": calibration.weights, "offset": np.array([calibration.offset])}
 
 
-def read_calibration(file: TensorFile) -> Calibration:
+def read_calibration(file: TensorFile) -> Calibrator:
     arrays = file.arrays()
-    return Calibration(np.array(arrays["weights"]), float(arrays["offset"][0]))
+    return Calibrator(np.array(arrays["weights"]), float(arrays["offset"][0]))
 
 
 def system_entry(scores: Path, made: Record | None) -> dict[str, Any]:

@@ -1,12 +1,12 @@
-"""Systems that were replaced. Rosters need the very system that made them, so each is kept and can be found again."""
+"""Systems that were replaced. A roster needs the models that made it, so each system is kept and can be found again."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.writing import copy_access, privately, replacing
 from sjfa_tools.progress import log
@@ -31,7 +31,9 @@ def keep_system(path: Path, successor: Record) -> None:
             _link_or_copy(path, kept)
         elif kept.is_symlink() or not (kept.samefile(path) or _holds(kept, fingerprint)):
             continue
-        log.warning("%s: the earlier system is kept as %s; rosters that were made with it need that file", path, kept)
+        log.warning(
+            "%s: the earlier system is kept as %s; rosters that were made with it may need that file", path, kept
+        )
         return
 
 
@@ -57,16 +59,11 @@ def _holds(path: Path, fingerprint: str) -> bool:
     return False
 
 
-def wrong_system(roster: Path, fingerprint: str, given: TensorFile) -> SjfaError:
-    """The error for a roster that needs the system with this fingerprint. It is looked for beside both files."""
-    folders = dict.fromkeys([given.path.parent, given.path.resolve().parent, roster.parent])
+def find_system(fingerprint: str, beside: Iterable[Path]) -> Path | None:
+    """The system with this fingerprint, if it is in the folder of one of these files."""
+    folders = dict.fromkeys(each.parent for path in beside for each in (path, path.resolve()))
     files = (path for folder in folders for path in _possible_systems(folder, fingerprint))
-    if found := next((path for path in files if _holds(path, fingerprint)), None):
-        remedy = f"use {found}, or enrol anew"
-    else:
-        remedy = f"use that one, or enrol anew. If export-system replaced it, its name now ends in -{fingerprint}"
-    sides = f"\n  {roster}: system {fingerprint}\n  {given.path}: system {given.record.checksum}"
-    return FileError(roster, f"belongs to another system; {remedy}{sides}")
+    return next((path for path in files if _holds(path, fingerprint)), None)
 
 
 def _possible_systems(folder: Path, fingerprint: str) -> Iterator[Path]:

@@ -1,19 +1,19 @@
-"""JFA, Structural JFA and i-vector models in our binary files. The variants' code is loaded only for their files."""
+"""JFA, Structural JFA, i-vector models and back ends in our files. A variant's code is loaded only if needed."""
 
 import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
-from sjfa_tools.errors import FileError
 from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.factors.subspace import Subspace
-from sjfa_tools.scoring.backends.ivectors import IvectorModel
+from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.plda import Lda, Plda
-from sjfa_tools.store.shards import Shards
+from sjfa_tools.scoring.backends.vectors import CosineBackend, PldaBackend
 from sjfa_tools.store.tensors import TensorFile
 from sjfa_tools.store.ubm import gmm_arrays, read_gmm, read_tree
 
-IVECTOR_ESTIMATE = "i-vector"  # in the lineage of speakers
+_ARRAYS = {"lda": ("mean", "projection"), "plda": ("mean", "transform", "between")}
 
 
 def jfa_arrays(model: Jfa) -> Arrays:
@@ -49,33 +49,27 @@ def read_jfa(file: TensorFile, relevance: float) -> Jfa:
     return with_nodes(Jfa(ubm, speaker, residual, session, weight), nodes, SjfaSettings.from_table(settings))
 
 
-def model_of(speakers: Shards) -> Jfa:
-    """The model that a folder of speakers or SVMs was adapted with."""
-    require_supervectors(speakers, "this")
-    return read_jfa(speakers.model_file(), speakers.lineage["adaptation"]["relevance"])
+def backend_arrays(backend: CosineBackend) -> Arrays:
+    steps = {"lda": backend.lda} | ({"plda": backend.plda} if isinstance(backend, PldaBackend) else {})
+    values = {f"{prefix}_{name}": getattr(step, name) for prefix, step in steps.items() for name in _ARRAYS[prefix]}
+    return {name: np.asarray(value, np.float64) for name, value in values.items()}
 
 
-def ivector_arrays(model: IvectorModel) -> Arrays:
-    steps = {"lda": model.lda, "plda": model.plda}
-    arrays = {f"{prefix}_{name}": array for prefix, step in steps.items() for name, array in vars(step).items()}
-    return gmm_arrays(model.ubm) | {"total_loadings": model.total.loadings} | arrays
+def read_backend(file: TensorFile, relevance: float = 0.0, jointly: bool = False) -> Backend:
+    """That of a back end or an i-vector model. Any other model is scored linearly."""
+    if file.record.kind in ("ubm", "model"):
+        return LinearBackend(read_jfa(file, relevance), jointly)
+    arrays, settings = file.arrays(), file.record.settings
+    lda = Lda(arrays["lda_mean"], arrays["lda_projection"], settings.get("keep-length", False))
+    if "plda_mean" not in arrays:
+        return CosineBackend(lda)
+    mean, transform, between = (arrays[f"plda_{name}"] for name in _ARRAYS["plda"])
+    return PldaBackend(lda, Plda(mean, transform, between, settings.get("rescale", False)))
 
 
-def read_ivector_model(file: TensorFile) -> IvectorModel:
-    arrays = file.arrays()
-    lda = Lda(arrays["lda_mean"], arrays["lda_projection"])
-    plda = Plda(arrays["plda_mean"], arrays["plda_transform"], arrays["plda_between"])
-    return IvectorModel(read_gmm(file), Subspace(arrays["total_loadings"]), lda, plda)
-
-
-def holds_ivectors(speakers: Shards) -> bool:
-    return speakers.lineage.get("adaptation", {}).get("estimate") == IVECTOR_ESTIMATE
-
-
-def require_supervectors(speakers: Shards, purpose: str) -> None:
-    if holds_ivectors(speakers):
-        cause = f"holds i-vectors, and {purpose} needs supervectors"
-        raise FileError(speakers.path, f"{cause}; run adapt with a UBM, or a model from train-jfa or train-sjfa")
+def read_total(file: TensorFile) -> Subspace:
+    """T of an i-vector model."""
+    return Subspace(file.arrays()["total_loadings"])
 
 
 def _terms(arrays: Arrays, prefix: str) -> tuple[Subspace, Diagonal, Subspace]:

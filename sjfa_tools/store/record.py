@@ -11,7 +11,6 @@ from sjfa_tools import __version__
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.digests import digest
 
-FORMAT_VERSION = 1
 KINDS = {
     "features": "features from an extract command",
     "ubm": "a UBM from train-ubm",
@@ -19,6 +18,8 @@ KINDS = {
     "tree": "a tree from build-tree",
     "model": "a model from train-jfa or train-sjfa",
     "extractor": "an i-vector model from train-ivectors",
+    "vectors": "vectors from embed",
+    "backend": "a back end from train-backend",
     "speakers": "speakers from adapt",
     "svms": "SVMs from svm-train",
     "scores": "scores from score",
@@ -29,7 +30,9 @@ KINDS = {
     "part": "unfinished work",
     "corpus": "a corpus from prepare",
 }
-PRIVATE_KINDS = "statistics", "speakers", "svms", "system", "roster", "part"  # they hold voiceprints, or may
+# Raise a kind's version with any change that an older reader would misread.
+FORMATS = dict.fromkeys(KINDS, 1) | {"system": 2, "roster": 2}
+PRIVATE_KINDS = "statistics", "vectors", "speakers", "svms", "system", "roster", "part"  # they may hold voiceprints
 
 type Lineage = dict[str, dict[str, Any]]
 
@@ -48,7 +51,10 @@ class Record:
     checksum: str = ""
     command: str = field(default_factory=_command)
     program: str = f"sjfa-tools {__version__}"
-    format: int = FORMAT_VERSION
+    format: int = 0  # by default, that of its kind
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "format", self.format or FORMATS[self.kind])
 
     @classmethod
     def of(cls, kind: str, settings: dict[str, Any], lineage: Lineage, *inputs: Any, **details: Any) -> Record:
@@ -60,15 +66,17 @@ class Record:
         """Read a record, and check that it is of one of the kinds, if any are given."""
         try:
             values = json.loads(text)
-            if values["format"] > FORMAT_VERSION:
+            if values["format"] > FORMATS.get(values["kind"], values["format"]):
                 raise FileError(path, f"has format {values['format']}, from a newer sjfa-tools; upgrade to read it")
             if values.pop("record_checksum") != digest(values):
                 raise ValueError
             record = cls(**values)
         except ValueError, TypeError, KeyError, RecursionError:
             raise FileError(path, "its record is damaged; make the file again") from None
+        if record.kind not in KINDS:
+            raise FileError(path, f"is of the kind {record.kind!r}, from a newer sjfa-tools; upgrade to read it")
         if kinds and record.kind not in kinds:
-            raise wrong_kind(path, KINDS.get(record.kind, record.kind), *kinds)
+            raise wrong_kind(path, KINDS[record.kind], *kinds)
         return record
 
     def with_lineage(self, lineage: Lineage) -> Record:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 import xxhash
 
@@ -16,9 +17,8 @@ from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.writing import lock_within, privately, replacing
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.store.kept_systems import wrong_system
+from sjfa_tools.scoring.verifier import Voiceprint
 from sjfa_tools.store.record import Record, wrong_kind
-from sjfa_tools.store.tensors import TensorFile
 
 _APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
 _JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")  # zeros stand there until the journal is complete
@@ -26,6 +26,7 @@ _OTHER_FILE = "another kind of file"
 _WAIT_SECONDS = 60
 _SKETCHES_AT_ONCE = 16
 _SEAL = 8  # bytes of checksum before each value
+_SUMS = "enrolment", "learned", "pending"
 _TABLES = (
     "record (text TEXT)",
     "speakers (name TEXT PRIMARY KEY, recordings BLOB)",
@@ -54,11 +55,14 @@ class RecordingInfo:
 
 @dataclass(frozen=True)
 class Speaker:
-    """Sums of evidence, a row for each subsystem: of the enrolment, and of the weighted tests if there were any."""
-
     recordings: list[RecordingInfo]
-    enrolment: list[Statistics] = field(repr=False)
-    learned: list[Statistics] = field(default_factory=list, repr=False)
+    voiceprint: Voiceprint = field(default=Voiceprint(), repr=False)
+
+    @property
+    def learned_share(self) -> float:
+        """Of the weight of all its recordings."""
+        weights = [info.weight for info in self.recordings]
+        return sum(info.weight for info in self.recordings if info.learned) / sum(weights)
 
 
 def is_roster(path: Path) -> bool:
@@ -87,18 +91,6 @@ def opened_roster(path: Path, writing: bool = False, new: Record | None = None) 
         if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
             raise wrong_kind(path, _OTHER_FILE, "roster")
         yield RosterFile(path, connection)
-
-
-@contextmanager
-def roster_of(system: TensorFile, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
-    """One transaction on a roster that must belong to this system, and that `making` allows to be new."""
-    ours = system.record.checksum
-    new = Record("roster", {}, {"system": {"fingerprint": ours}}, "", command="sjfa enrol") if making else None
-    with opened_roster(path, writing, new) as file:
-        if (theirs := file.record.lineage["system"]["fingerprint"]) == ours:
-            yield file
-            return
-    raise wrong_system(path, theirs, system)
 
 
 def _is_vacant(path: Path) -> bool:
@@ -183,7 +175,7 @@ class RosterFile:
     def recordings(self) -> dict[str, list[RecordingInfo]]:
         """Of every speaker, in order of name."""
         rows = self._run("SELECT * FROM speakers ORDER BY name")
-        return {name: self._held(name, value) for name, value in rows}
+        return {name: self._infos(name, value) for name, value in rows}
 
     def speaker(self, name: str) -> Speaker:
         self._require(name)
@@ -195,7 +187,9 @@ class RosterFile:
             count = sum(key.startswith(prefix) for key in arrays) // 2
             return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
 
-        return Speaker(self._held(name, recordings), statistics("enrolment"), statistics("learned"))
+        enrolment, learned, pending = map(statistics, _SUMS)
+        voiceprint = Voiceprint(enrolment, learned, pending, arrays.get("waiting", np.zeros(1)).item())
+        return Speaker(self._infos(name, recordings), voiceprint)
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
@@ -208,13 +202,17 @@ class RosterFile:
     def put(self, name: str, speaker: Speaker, sketch: bytes) -> None:
         arrays = {
             f"{prefix}/{part}/{key}": array
-            for prefix, sums in [("enrolment", speaker.enrolment), ("learned", speaker.learned)]
-            for part, statistics in enumerate(sums)
+            for prefix in _SUMS
+            for part, statistics in enumerate(getattr(speaker.voiceprint, prefix))
             for key, array in statistics._asdict().items()
-        }
+        } | {"waiting": np.array([speaker.voiceprint.pending_weight])}
         recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
         for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
             self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _seal(name, value) + value])
+
+    def set_record(self, record: Record) -> None:
+        self._run("UPDATE record SET text = ?", [record.text()])
+        self.record = record
 
     def remove(self, name: str) -> None:
         self._require(name)
@@ -226,7 +224,7 @@ class RosterFile:
             names = [str(each) for (each,) in self._run("SELECT name FROM speakers")]
             raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, names)}")
 
-    def _held(self, name: str, value: Any) -> list[RecordingInfo]:
+    def _infos(self, name: str, value: Any) -> list[RecordingInfo]:
         return [RecordingInfo(**fields) for fields in json.loads(bytes(self._unsealed(name, value)))]
 
     def _unsealed(self, name: Any, value: Any) -> memoryview:

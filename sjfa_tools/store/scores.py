@@ -1,21 +1,27 @@
 """Score files. They are plain text, so their record is kept in a hidden file beside them."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.lists.results import read_scores
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.text.spreadsheets import separator_for
 from sjfa_tools.formats.text.table import cell_writer
-from sjfa_tools.formats.writing import replacing, write_text
+from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.jobs import Job
+from sjfa_tools.progress import up_to_date
 from sjfa_tools.store.parts import Parts
 from sjfa_tools.store.record import Record
+
+_STANDARD_OUTPUT = Path("-")
 
 
 def score_lines(path: Path, trials: Trials, scores: np.ndarray) -> str:
@@ -26,7 +32,10 @@ def score_lines(path: Path, trials: Trials, scores: np.ndarray) -> str:
 
 
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:
-    """The record is written first, so that new scores are never without it."""
+    """The record is written first, so that new scores are never without it. The path '-' is standard output."""
+    if path == _STANDARD_OUTPUT:
+        sys.stdout.write(score_lines(path, trials, scores))
+        return
     with replacing(path) as temporary:
         temporary.write_text(score_lines(path, trials, scores), encoding="utf-8")
         write_text(_record_path(path), replace(record, checksum=file_digest(temporary)).text())
@@ -34,30 +43,40 @@ def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray)
 
 
 def scores_are_current(path: Path, record: Record) -> bool:
-    return (earlier := score_record(path)) is not None and earlier.stamp == record.stamp
+    if current := _is_written(path, record):
+        Parts(path, record.stamp).remove()  # of a run that was killed as it ended
+        up_to_date(path)
+    return current
 
 
-def gathered_scores(path: Path, record: Record, job: Job, compute: Callable[[], np.ndarray]) -> np.ndarray | None:
-    """Leave a job's scores, of which those of other jobs are NaN. If that completes them, return them all."""
+def prepare_scores(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse to replace an input, or anything but scores. The path '-' is standard output."""
+    if path != _STANDARD_OUTPUT:
+        with suppress(FileNotFoundError):  # another job has removed an earlier result
+            prepare_output(path, "a score file", is_score_file, inputs)
+
+
+def gathered[T](
+    path: Path, record: Record, job: Job | None, compute: Callable[[], Arrays], join: Callable[[Iterable[Arrays]], T]
+) -> T | None:
+    """Leave a job's part of the work for these scores. If that completes the parts, or there are no jobs, join them."""
+    if not job:
+        return join([compute()])
     parts = Parts(path, record.stamp)
     if not parts.has(job):
         path.unlink(missing_ok=True)  # an earlier result must not be taken for this one
-        values = compute()
-        own = np.flatnonzero(~np.isnan(values))
-        parts.write(job, {"trials": own, "scores": values[own], "count": np.array([len(values)])})
+        parts.write(job, compute())
     finished, missing = parts.jobs()
     try:
-        shares = [] if missing else [parts.read(each) for each in finished]
+        return join(map(parts.read, finished)) if finished and not missing else None
     except SjfaError, OSError:
-        if not scores_are_current(path, record):  # or else another job has gathered them meanwhile
+        if not _is_written(path, record):  # or else another job has gathered them meanwhile
             raise
         return None
-    if not shares:
-        return None
-    values = np.full(shares[0]["count"][0], np.nan)
-    for share in shares:
-        values[share["trials"]] = share["scores"]
-    return values
+
+
+def _is_written(path: Path, record: Record) -> bool:
+    return (earlier := score_record(path)) is not None and earlier.stamp == record.stamp
 
 
 def score_record(path: Path) -> Record | None:

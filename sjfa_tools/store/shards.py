@@ -1,4 +1,4 @@
-"""Folders of shards: statistics, speakers and SVMs, a row for each id.
+"""Folders of shards: statistics, vectors, speakers and SVMs, a row for each id.
 
 Each shard says which of how many it is, so a folder needs no index. Shards are made in a hidden folder inside the
 output and moved up when all are there: an earlier result stays whole until then, and an interrupted run goes on.
@@ -59,7 +59,7 @@ class Shards:
             raise FileError(path, "is unfinished; run the command that makes it again")
         self.record = max(self._files, key=lambda file: file.path.stat().st_mtime_ns).record
         if kinds and self.record.kind not in kinds:
-            raise wrong_kind(path, KINDS.get(self.record.kind, self.record.kind), *kinds)
+            raise wrong_kind(path, KINDS[self.record.kind], *kinds)
         found = {file.record.details["shard"]: file for file in self._files if file.record.stamp == self.record.stamp}
         numbers = range(1, self.record.details["shards"] + 1)
         if missing := [_shard_name(number) for number in numbers if number not in found]:
@@ -104,7 +104,7 @@ class Shards:
 
     def verify(self, job: Job = ALONE) -> None:
         """Check the checksums of a job's shards now, and not when the rows are first read."""
-        for file in self.model_file(), *job.share(self._files):
+        for file in *([self.model_file()] if "model" in self.record.details else []), *job.share(self._files):
             file.verify()
 
     def rows_sharing(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
@@ -114,6 +114,9 @@ class Shards:
             for name in names:
                 rows.setdefault(name, []).append(row)
         return [[row for name in group for row in rows.get(name, [])] for group in groups]
+
+    def has(self, name: str) -> bool:
+        return name in self._files[0]
 
     def take(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Rows of one array, read into memory."""
@@ -132,13 +135,13 @@ class Shards:
         return Statistics(self.take("n", rows), self.take("f", rows))
 
 
-def shards_are_current(path: Path, record: Record, model: TensorFile, job: Job | None = None) -> bool:
+def shards_are_current(path: Path, record: Record, model: TensorFile | None, job: Job | None = None) -> bool:
     """Whether the folder already holds this work. Raises if it holds something that must not be replaced."""
     if path.exists() and not path.is_dir():
         raise FileError(path, f"is a file, and {KINDS[record.kind]} need a folder; choose another name")
     foreign = any(_is_foreign(shard, record.kind) for shard in path.glob(_SHARDS))
     if (path / _MODEL).exists() and not is_shard_folder(path):
-        foreign = not intact(path / _MODEL, model.record)
+        foreign = not (model and intact(path / _MODEL, model.record))
     if foreign or any(path.glob("*.htk")):
         raise FileError(path, f"holds something other than {KINDS[record.kind]}; choose another folder")
     remove_abandoned(path.absolute())
@@ -165,7 +168,7 @@ def _is_foreign(shard: Path, kind: str) -> bool:
 def write_shards(
     path: Path,
     record: Record,
-    model: TensorFile,
+    model: TensorFile | None,
     recordings: dict[str, list[str]],
     compute: Callable[[np.ndarray], Arrays],
     shard_rows: int = SHARD_ROWS,
@@ -176,7 +179,8 @@ def write_shards(
 ) -> None:
     """Write a row for each key of `recordings`. `compute` gives the arrays for some rows, and `spread` runs it.
 
-    `audio` has the files of ids, by which lists that give paths are checked.
+    `audio` has the files of ids, by which lists that give paths are checked. If `compute` leaves rows out, its array
+    `kept` lists the others.
     """
     ids, cuts = list(recordings), blocks(len(recordings), shard_rows)
     numbers, home = range(1, len(cuts) + 1), path.resolve()
@@ -191,16 +195,19 @@ def write_shards(
     def write(folder: Path, number: int) -> None:
         shard, cut = folder / _shard_name(number), cuts[number - 1]
         if not intact(shard, record):
-            details = record.details | {"shard": number, "shards": len(cuts), "model": model.record.checksum}
-            details |= {"ids": ids[cut], "recordings": [recordings[name] for name in ids[cut]]}
-            details |= {"audio": {name: os.path.relpath(audio[name], home) for name in ids[cut] if audio.get(name)}}
+            arrays = compute(rows := np.arange(cut.start, cut.stop))
+            names = [ids[row] for row in arrays.pop("kept", rows)]
+            details = record.details | {"shard": number, "shards": len(cuts)}
+            details |= {"model": model.record.checksum} if model else {}
+            details |= {"ids": names, "recordings": [recordings[name] for name in names]}
+            details |= {"audio": {name: os.path.relpath(audio[name], home) for name in names if audio.get(name)}}
             details |= {"histories": histories[cut]} if histories else {}
-            write_file(shard, replace(record, details=details), compute(np.arange(cut.start, cut.stop)))
+            write_file(shard, replace(record, details=details), arrays)
 
     def fill(folder: Path, share: Job) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         list(spread(partial(write, folder), share.share(numbers), record.kind))
-        if share.number == 1:
+        if model and share.number == 1:
             write_file(folder / _MODEL, model.record, model.arrays())
 
     if not job:

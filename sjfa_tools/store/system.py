@@ -1,47 +1,142 @@
-"""A trained system as one file: for each front end a model and a cohort, and the calibration that fuses them."""
+"""A verifier as one file: for each subsystem a model and a cohort, and the calibration that fuses them.
 
-from collections.abc import Sequence
+The record's `details["subsystems"]` describes each.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.encoders.domain import DomainCheck
-from sjfa_tools.scoring.calibration import Calibration
-from sjfa_tools.scoring.normalisation import CohortStatistics
-from sjfa_tools.scoring.subsystem import Subsystem
-from sjfa_tools.store.calibration import calibration_arrays
-from sjfa_tools.store.models import read_jfa
+from sjfa_tools.encoders.gmm import GmmEncoder, IvectorEncoder
+from sjfa_tools.errors import located
+from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
+from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.scoring.backends.svm import SvmBackend, SvmSettings
+from sjfa_tools.scoring.calibration import Calibrator
+from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, Normaliser
+from sjfa_tools.scoring.progressive import LearningSettings
+from sjfa_tools.scoring.scorers import Models
+from sjfa_tools.scoring.verifier import Subsystem, Verifier
+from sjfa_tools.scoring.wmap import Wmap
+from sjfa_tools.store.calibration import read_calibration
+from sjfa_tools.store.features.front_end import front_end_settings
+from sjfa_tools.store.models import read_backend, read_jfa, read_total
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.tensors import TensorFile, TensorsInMemory
+from sjfa_tools.store.tensors import TensorFile, TensorsInMemory, checksum
+from sjfa_tools.store.ubm import read_gmm
+from sjfa_tools.store.wmap import read_wmap
+
+_OF_VOICEPRINTS = "kind", "settings", "relevance", "front end", "alignment"
+_BESIDE_THE_MODEL = "cohort_", "svm_", "familiar"
+_FORMAT_1 = {"method": "linear", "norm": "tza", "cohort-top": 0}
+
+type Entry = dict[str, Any]
 
 
-def subsystem_entry(model: TensorFile, statistics: Record, relevance: float) -> dict[str, Any]:
-    """What the record's `details["subsystems"]` keeps of one: all that is needed to go from audio to a score."""
-    described = {"kind": model.record.kind, "settings": model.record.settings, "relevance": relevance}
-    return described | {"front end": statistics.lineage["front end"], "alignment": statistics.settings}
+def subsystem_entry(model: TensorFile, statistics: Record, relevance: float, scoring: Entry) -> Entry:
+    """All that is needed to go from audio to a score. `scoring` has the method, the norm and their settings."""
+    with located(model.path):
+        front_end_settings(front_end := statistics.lineage["front end"])
+    values = model.record.kind, model.record.settings, relevance, front_end, statistics.settings
+    return dict(zip(_OF_VOICEPRINTS, values, strict=True)) | scoring
 
 
-def system_arrays(models: Sequence[TensorFile], subsystems: Sequence[Subsystem], calibration: Calibration) -> Arrays:
-    arrays = calibration_arrays(calibration)
-    for number, (model, part) in enumerate(zip(models, subsystems, strict=True)):
-        cohort = {"cohort_models": part.cohort_models, "cohort_tests": part.cohort_tests}
-        own = model.arrays() | cohort | {"cohort_spread": np.array(part.members), "familiar": np.array(part.familiar)}
-        arrays |= {f"{number}/{name}": array for name, array in own.items()}
+def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser, domain: DomainCheck) -> Arrays:
+    arrays = model.arrays() | {"familiar": np.array(domain)}
+    if cohort := normaliser.cohort:
+        arrays["cohort_tests"] = cohort.tests
+        if cohort.models:
+            arrays |= {"cohort_models": cohort.models.weights, "cohort_biases": cohort.models.biases}
+    if normaliser.members:
+        arrays["cohort_spread"] = np.array(normaliser.members)
+    if isinstance(backend, SvmBackend):
+        trainer = backend.trainer
+        arrays |= {"svm_impostors": trainer.impostors, "svm_gram": trainer.gram}
+        arrays |= {} if trainer.nuisance is None else {"svm_nuisance": trainer.nuisance}
     return arrays
 
 
-def subsystem_arrays(arrays: Arrays, number: int) -> Arrays:
-    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{number}/")}
+def under(prefix: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def read_subsystems(file: TensorFile) -> list[Subsystem]:
-    arrays, subsystems = file.arrays(), []
-    for number, entry in enumerate(file.record.details["subsystems"]):
-        own = subsystem_arrays(arrays, number)
-        model = TensorsInMemory(file.path, Record(entry["kind"], entry["settings"], {}, ""), own)
-        cohort = own["cohort_models"], own["cohort_tests"], CohortStatistics(*own["cohort_spread"])
-        subsystems.append(
-            Subsystem(read_jfa(model, entry["relevance"]), *cohort, DomainCheck(*own["familiar"].tolist()))
-        )
-    return subsystems
+class SystemFile(TensorFile):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "system")
+        self.entries: Sequence[Entry] = [_FORMAT_1 | entry for entry in self.record.details["subsystems"]]
+
+    def part(self, prefix: object, kind: str, settings: dict[str, Any]) -> TensorFile:
+        """The arrays under a prefix, as the file that they came from."""
+        start = f"{prefix}/"
+        arrays = {name.removeprefix(start): array for name, array in self.arrays().items() if name.startswith(start)}
+        return TensorsInMemory(self.path, Record(kind, settings, {}, ""), arrays)
+
+    @cached_property
+    def models(self) -> list[TensorFile]:
+        return [self.part(number, entry["kind"], entry["settings"]) for number, entry in enumerate(self.entries)]
+
+    @cached_property
+    def encoder_fingerprint(self) -> str:
+        """Of all that the evidence of a recording depends on, which is neither the cohorts nor the calibration."""
+        arrays: Arrays = {}
+        for number, model in enumerate(self.models):
+            own = {name: array for name, array in model.arrays().items() if not name.startswith(_BESIDE_THE_MODEL)}
+            arrays |= under(number, own)
+        return checksum(arrays, [[entry[name] for name in _OF_VOICEPRINTS] for entry in self.entries])
+
+    @property
+    def cohort_fingerprint(self) -> str:
+        """Of all that the normalised scores depend on."""
+        return self.record.details.get("cohorts", self.record.checksum)
+
+    def subsystems(self) -> list[Subsystem]:
+        return list(map(_subsystem, self.models, self.entries, strict=True))
+
+    def verifier(self) -> Verifier:
+        calibrator = read_calibration(self)
+        weigher: Calibrator | Wmap = calibrator
+        if described := self.record.details.get("weigher"):
+            file = self.part("weigher", described["kind"], described["settings"])
+            weigher = read_wmap(file) if file.record.kind == "wmap" else read_calibration(file)
+        return Verifier(self.subsystems(), calibrator, LearningSettings.from_table(self.record.settings), weigher)
+
+
+def open_subsystems(path: Path) -> tuple[Sequence[Subsystem], str]:
+    """Those of a system, or the one that a model makes, with the fingerprint of their encoders."""
+    if (model := TensorFile(path, "system", "extractor", "model")).record.kind == "system":
+        system = SystemFile(path)
+        return system.subsystems(), system.encoder_fingerprint
+    alignment = Record("statistics", AlignmentSettings().table(), model.record.lineage, "")
+    entry = subsystem_entry(model, alignment, 0.0, _FORMAT_1)
+    return [_subsystem(model, entry)], model.record.checksum
+
+
+def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
+    arrays = model.arrays()
+    aligner = Aligner(read_gmm(model), AlignmentSettings.from_table(entry["alignment"]).beam)
+    domain = DomainCheck(*arrays["familiar"].tolist()) if "familiar" in arrays else None
+    parts = front_end_settings(entry["front end"]), aligner, domain
+    encoder = IvectorEncoder(*parts, read_total(model)) if entry["kind"] == "extractor" else GmmEncoder(*parts)
+    if entry["method"] != "svm":
+        return Subsystem(encoder, read_backend(model, entry["relevance"]), _normaliser(arrays, entry))
+
+    from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads libsvm
+
+    backend = SvmBackend(read_jfa(model, entry["relevance"]), settings := SvmSettings.from_table(entry["svm"]))
+    backend.trainer = SvmTrainer(arrays["svm_impostors"], settings.cost, arrays.get("svm_nuisance"), arrays["svm_gram"])
+    return Subsystem(encoder, backend, _normaliser(arrays, entry))
+
+
+def _normaliser(arrays: Arrays, entry: Entry) -> Normaliser:
+    if (tests := arrays.get("cohort_tests")) is None:
+        return Normaliser()
+    biases = arrays.get("cohort_biases", np.zeros(len(tests), np.float32))
+    models = Models(arrays["cohort_models"], biases) if "cohort_models" in arrays else None
+    members = CohortStatistics(*arrays["cohort_spread"]) if "cohort_spread" in arrays else None
+    cohort = Cohort(models, tests, np.arange(len(tests)))
+    return Normaliser(entry["norm"], cohort, entry["cohort-top"], members=members)

@@ -112,6 +112,9 @@ class TensorFile:
         self._checked_state: _State | None = None
         self._arrays: Arrays | None = None
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
     def arrays(self) -> Arrays:
         """All of them, read-only. They are read once, and stay in memory."""
         if self._arrays is None:

@@ -2,26 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.features.sources import ENDINGS, Source, id_of, sources_in, stored_source
-from sjfa_tools.formats.places import Place, parsed_place
+from sjfa_tools.formats.places import RANGE, ROW, Place, parsed_place, refuse_command, rows_in_range
 from sjfa_tools.formats.text.table import Table, content_lines, first_lines
-from sjfa_tools.formats.toolkits.kaldi import Stored, archive_entries, locate, read_stored
+from sjfa_tools.formats.toolkits.kaldi import Stored, archive_entries, locate
 from sjfa_tools.formats.toolkits.recognition import FEATURE_FORMATS, format_of
 
 _NAME = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[([^][]*)])?")
 _WORD = re.compile(r""""([^"]+)"|'([^']+)'|(\S+)""")
-_ROW = r"(\d{1,18})"
-_SPAN = rf"(?:{_ROW}:{_ROW}|:)"
-_KALDI_OVERRUN = 3  # rows by which a range may pass the end: two for the last window, and one for rounded times
 
 
 def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> list[Source]:
@@ -45,34 +40,6 @@ def listed_sources(path: Path, folder: Path | None = None, ending: str = "") -> 
             sources[row] = sources[row]._replace(name="-".join([*inside, sources[row].name]))
     Table(path, places, []).require_unique([source.name for source in sources], "id")
     return sources
-
-
-def listed_vectors[T](
-    path: Path, summarise: Callable[[str, Path, np.ndarray], T], wanted: Container[str]
-) -> dict[str, T]:
-    """By id, what `summarise` makes of each id, archive and vector of an scp. Only the wanted ids are read."""
-    numbers, lines = content_lines(path)
-    names, found = [line.split(None, 1)[0] for line in lines], {}
-    Table(path, numbers, []).require_unique(names, "id")
-    with ExitStack() as stack:
-        reader = _Reader(_folders(path), "", stack)
-        for number, name, line in zip(numbers, names, lines, strict=True):
-            if name in wanted:
-                with _on_line(path, number):
-                    found[name] = summarise(name, *reader.vector(line))
-    return found
-
-
-def listed_vector_lengths(path: Path) -> list[int]:
-    """Of an scp that lists vectors, such as i-vectors; nothing if its first line does not."""
-    lines = content_lines(path)[1]
-    with ExitStack() as stack:
-        try:
-            first = _Reader(_folders(path), "", stack).vector(lines[0])[1]
-        except SjfaError:
-            return []
-    names = {line.split(None, 1)[0] for line in lines}
-    return list(listed_vectors(path, lambda _, __, values: len(values), names).values()) if first.size else []
 
 
 def placed_source(place: Place) -> Source:
@@ -109,11 +76,6 @@ def _listed_place(line: str) -> Place | None:
     return parsed_place(words[1]) if len(words) == 2 else None
 
 
-def _refuse_command(line: str, program: str) -> None:
-    if line.endswith("|") or line.split(None, 1)[-1].startswith("|"):
-        raise SjfaError(f"commands in a list are not run; write their output to an archive with {program}")
-
-
 def _folders(path: Path) -> list[Path]:
     return list(dict.fromkeys([path.parent, Path()]))
 
@@ -126,7 +88,7 @@ class _Reader:
 
     def sources(self, line: str) -> Iterator[tuple[Source, bool]]:
         """The recordings of a line, each with whether the line gives its id."""
-        _refuse_command(line, "copy-feats")
+        refuse_command(line, "copy-feats")
         if place := _listed_place(line):
             yield _part(stored_source(line.split(None, 1)[0], *self._in_archive(place)), place.part), True
             return
@@ -146,25 +108,6 @@ class _Reader:
         else:
             for word in words:
                 yield from self._named(word)
-
-    def vector(self, line: str) -> tuple[Path, np.ndarray]:
-        """The file and the values of 'id archive:offset[range]', or of 'id file'."""
-        _refuse_command(line, "copy-vector")
-        if len(words := line.split(None, 1)) < 2:
-            raise SjfaError("expected an id and a place in an archive, such as 'a vad.ark:2'")
-        place = parsed_place(words[1]) or Place(words[1], 0)
-        path, stored = self._in_archive(place)
-        if len(stored.shape) != 1 and stored.shape[0]:  # as text, an empty vector looks like an empty matrix
-            raise SjfaError(f"{words[1]} is a matrix, and a vector is needed; correct the list")
-        with located(path):
-            values = read_stored(path, stored).ravel()
-        if place.part is None:
-            return path, values
-        if not (match := re.fullmatch(_SPAN, place.part.replace(" ", ""))):
-            raise SjfaError(f"[{place.part}] is not a range such as [0:99]")
-        if not (span := _span(match[1], match[2], len(values), _KALDI_OVERRUN)):
-            raise SjfaError(f"the range [{place.part}] is not within the {len(values):,} values of {path}")
-        return path, values[span]
 
     def _named(self, word: str) -> Iterator[tuple[Source, bool]]:
         """From 'logical=physical[range]', of which only the physical name is needed."""
@@ -217,18 +160,12 @@ def _part(source: Source, text: str | None) -> Source:
     if text is None:
         return source
     width = source.layout["columns"]
-    pattern = rf"{_SPAN}(?:,{_SPAN})?" if source.stored else rf"{_ROW},{_ROW}()()"
+    pattern = rf"{RANGE}(?:,{RANGE})?" if source.stored else rf"{ROW},{ROW}()()"
     if not (match := re.fullmatch(pattern, text.replace(" ", ""))):
         raise SjfaError(f"[{text}] is not a range such as {'[0:99]' if source.stored else '[0,99]'}")
-    rows = _span(match[1], match[2], source.frames, _KALDI_OVERRUN if source.stored else 0)
-    columns = _span(match[3], match[4], width)
+    rows = rows_in_range(match[1], match[2], source.frames, is_kaldi=bool(source.stored))
+    columns = rows_in_range(match[3], match[4], width)
     if not (rows and columns):
         raise SjfaError(f"the range [{text}] is not within the {source.frames:,} x {width} values of {source.path}")
     layout = source.layout | {"columns": columns.stop - columns.start}
     return source._replace(frames=rows.stop - rows.start, layout=layout, rows=rows, columns=columns)
-
-
-def _span(first: str | None, last: str | None, size: int, overrun: int = 0) -> slice | None:
-    """The slice of a range, or nothing if it does not fit. With an overrun, one that starts at the end is empty."""
-    start, end = int(first or 0), int(last or size - 1) + 1
-    return slice(start, min(end, size)) if start < end <= size + overrun and start <= size else None

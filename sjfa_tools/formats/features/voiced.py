@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, some
-from sjfa_tools.formats.features.lists import listed_vectors
 from sjfa_tools.formats.features.sources import Source, Voiced
+from sjfa_tools.formats.vectors import listed_vectors
 
 _REMEDY = "run compute_vad_decision.sh again or, to keep every frame, give feats.scp in place of its folder"
 
@@ -22,7 +22,7 @@ def voiced_sources(sources: list[Source], path: Path) -> list[Source]:
             raise SjfaError(f"marks a frame of '{name}' with {others[0]:g}, and not with 0 or 1; {_REMEDY}")
         return Voiced.of(marks == 1, archive)
 
-    found = listed_vectors(path, checked, lengths)
+    found = dict(listed_vectors(path, checked, lengths))
     if missing := [name for name in lengths if name not in found]:
         raise FileError(path, f"has no line for {some(missing)} of feats.scp; {_REMEDY}")
     if lengths and not any(voiced.frames for voiced in found.values()):

@@ -8,6 +8,7 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.lists.ids import AudioFiles, Catalogue, as_ids, is_ndx, rows_of
 from sjfa_tools.formats.text.table import Table, first_rows, read_table
 from sjfa_tools.formats.text.words import read_words
+from sjfa_tools.progress import log
 
 _GENDERS = {"m": "m", "male": "m", "f": "f", "female": "f"}
 _LINE_A_SPEAKER = "A .ndx list is read as ALIZE's, with a speaker's recordings on each line and no speaker's name"
@@ -44,6 +45,17 @@ def speakers_by_position(utt2spk: Table, known: Catalogue) -> dict[int, str]:
     positions = rows_of(utt2spk, utt2spk.coded(0), known).tolist()
     utt2spk.require_unique([known.ids[position] for position in positions], "id")
     return dict(sorted(zip(positions, utt2spk.column(-1), strict=True)))
+
+
+def speaker_rows(utt2spk: Path, known: Catalogue) -> list[list[int]]:
+    """Each speaker's positions in `known`, for training."""
+    listed = speakers_by_position(read_utt2spk(utt2spk), known)
+    if unused := len(known.ids) - len(listed):
+        log.warning("%s: %d recordings of %s are not in this list, and are not used", utt2spk, unused, known.path)
+    speakers: dict[str, list[int]] = {}
+    for row, speaker in listed.items():
+        speakers.setdefault(speaker, []).append(row)
+    return list(speakers.values())
 
 
 def read_selection(path: Path, known: Catalogue, per_speaker: int) -> tuple[list[int], dict[int, str]]:

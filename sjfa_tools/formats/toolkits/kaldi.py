@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Iterator
+from mmap import mmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -12,8 +13,11 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 
 BINARY = b"\0B"
-_START = re.compile(rb"\s*(?:([^\s\0]+)[ \t])?(?=\0B|\s*\[\s)")
+KEY = re.compile(rb"\s*(?:([^\s\0]+)[ \t])?(?=\0B|\s*\[\s)")
 _PLAIN = re.compile(rb"([FD])(?:M \x04(.{4})|V )\x04(.{4})", re.DOTALL)
+_ROW = re.compile(rb"\0B([FD])(?:V |(M) \x04\x01\0\0\0)\x04(.{4})|\s*+\[\s*+([^]\n]*+)\s*]", re.DOTALL)
+_BRACKETS = re.compile(rb"\s*\[([^]]*)]")
+_NUMBER_TYPES: dict[bytes, np.dtype] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 _COMPRESSED = re.compile(rb"CM([23]?) .{8}(.{4})(.{4})", re.DOTALL)
 _LONGEST_HEADER, _LONGEST_KEY = 32, 1024
 _SIZE = struct.Struct("<Bi")  # an integer, after its own length in bytes
@@ -37,7 +41,7 @@ class Stored(NamedTuple):
 
 def is_archive(start: bytes) -> bool:
     """Whether these bytes begin an archive, or a matrix without a key."""
-    return bool((match := _START.match(start)) and re.match(rb"\0B[ -~\x04]|\s*\[\s", start[match.end() :]))
+    return bool((match := KEY.match(start)) and re.match(rb"\0B[ -~\x04]|\s*\[\s", start[match.end() :]))
 
 
 def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
@@ -45,7 +49,7 @@ def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
     with path.open("rb") as file:
         position = 0
         while (start := os.pread(file.fileno(), _LONGEST_KEY, position)).strip():
-            if not (match := _START.match(start)):
+            if not (match := KEY.match(start)):
                 cause = f"has no key and matrix at byte {position:,}, so it is cut short or holds something else"
                 raise FileError(path, f"{cause}; write it again with copy-feats")
             key = (match[1] or b"").decode(errors="replace")
@@ -57,14 +61,33 @@ def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
             position = stored.end
 
 
-def vector_lengths(path: Path) -> list[int]:
-    """Of an archive that holds vectors alone, such as i-vectors; nothing if it holds a matrix."""
-    lengths = []
-    for _, stored in archive_entries(path):
-        if len(stored.shape) != 1:
-            return []
-        lengths.append(stored.shape[0])
-    return lengths
+def vector_at(data: bytes | mmap, offset: int) -> tuple[np.ndarray, int]:
+    """The vector (D,) or the matrix of one row (1, D) at an offset, and where it ends."""
+    if match := _ROW.match(data, offset):
+        kind, is_matrix, size, text = match.groups()
+        if not kind:
+            return text_array(text).reshape((1, -1) if b"\n" in match[0].partition(b"[")[2] else -1), match.end()
+        dtype = _NUMBER_TYPES[kind]
+        if (end := match.end() + dtype.itemsize * int.from_bytes(size, "little")) <= len(data):
+            values = np.frombuffer(data[match.end() : end], dtype)
+            return values[None] if is_matrix else values, end
+    if (start := data[offset : offset + _LONGEST_HEADER]).startswith(BINARY):
+        locate_binary(start[len(BINARY) :], offset + len(BINARY), len(data))
+    elif not start.lstrip().startswith(b"[") or data.find(b"]", offset) < 0:
+        raise SjfaError(
+            f"has no vector at byte {offset:,}; the archive is cut short, or is not the one that was listed"
+        )
+    raise SjfaError("is a matrix, and a vector is needed; check that these are not features")
+
+
+def array_at(data: bytes, position: int, is_binary: bool) -> tuple[np.ndarray, int]:
+    """An array inside a model, in float64, and where it ends. As text, a vector is a matrix of one row."""
+    if is_binary:
+        stored = locate_binary(data[position : position + _LONGEST_HEADER], position, len(data))
+        return binary_array(data[position : stored.end], stored).astype(np.float64), stored.end
+    if not (brackets := _BRACKETS.match(data, position)):
+        raise SjfaError(f"is truncated or damaged at byte {position:,}; copy it again")
+    return text_array(brackets[1]), brackets.end()
 
 
 def locate(file: BinaryIO, offset: int) -> Stored:

@@ -5,12 +5,11 @@ import re
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.toolkits.kaldi import BINARY, array_bytes, binary_array, locate_binary, text_array
+from sjfa_tools.formats.toolkits.kaldi import BINARY, array_at, array_bytes
 from sjfa_tools.gmm.mixture import Gmm
 
 _NEEDED = "WEIGHTS", "MEANS_INVVARS", "INV_VARS"
 _TOKEN = re.compile(rb"\s*<(/?\w+)> ?")
-_BRACKETS = re.compile(rb"\s*\[([^]]*)]")
 
 
 def is_kaldi_gmm(start: bytes) -> bool:
@@ -29,11 +28,7 @@ def parse_kaldi_gmm(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             break
         if name.startswith("DiagGMM"):
             continue
-        if binary:
-            stored = locate_binary(data[position : position + 32], position, len(data))
-            parts[name], position = binary_array(data[position : stored.end], stored).astype(np.float64), stored.end
-        elif brackets := _BRACKETS.match(data, position):
-            parts[name], position = text_array(brackets[1]), brackets.end()
+        parts[name], position = array_at(data, position, binary)
     else:
         raise SjfaError(f"is truncated or damaged at byte {position:,}, before </DiagGMM>; copy it again")
     if missing := [name for name in _NEEDED if name not in parts]:

@@ -22,13 +22,14 @@ def npz_names(path: Path) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
-def read_npz(path: Path) -> Arrays:
-    """Arrays of real numbers, and perhaps `ids`."""
+def read_npz(path: Path, may_be_infinite: str = "") -> Arrays:
+    """Arrays of real numbers, and perhaps `ids`. One array may be named whose values the caller checks."""
     with _opened(path) as archive:
         require_modest(path, sum(member.file_size for member in archive.infolist()))
         arrays = {member.filename.removesuffix(".npy"): _array(archive, member) for member in archive.infolist()}
     for name, array in arrays.items():
-        if name != "ids" and not (array.dtype.kind in "fiu" and array.size and np.isfinite(array).all()):
+        holds_numbers = array.dtype.kind in "fiu" and array.size
+        if name != "ids" and not (holds_numbers and (name == may_be_infinite or np.isfinite(array).all())):
             raise FileError(path, f"its array '{name}' must hold finite numbers")
     if "ids" in arrays and not _are_names(arrays["ids"]):
         raise FileError(path, "its array 'ids' must hold text or numbers")

@@ -11,6 +11,7 @@ from sjfa_tools.formats.toolkits.alize_matrix import binary_shapes, is_text_matr
 from sjfa_tools.formats.toolkits.htk import is_htk, is_htk_waveform
 from sjfa_tools.formats.toolkits.kaldi import is_archive
 from sjfa_tools.formats.toolkits.kaldi_gmm import is_kaldi_gmm
+from sjfa_tools.formats.toolkits.kaldi_plda import is_kaldi_plda
 from sjfa_tools.formats.toolkits.libsvm_text import is_libsvm
 from sjfa_tools.formats.toolkits.mmf import is_mmf
 from sjfa_tools.formats.toolkits.spro import is_spro
@@ -25,6 +26,7 @@ _TESTS: dict[str, Callable[[bytes], object]] = {
     "SPHERE": lambda start: start.startswith(b"NIST_1A"),
     "audio": has_audio_mark,
     "Kaldi mixture": is_kaldi_gmm,
+    "Kaldi PLDA": is_kaldi_plda,
     "ALIZE XML mixture": is_xml_gmm,
     "HTK MMF": is_mmf,
     "Kaldi archive": is_archive,

@@ -1,31 +1,52 @@
-"""The scorer for frame-by-frame likelihood ratios."""
+"""Frame-by-frame likelihood ratios."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.alignment import Aligner
+from sjfa_tools.parallel import ordered_map, stacked
+from sjfa_tools.scoring.backends.base import RecordingNames
+from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.top_gaussians import likelihood_ratios
+from sjfa_tools.scoring.scorers import Models
+
+type ReadFrames = Callable[[], np.ndarray]
 
 
-class FrameScorer:
-    """Models are offsets (M, G, D). A test is its frames and the UBM to score them against."""
+class FrameBackend(LinearBackend):
+    """Its own scorer. Recordings are arrays of functions that read their frames (T, D), so that few are in memory."""
 
-    test_block = 2
+    name, test_block = "frames", 2
 
-    def __init__(self, model: Jfa, top: int) -> None:
-        self.model, self.top, self.ubm = model, top, Aligner(model.ubm)
+    def __init__(self, jfa: Jfa, jointly: bool, top: int) -> None:
+        super().__init__(jfa, jointly)
+        self.scorer, self._top, self._ubm = self, top, Aligner(jfa.ubm)
 
-    def prepared(self, frames: np.ndarray) -> tuple[np.ndarray, Aligner]:
-        """A test. Its session offset Ux moves the UBM, and with it every speaker."""
-        session = self.model.session
-        if not session.rank:
-            return frames, self.ubm
-        offset = session.offsets(self.model.session_factors(self.ubm.statistics(frames)[0]))[0]
-        return frames, Aligner(self.model.ubm.shifted(offset))
+    def tests(self, encoded: Any) -> Any:
+        return encoded
 
-    def __call__(self, models: np.ndarray, tests: list[tuple[np.ndarray, Aligner]], wanted: np.ndarray) -> np.ndarray:
-        scores = np.zeros(wanted.shape)
-        for test, (frames, ubm) in enumerate(tests):
-            rows = np.flatnonzero(wanted[:, test])
-            scores[rows, test] = likelihood_ratios(ubm, frames, models, rows, self.top)
+    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
+        statistics = stacked((self._ubm.statistics(read())[0] for read in encoded), len(encoded))
+        return super().cohort_models(statistics, tests, related)
+
+    def matrix(self, models: Models, tests: Any) -> np.ndarray:
+        rows = np.arange(len(models.weights))
+        return np.column_stack(list(ordered_map(lambda read: self._ratios(models, rows, read), tests, ahead=4)))
+
+    def pairs(self, models: Models, tests: Any, pairs: np.ndarray) -> np.ndarray:
+        scores = np.empty(pairs.shape[1])
+        for test in np.unique(pairs[1]):
+            own = pairs[1] == test
+            scores[own] = self._ratios(models, pairs[0, own], tests[test])
         return scores
+
+    def _ratios(self, models: Models, rows: np.ndarray, read: ReadFrames) -> np.ndarray:
+        """The test's session offset Ux moves the UBM, and with it every speaker."""
+        frames, ubm, jfa = read(), self._ubm, self.jfa
+        if jfa.session.rank:
+            offset = jfa.session.offsets(jfa.session_factors(ubm.statistics(frames)[0]))[0]
+            ubm = Aligner(jfa.ubm.shifted(offset))
+        return likelihood_ratios(ubm, frames, models.weights.reshape(-1, *jfa.ubm.shape), rows, self._top)

@@ -1,20 +1,17 @@
-"""The whole i-vector model, from statistics to PLDA's vectors, and its training."""
+"""Training of an i-vector extractor together with its back end."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
-from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.ivectors import ExtractorSettings, train_extractor
 from sjfa_tools.factors.subspace import Subspace
-from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.progress import log
-from sjfa_tools.scoring.backends.plda import Lda, Plda, PldaSettings
+from sjfa_tools.scoring.backends.plda import PldaSettings
+from sjfa_tools.scoring.backends.vectors import BackendSettings, CosineBackend, require_repeats, train_backend
 
-_MIN_SPEAKERS = 3
-_MIN_REPEATS = 2
 _MAX_RANK_PER_SPEAKER = 4  # above this, held-out i-vectors did more harm than good
 
 
@@ -23,34 +20,21 @@ class IvectorSettings(PldaSettings, ExtractorSettings):
     pass
 
 
-@dataclass(frozen=True)
-class IvectorModel:
-    ubm: Gmm
-    total: Subspace  # T
-    lda: Lda
-    plda: Plda
-
-    def normalised(self, recordings: Statistics) -> np.ndarray:
-        """The vectors (B, K) that PLDA takes."""
-        return self.lda(self.total.factors(recordings))
-
-
 def train_ivector_model(
-    ubm: Gmm, corpus: Corpus, settings: IvectorSettings, checkpoints: Checkpoints = NO_CHECKPOINTS
-) -> IvectorModel:
+    corpus: Corpus, settings: IvectorSettings, checkpoints: Checkpoints = NO_CHECKPOINTS
+) -> tuple[Subspace, CosineBackend]:
+    """T, and the PLDA back end of its i-vectors."""
     settings = _within_reach(settings, corpus)
     matrix, vectors = train_extractor(corpus, settings, checkpoints)
-    lda = Lda.of(vectors, corpus.sizes, settings.lda_rank, settings.lda_smoothing)
-    return IvectorModel(ubm, matrix, lda, Plda.of(lda(vectors), corpus.sizes, settings.plda_smoothing))
+    backend = BackendSettings.from_table(settings.table() | {"rescale": False})
+    return matrix, train_backend(vectors, corpus.sizes, backend)
 
 
 def _within_reach(settings: IvectorSettings, corpus: Corpus) -> IvectorSettings:
     """The settings with no rank above the number of directions that the data can show."""
     speakers, repeats = len(corpus.sizes), len(corpus) - len(corpus.sizes)
     found = f"{speakers} speakers with {len(corpus)} recordings are too few"
-    if speakers < _MIN_SPEAKERS or repeats < _MIN_REPEATS:
-        needed = f"at least {_MIN_SPEAKERS} speakers, and {_MIN_REPEATS} more recordings than speakers"
-        raise SjfaError(f"{found}; LDA and PLDA need {needed}")
+    require_repeats(corpus.sizes)
     rank = min(settings.rank, repeats, int(np.prod(corpus.shape)))
     lda_rank = min(settings.lda_rank, speakers - 1) if settings.lda_rank < rank else settings.lda_rank
     if (rank, lda_rank) != (settings.rank, settings.lda_rank):

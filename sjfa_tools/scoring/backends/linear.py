@@ -1,12 +1,48 @@
 """Linear scoring: the first-order expansion of the log-likelihood ratio around the UBM."""
 
+from typing import Any
+
 import numpy as np
 
 from sjfa_tools.factors.jfa import Jfa
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.backends.base import Backend, RecordingNames
+from sjfa_tools.scoring.scorers import Models
 
 
-def linear_vectors(model: Jfa, tests: Statistics) -> np.ndarray:
-    """Vectors (B, G x D) whose product with a speaker's offsets is the score: compensated statistics per frame."""
-    n, f = model.compensated(tests)
-    return model.in_metric(f).reshape(len(f), -1) / n.sum(axis=1, keepdims=True)
+class LinearBackend(Backend):
+    """A model is a speaker's offsets. With `jointly`, the cohort's factors are estimated so."""
+
+    name, has_biases = "linear", False
+
+    def __init__(self, jfa: Jfa, jointly: bool = False) -> None:
+        self.jfa, self.jointly = jfa, jointly
+
+    def evidence(self, encoded: Statistics) -> Statistics:
+        return self.jfa.evidence(encoded)
+
+    def models(self, sums: Statistics) -> Models:
+        return Models.unbiased(self.jfa.offsets_from(sums))
+
+    def tests(self, encoded: Any) -> Any:
+        """Compensated statistics per frame (B, G x D)."""
+        n, f = self.jfa.compensated(encoded)
+        return self.jfa.in_metric(f).reshape(len(f), -1) / n.sum(axis=1, keepdims=True)
+
+    def self_tests(self, sums: Statistics) -> np.ndarray:
+        gaussians = self.jfa.ubm.shape[0]  # a tree's nodes may follow them
+        return self.tests(Statistics(sums.n[:, :gaussians], sums.f[:, :gaussians]))
+
+    @property
+    def columns(self) -> int:
+        return self.jfa.speaker.rank or self.jfa.ubm.means.size
+
+    def embeddings(self, encoded: Statistics) -> np.ndarray:
+        """The speaker factors y or, for a model without V, the supervectors."""
+        if self.jfa.speaker.rank:
+            return self.jfa.speaker.factors(self.jfa.compensated(encoded))
+        scale = np.sqrt(self.jfa.ubm.weights, dtype=np.float32)[:, None]
+        return (self.jfa.adapt(encoded) * scale).reshape(len(encoded.n), -1)
+
+    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
+        return Models.unbiased(self.jfa.adapt(encoded, jointly=self.jointly))

@@ -27,7 +27,7 @@ def nuisance_basis(vectors: np.ndarray, speakers: np.ndarray, rank: int) -> np.n
     scale = np.float32((_SIGNAL_TO_NOISE * size / max(np.vecdot(vectors, vectors).mean(), 1e-20)) ** 0.5)
 
     def read(rows: np.ndarray) -> Statistics:
-        return Statistics(np.ones((len(rows), 1), np.float32), scale * vectors[order[rows], None])
+        return Statistics.of_vectors(scale * vectors[order[rows]])
 
     corpus = Corpus(sizes, read).only(sizes > 1)
     sessions = corpus.without(corpus.by_speaker().offsets(lambda sums: sums.f / sums.n[..., None]))

@@ -1,16 +1,21 @@
-"""From i-vectors to log-likelihood ratios: centring, LDA, length normalisation and Gaussian PLDA."""
+"""From vectors to log-likelihood ratios: centring, LDA, length normalisation and Gaussian PLDA."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.em import EmSettings, fit
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics, group_sums
+from sjfa_tools.parallel import in_blocks
+from sjfa_tools.scoring.scorers import Models
 from sjfa_tools.settings import Settings, setting
 
 _EM = EmSettings(iterations=10, tolerance=0)
+_BLOCK_ROWS = 4096
 _MIN_WITHIN = 1e-8  # a smaller share of the variance is rounding error
 
 
@@ -21,12 +26,20 @@ class PldaSettings(Settings):
     plda_smoothing: float = setting(0.25, "Share of PLDA's between-speaker covariance that is made spherical.", high=1)
 
 
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-20)[:, None]
+
+
 @dataclass(frozen=True)
 class Lda:
-    """A `mean` (R,) and a `projection` (R, K), after which vectors are scaled to length 1."""
+    """A `mean` (R,) and a `projection` (R, K), after which vectors are scaled to length 1 unless they `keep_length`.
+
+    One that keeps every dimension is within-class covariance normalisation (WCCN).
+    """
 
     mean: np.ndarray
     projection: np.ndarray
+    keep_length: bool = False
 
     @classmethod
     def of(cls, vectors: np.ndarray, sizes: np.ndarray, rank: int, smoothing: float) -> Lda:
@@ -36,17 +49,28 @@ class Lda:
         return cls(means.mean(axis=0), whitening @ np.linalg.eigh(between.T @ between)[1][:, ::-1][:, :rank])
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        projected = (vectors - self.mean) @ self.projection
-        return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-20)
+        def project(rows: np.ndarray) -> np.ndarray:
+            projected = (vectors[rows] - self.mean).astype(np.float32) @ self._projection
+            return projected if self.keep_length else unit_length(projected)
+
+        return in_blocks(project, len(vectors), _BLOCK_ROWS)
+
+    @cached_property
+    def _projection(self) -> np.ndarray:
+        return np.ascontiguousarray(self.projection, np.float32)
 
 
 @dataclass(frozen=True)
 class Plda:
-    """After `mean` (K,) and `transform` (K, K), speakers have the variances `between` (K,), and sessions 1."""
+    """After `mean` (K,) and `transform` (K, K), speakers have the variances `between` (K,), and sessions 1.
+
+    With `rescale`, a vector or a mean of several is then given the length that those variances lead one to expect.
+    """
 
     mean: np.ndarray
     transform: np.ndarray
     between: np.ndarray
+    rescale: bool = False
 
     @classmethod
     def of(cls, vectors: np.ndarray, sizes: np.ndarray, smoothing: float) -> Plda:
@@ -61,23 +85,36 @@ class Plda:
         axes, deviations, _ = np.linalg.svd(loadings.astype(np.float64))
         return cls(mean, whitening @ axes, (1 - smoothing) * deviations**2 + smoothing * np.mean(deviations**2))
 
-    def models(self, means: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def models(self, means: np.ndarray, counts: np.ndarray) -> Models:
         """Weights (M, 2K) and biases (M,) of speakers, from the means (M, K) of their `counts` (M,) vectors.
 
         The score is the log-density of a test given the speaker's vectors, less that given none.
         """
-        uncertainty = self.between / (1 + counts[:, None] * self.between)
-        expected, own, anyone = counts[:, None] * uncertainty * self._placed(means), 1 + uncertainty, 1 + self.between
-        weights = np.hstack([expected / own, (1 / anyone - 1 / own) / 2])
-        return weights, np.sum(np.log(anyone / own) - expected**2 / own, axis=1) / 2
+        distinct, kinds = np.unique(counts[:, None].astype(np.float64), return_inverse=True)
+        uncertainty, anyone = self.between / (1 + distinct[:, None] * self.between), 1 + self.between
+        own, kinds = 1 + uncertainty, kinds.ravel()
+        terms = distinct[:, None] * uncertainty, 1 / own, 1 / anyone - 1 / own
+        shrinkage, precision, quadratic = np.array(terms, np.float32)
+        expected = shrinkage[kinds] * self._placed(means, counts)
+        linear = expected * precision[kinds]
+        biases = np.log(anyone / own).sum(axis=1)[kinds] - np.vecdot(linear, expected)
+        return Models(np.hstack([linear, quadratic[kinds] / 2]), (biases / 2).astype(np.float32))
 
     def tests(self, vectors: np.ndarray) -> np.ndarray:
         """(B, K) to the vectors (B, 2K) that the weights multiply."""
-        placed = self._placed(vectors)
+        placed = self._placed(vectors, np.ones(1))
         return np.hstack([placed, placed**2])
 
-    def _placed(self, vectors: np.ndarray) -> np.ndarray:
-        return (vectors - self.mean) @ self.transform
+    def _placed(self, vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        placed = (vectors - self.mean).astype(np.float32) @ self._transform
+        if self.rescale:
+            variances = np.add(self.between, 1 / counts[:, None], dtype=np.float32)
+            placed /= np.sqrt(np.maximum(np.mean(placed**2 / variances, axis=1, keepdims=True), 1e-20))
+        return placed
+
+    @cached_property
+    def _transform(self) -> np.ndarray:
+        return np.ascontiguousarray(self.transform, np.float32)
 
 
 def _means_and_whitening(vectors: np.ndarray, sizes: np.ndarray, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
@@ -85,11 +122,15 @@ def _means_and_whitening(vectors: np.ndarray, sizes: np.ndarray, smoothing: floa
 
     Where there are few recordings for its size, that covariance is smoothed whatever was asked for.
     """
-    vectors, size, freedom = vectors.astype(np.float64), vectors.shape[1], len(vectors) - len(sizes)
-    means = group_sums(vectors, sizes) / sizes[:, None]
-    sessions = vectors - np.repeat(means, sizes, axis=0)
-    if np.sum(sessions**2) <= _MIN_WITHIN * np.sum(vectors**2):
+    size, freedom = vectors.shape[1], len(vectors) - len(sizes)
+    means, scatter = np.empty((len(sizes), size)), np.zeros((size, size))
+    for speakers, rows in whole_groups(sizes, _BLOCK_ROWS):
+        sessions = vectors[rows].astype(np.float64)
+        means[speakers] = group_sums(sessions, sizes[speakers]) / sizes[speakers, None]
+        sessions -= np.repeat(means[speakers], sizes[speakers], axis=0)
+        scatter += sessions.T @ sessions
+    if np.trace(scatter) <= _MIN_WITHIN * sizes @ np.vecdot(means, means):
         raise SjfaError("each speaker's recordings are all alike; LDA and PLDA need different recordings of a speaker")
-    variances, axes = np.linalg.eigh(sessions.T @ sessions / freedom)
+    variances, axes = np.linalg.eigh(scatter / freedom)
     share = max(smoothing, size**2 / (size**2 + freedom**2))
     return means, axes / np.sqrt((1 - share) * np.maximum(variances, 0) + share * variances.mean())

@@ -8,20 +8,11 @@ import numpy as np
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.parallel import available_cores, blocks, for_each
 from sjfa_tools.scoring.backends.libsvm_internals import Solution, Solver
-from sjfa_tools.scoring.supervectors import KernelSettings
-from sjfa_tools.settings import setting
+from sjfa_tools.scoring.scorers import Models
 
-MAX_IMPOSTORS = 20_000  # libsvm's copy of their Gram matrix takes 16 bytes an entry
 _FIRST_CANDIDATES = 384
-_TOLERANCE = 1e-3  # libsvm's own, on the optimality conditions
-_FINE_TOLERANCE = 1e-5  # at which a solution no longer shows where it started from
+_TOLERANCE = 1e-6  # at libsvm's own, 1e-3, a solution shows where it started from
 _GRAM_ROWS = 1024
-
-
-@dataclass(frozen=True, kw_only=True)
-class SvmSettings(KernelSettings):
-    cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
-    nap: int = setting(0, "Session directions that nuisance attribute projection removes; try 32.", high=1000)
 
 
 @dataclass
@@ -30,28 +21,27 @@ class Start:
 
     candidates: int = _FIRST_CANDIDATES
     push: np.ndarray | float = 0  # what the support vectors add to each impostor's score, in units of the speaker's
-    tolerance: float = _FINE_TOLERANCE
 
 
 class SvmTrainer:
     """The impostors' supervectors (K, N), with their Gram matrix.
 
     The orthonormal rows of `nuisance` (R, N) are projected out of the impostors, in place, and out of every speaker.
-    The weights are sums of these, so tests need no projection.
+    The weights are sums of these, so tests need no projection. Impostors that come with their `gram` are projected.
     """
 
-    def __init__(self, impostors: np.ndarray, cost: float, nuisance: np.ndarray | None = None) -> None:
-        self.impostors, self._nuisance = impostors, nuisance
-        if nuisance is not None:
+    def __init__(
+        self, impostors: np.ndarray, cost: float, nuisance: np.ndarray | None = None, gram: np.ndarray | None = None
+    ) -> None:
+        self.impostors, self.nuisance = impostors, nuisance
+        if nuisance is not None and gram is None:
             for block in blocks(len(impostors), _GRAM_ROWS):
                 impostors[block] = self._projected(impostors[block])
-        self.gram = _gram(impostors)
+        self.gram = _gram(impostors) if gram is None else gram
         self._solver = Solver(self.gram, cost, available_cores())
 
-    def train(
-        self, speakers: np.ndarray, left_out: Sequence[Sequence[int]], starts: Sequence[Start] = ()
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (B, N) and biases (B,) for supervectors (B, N). Each speaker leaves out the impostors given.
+    def train(self, speakers: np.ndarray, left_out: Sequence[Sequence[int]], starts: Sequence[Start] = ()) -> Models:
+        """For supervectors (B, N). Each speaker leaves out the impostors given.
 
         Rows that are successive states of one speaker should share one of the `starts`, which each solution updates.
         """
@@ -64,17 +54,17 @@ class SvmTrainer:
             allowed[list(left_out[i])] = False
             if not allowed.any():
                 raise SjfaError("a speaker has no impostors but its own recordings; use other speakers' as impostors")
-            start = starts[i] if starts else Start(candidates, tolerance=_TOLERANCE)
+            start = starts[i] if starts else Start(candidates)
             own[i], support, values, biases[i] = self._solve(speaker @ speaker, kernels[i], allowed, start)
             coefficients[i, support] = values
             candidates = max(_FIRST_CANDIDATES, 3 * len(support))
         weights = coefficients @ self.impostors
         for row, speaker, coefficient in zip(weights, speakers, own, strict=True):
             row += coefficient * speaker
-        return weights, biases
+        return Models(weights, biases)
 
     def _projected(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors if self._nuisance is None else vectors - vectors @ self._nuisance.T @ self._nuisance
+        return vectors if self.nuisance is None else vectors - vectors @ self.nuisance.T @ self.nuisance
 
     def _solve(self, own_kernel: float, kernels: np.ndarray, allowed: np.ndarray, start: Start) -> Solution:
         """Few impostors become support vectors. So solve with the nearest, and add any that break the margin until
@@ -86,13 +76,13 @@ class SvmTrainer:
 
         chosen, pruned = highest(kernels + start.push, start.candidates), False
         while True:
-            solution = self._solver.solve(own_kernel, kernels, np.flatnonzero(chosen), start.tolerance)
+            solution = self._solver.solve(own_kernel, kernels, np.flatnonzero(chosen), _TOLERANCE)
             if chosen.sum() == allowed.sum():
                 return solution
             own, support, values, bias = solution
             push = values @ self.gram[support]
             intrusion = own * kernels + push + (bias + 1)
-            if not (breaking := allowed & ~chosen & (intrusion > start.tolerance)).any():
+            if not (breaking := allowed & ~chosen & (intrusion > _TOLERANCE)).any():
                 start.candidates, start.push = len(support) * 3 // 2 + 16, push / own
                 return solution
             # The first set is cut down to the likeliest; later ones only grow, so the loop ends.

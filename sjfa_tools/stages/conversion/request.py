@@ -67,7 +67,7 @@ class Request:
         """Voiceprints are written privately. One mixture or matrix may be such, so it stays as private as it was."""
         if contents in ("ubm", "matrix"):
             return privately(not self.source.stat().st_mode & 0o077)
-        return privately(contents in (*PRIVATE_KINDS, "mixtures", "vectors"))
+        return privately(contents in (*PRIVATE_KINDS, "mixtures", "libsvm"))
 
     def prepare(self, form: str, inputs: Iterable[Path] = ()) -> None:
         """An output file replaces only one of its own format."""

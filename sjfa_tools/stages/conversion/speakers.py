@@ -1,4 +1,4 @@
-"""Speakers, to and from a mixture file each and LIBSVM's vectors; i-vectors; and SVMs."""
+"""Speakers, to and from a mixture file each and LIBSVM's vectors; speakers that are vectors; and SVMs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,18 +12,19 @@ from sjfa_tools.formats.text.table import Table, read_text
 from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape, read_libsvm, write_libsvm
 from sjfa_tools.formats.toolkits.npz import read_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
-from sjfa_tools.formats.writing import prepare_output, require_no_input, write_text
+from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.parallel import blocks, scratch
 from sjfa_tools.progress import log, track
 from sjfa_tools.scoring.supervectors import Supervectors
-from sjfa_tools.stages.conversion.archives import write_archive
 from sjfa_tools.stages.conversion.matrices import BLOCK_ROWS
 from sjfa_tools.stages.conversion.mixtures import MIXTURE_FILES, write_mixture
 from sjfa_tools.stages.conversion.request import Request, Writers
+from sjfa_tools.stages.conversion.vectors import ids_path, write_libsvm_rows, write_vectors
 from sjfa_tools.store.features.folder import file_name, file_state
 from sjfa_tools.store.mixtures import mixture_files, open_ubm
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.store.speakers import Speakers
 from sjfa_tools.store.tensors import TensorFile
 from sjfa_tools.store.ubm import read_gmm
 
@@ -57,41 +58,28 @@ def _to_mixtures(request: Request) -> None:
             write_mixture(folder / file, ubm.shifted(offset), request.to, name, model)
 
 
-def _ivectors_to_npz(request: Request) -> None:
-    speakers = Shards(request.source)
-    ivectors, counts = speakers.take("ivectors", np.arange(len(speakers))), list(map(len, speakers.recordings))
-    request.write_npz({"ids": np.array(speakers.ids), "vectors": ivectors, "counts": np.array(counts)})
-
-
-def _ivectors_to_kaldi(request: Request) -> None:
-    speakers = Shards(request.source)
-    write_archive(request, speakers.ids, _rows(_blocks(speakers, "ivectors")))
+def _vectors_to(request: Request) -> None:
+    """Each model's vector before centring, or the mean of its several."""
+    speakers = Speakers(request.source)
+    if request.to not in ("npz", "kaldi", "kaldi-text"):
+        raise FileError(
+            speakers.path, f"holds {speakers.estimate}s; --to can be npz, kaldi, kaldi-text, but not {request.to}"
+        )
+    if not speakers.has("ivectors"):
+        raise FileError(speakers.path, "holds models that have learned, which are no longer the means of vectors")
+    rows = np.arange(len(speakers))
+    write_vectors(request, speakers.ids, speakers.take("ivectors", rows), counts=speakers.counts(rows))
 
 
 def _speakers_to(request: Request) -> None:
-    from sjfa_tools.store.models import holds_ivectors
-
-    writers = _IVECTORS if holds_ivectors(Shards(request.source)) else _SUPERVECTORS
-    if request.to not in writers:
-        raise FileError(request.source, f"holds i-vectors; --to can be {', '.join(writers)}, but not {request.to}")
-    writers[request.to](request)
-
-
-def _ids_path(vectors: Path) -> Path:
-    """LIBSVM's labels are numbers, so the ids stand in a list beside its file."""
-    return vectors.with_name(f"{vectors.name}.ids")
+    (_vectors_to if Speakers(request.source).are_vectors else _SUPERVECTORS[request.to])(request)
 
 
 def _to_libsvm(request: Request) -> None:
-    from sjfa_tools.store.models import model_of
-
-    speakers = Shards(request.source)
-    supervectors = Supervectors(model_of(speakers), request.settings)
-    request.prepare("LIBSVM")
-    prepare_output(_ids_path(request.target), "a list of its ids", lambda _: request.target.exists())
+    speakers = Speakers(request.source)
+    supervectors = Supervectors(speakers.jfa(), request.settings)
     vectors = track(_rows(map(supervectors, _blocks(speakers, "offsets"))), "speakers", len(speakers))
-    write_libsvm(request.target, range(1, len(speakers) + 1), vectors, supervectors.size)
-    write_text(_ids_path(request.target), "".join(f"{name}\n" for name in speakers.ids))
+    write_libsvm_rows(request, speakers.ids, vectors, supervectors.size)
 
 
 def _model(request: Request) -> TensorFile:
@@ -141,7 +129,7 @@ def _from_libsvm(request: Request) -> None:
         raise SjfaError(f"the vectors are not this mixture's supervectors; give theirs with --ubm{sides}")
     read_libsvm(request.source, vectors := scratch(count, ubm.means.size))
     files, ids = [request.source], [str(line) for line in range(1, count + 1)]
-    if (listed := _ids_path(request.source)).exists():
+    if (listed := ids_path(request.source)).exists():
         if len(ids := read_text(listed).splitlines()) != count:
             raise FileError(listed, f"has {len(ids):,} ids for {count:,} vectors; correct or remove it")
         Table(listed, list(range(1, count + 1)), []).require_unique(ids, "id")
@@ -178,8 +166,7 @@ def _npz_to_libsvm(request: Request) -> None:
 
 
 _SUPERVECTORS: Writers = {"npz": _to_npz, "libsvm": _to_libsvm} | dict.fromkeys(MIXTURE_FILES, _to_mixtures)
-_IVECTORS: Writers = {"npz": _ivectors_to_npz, "kaldi": _ivectors_to_kaldi, "kaldi-text": _ivectors_to_kaldi}
-SPEAKERS: Writers = dict.fromkeys(_SUPERVECTORS | _IVECTORS, _speakers_to)
+SPEAKERS: Writers = dict.fromkeys(_SUPERVECTORS, _speakers_to)
 SVMS: Writers = {"npz": _to_npz}
 SPEAKER_MIXTURES: Writers = {"sjfa": _from_mixtures}
-VECTORS: Writers = {"npz": _libsvm_to_npz, "sjfa": _from_libsvm, "libsvm": _npz_to_libsvm}
+LIBSVM: Writers = {"npz": _libsvm_to_npz, "sjfa": _from_libsvm, "libsvm": _npz_to_libsvm}

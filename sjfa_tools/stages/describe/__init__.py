@@ -10,7 +10,6 @@ from sjfa_tools.formats.audio.decoding import audio_summary
 from sjfa_tools.formats.audio.listing import list_recordings, with_channel
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.streams import buffered, is_stream
-from sjfa_tools.formats.features.lists import listed_vector_lengths
 from sjfa_tools.formats.lists.history import history_lines, is_history
 from sjfa_tools.formats.lists.ids import is_ndx
 from sjfa_tools.formats.lists.results import Results, toolkit_of
@@ -20,16 +19,17 @@ from sjfa_tools.formats.reading import is_tensor_file
 from sjfa_tools.formats.text.table import content_lines, first_rows, read_text
 from sjfa_tools.formats.toolkits.alize_matrix import read_matrix
 from sjfa_tools.formats.toolkits.htk import read_header
-from sjfa_tools.formats.toolkits.kaldi import vector_lengths
 from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.toolkits.spro import read_spro_header
+from sjfa_tools.formats.vectors import kaldi_vectors
 from sjfa_tools.reports.page import is_page
 from sjfa_tools.reports.plots import plot_format
 from sjfa_tools.stages.describe.stored import Facts, model_facts, roster_facts, shard_facts, tensor_facts, with_record
 from sjfa_tools.store.contents import contents_of
 from sjfa_tools.store.features.folder import Features
+from sjfa_tools.store.kaldi_backends import is_kaldi_backend, open_kaldi_backend
 from sjfa_tools.store.mixtures import mixture_files, open_ubm
 from sjfa_tools.store.roster import is_roster
 from sjfa_tools.store.scores import is_score_file, score_record
@@ -50,12 +50,14 @@ def describe(path: Path) -> Facts:
             return audio_summary(with_channel(str(path)))
     if is_shard_folder(path):
         return shard_facts(Shards(path))
-    if path.is_dir():
+    if path.is_dir() and not is_kaldi_backend(path):
         return _folder(path)
     if is_tensor_file(path):
         return tensor_facts(TensorFile(path))
     if is_roster(path):
         return roster_facts(path)
+    if is_kaldi_backend(path):
+        return _backend(path)
     if is_history(path):
         return {"kind": "history", "rows": len(content_lines(path)[1]) - 1}
     if is_page(path):
@@ -102,10 +104,6 @@ def _feature_set(path: Path) -> Facts:
 
 def _features(path: Path) -> Facts:
     form = format_of(path)
-    read_lengths = {"Kaldi archive": vector_lengths, "text": listed_vector_lengths}.get(form)
-    if read_lengths and (lengths := read_lengths(path)):
-        columns = {"columns": lengths[0]} if len(set(lengths)) == 1 else {}
-        return {"kind": "vectors", "count": len(lengths), **columns, "file_format": "Kaldi archive"}
     if form not in ("HTK features", "SPro features"):
         return _feature_set(path)
     features = Features(path)
@@ -132,7 +130,17 @@ def _matrix(path: Path) -> Facts:
     return {"kind": "matrix", "rows": rows, "columns": columns, "file_format": format_of(path)}
 
 
+def _backend(path: Path) -> Facts:
+    return {"kind": "backend"} | model_facts(open_kaldi_backend(path).arrays()) | {"file_format": "Kaldi PLDA"}
+
+
 def _vectors(path: Path) -> Facts:
+    lengths = [values.size for _, values in kaldi_vectors(path)]
+    columns = {"columns": lengths[0]} if len(set(lengths)) == 1 else {}
+    return {"kind": "vectors", "count": len(lengths), **columns, "file_format": "Kaldi archive"}
+
+
+def _libsvm(path: Path) -> Facts:
     count, columns = libsvm_shape(path)
     return {"kind": "vectors", "count": count, "columns": columns, "file_format": "LIBSVM"}
 
@@ -196,6 +204,7 @@ _FILES = {
     "ubm": _mixture,
     "matrix": _matrix,
     "vectors": _vectors,
+    "libsvm": _libsvm,
     "npz": lambda path: {"kind": "npz", "arrays": npz_names(path)},
     "scores": _scores,
     "text": _text,

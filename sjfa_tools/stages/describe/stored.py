@@ -38,8 +38,9 @@ def model_facts(arrays: Arrays) -> Facts:
     if "speaker_loadings" in arrays:
         facts |= {f"{term}_rank": arrays[f"{term}_loadings"].shape[2] for term in ("speaker", "session")}
         facts["speaker_weight"] = float(arrays["speaker_weight"][0])
-    if "total_loadings" in arrays:
-        facts |= {"rank": arrays["total_loadings"].shape[2], "lda_dimensions": len(arrays["plda_mean"])}
+    if "lda_projection" in arrays:
+        size = "rank" if "total_loadings" in arrays else "columns"
+        facts |= dict(zip([size, "lda_dimensions"], arrays["lda_projection"].shape, strict=True))
     if "ancestors" in arrays:
         tree = Tree(arrays["ancestors"])
         facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
@@ -77,13 +78,16 @@ def _calibration(file: TensorFile) -> Facts:
 
 def _system(file: TensorFile) -> Facts:
     from sjfa_tools.store.features.front_end import front_end_settings  # these two load numba
-    from sjfa_tools.store.system import subsystem_arrays
+    from sjfa_tools.store.system import SystemFile
 
-    arrays, facts = file.arrays(), {"fingerprint": file.record.checksum, "offset": read_calibration(file).offset}
-    for number, entry in enumerate(file.record.details["subsystems"]):
-        own, front_end = subsystem_arrays(arrays, number), front_end_settings(entry["front end"])
-        described = {"front_end": front_end.name, "rate": front_end.sample_rate, "cohort": len(own["cohort_tests"])}
-        facts[f"subsystem_{number + 1}"] = described | model_facts(own) | {"weight": float(arrays["weights"][number])}
+    system = SystemFile(file.path)
+    calibrator = read_calibration(system)
+    facts = {"fingerprint": file.record.checksum, "encoders": system.encoder_fingerprint, "offset": calibrator.offset}
+    for number, (entry, model) in enumerate(zip(system.entries, system.models, strict=True)):
+        own, front_end = model.arrays(), front_end_settings(entry["front end"])
+        described = {"front_end": front_end.name, "rate": front_end.sample_rate}
+        described |= {"method": entry["method"], "norm": entry["norm"], "cohort": len(own.get("cohort_tests", []))}
+        facts[f"subsystem_{number + 1}"] = described | model_facts(own) | {"weight": float(calibrator.weights[number])}
     return facts | {f"calibration_{name}": file.record.details[name] for name in ("targets", "nontargets")}
 
 
@@ -97,7 +101,11 @@ def roster_facts(path: Path) -> Facts:
 
 def shard_facts(shards: Shards) -> Facts:
     shards.verify()
-    facts = {"kind": shards.record.kind, "count": len(shards)} | model_facts(shards.model_file().arrays())
+    facts = {"kind": shards.record.kind, "count": len(shards)}
+    if shards.record.kind == "vectors":
+        facts["columns"] = shards.lineage["encoder"]["columns"]
+    else:
+        facts |= model_facts(shards.model_file().arrays())
     if shards.record.kind == "statistics":
         rows = np.arange(len(shards))
         frames = round(shards.take("n", rows).sum(dtype=np.float64))

@@ -1,64 +1,58 @@
 """Models, tests and a trial list to scores."""
 
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, UsageError, located
+from sjfa_tools.factors.jfa import AdaptSettings
 from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.ids import rows_of
 from sjfa_tools.formats.lists.trials import read_trials
-from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
-from sjfa_tools.progress import done, up_to_date
-from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, score_trials
-from sjfa_tools.scoring.progressive import ProgressiveSettings
+from sjfa_tools.parallel import distinct, in_blocks
+from sjfa_tools.progress import done
+from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.scoring.backends.linear import LinearBackend
+from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, Normaliser, score_trials
+from sjfa_tools.scoring.scorers import Rows
 from sjfa_tools.settings import setting
-from sjfa_tools.stages.cohort import CohortSettings, Members, gender_of, genders_by_id
-from sjfa_tools.stages.progressive import Adaptation, ProgressiveFiles, require_new_tests
-from sjfa_tools.stages.systems import (
-    FrameSystem,
-    LinearSystem,
-    PldaSystem,
-    Recordings,
-    SvmSystem,
-    System,
-    open_recordings,
-    require_statistics,
-)
-from sjfa_tools.store.models import holds_ivectors, require_supervectors
-from sjfa_tools.store.parts import Parts
+from sjfa_tools.stages.score.progressive import Adaptation, ProgressiveFiles, ProgressiveSettings, require_new_tests
+from sjfa_tools.store.cohort import CohortSettings, Members, gender_of, genders_by_id
+from sjfa_tools.store.enrolment import Enrolment
+from sjfa_tools.store.kaldi_backends import is_kaldi_backend, open_model
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.scores import (
-    gathered_scores,
-    is_score_file,
-    score_lines,
-    scores_are_current,
-    write_scores,
-)
-from sjfa_tools.store.shards import Shards, is_shard_folder
+from sjfa_tools.store.recordings import Recordings, encoded, holds_speakers, open_recordings
+from sjfa_tools.store.scores import gathered, prepare_scores, scores_are_current, write_scores
+from sjfa_tools.store.shards import is_shard_folder
+from sjfa_tools.store.speakers import Speakers
+from sjfa_tools.store.tensors import holds_kind
+from sjfa_tools.store.vectors import VECTOR_ROWS, Vectors
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(CohortSettings, ProgressiveSettings):
     method: str = setting(
         "auto",
-        "Kind of score; auto is svm for SVMs, plda for i-vectors, frames for features without --progressive, "
-        "else linear.",
-        choices=("auto", "linear", "frames", "svm", "plda"),
+        "Kind of score; auto is svm for SVMs, the back end's own for vectors, frames for features without "
+        "--progressive, else linear.",
+        choices=("auto", "linear", "frames", "svm", "cosine", "plda"),
     )
     top: int = setting(10, "Gaussians a frame in frame-by-frame scoring.", low=1, high=16384)
     norm: str = setting(
         "none",
         "Score normalisation: z and t in the order applied; s is their mean, and as its adaptive form.",
-        choices=(*NORMS, "tza"),
+        choices=NORMS,
     )
-    cohort_top: int = setting(COHORT_TOP, "Highest cohort scores of each model and test that --norm as uses.", low=2)
+    cohort_top: int = setting(
+        COHORT_TOP, "Highest cohort scores of each model and test that --norm as uses.", low=2, formerly=200
+    )
 
 
 def score(
@@ -72,13 +66,22 @@ def score(
     by_gender: Sequence[Path] = (),
     progressive: ProgressiveFiles = ProgressiveFiles(),  # noqa: B008
     job: Job | None = None,
+    enrol: Path | None = None,
 ) -> None:
-    """Score every trial, in the list's order. The output '-' is standard output. The last job to finish writes it."""
+    """Score every trial, in the list's order. The output '-' is standard output. The last job to finish writes it.
+
+    If `models` is a back end, they are enrolled on the tests: as `enrol` lists them, or else one on each.
+    """
     if job and (scores == Path("-") or progressive.save or progressive.history):
         raise UsageError("--job cannot go with --save, --history or scores on standard output; use a single job")
     _check_options(settings, progressive, bool(cohort))
-    stored = Shards(models, "speakers", "svms")
-    recordings, listed = open_recordings(tests, stored), read_trials(trials)
+    if is_backend(models):
+        recordings: Recordings = Vectors(tests)
+        stored: Speakers = Enrolment(open_model(models), recordings, AdaptSettings(), enrol)  # type: ignore[arg-type]
+    else:
+        stored = Speakers(models)
+        recordings = open_recordings(tests, stored)
+    listed = read_trials(trials)
     model_rows = rows_of(listed.table, listed.models, stored.catalogue)
     test_rows = rows_of(listed.table, listed.tests, recordings.catalogue)
     rows = np.array([model_rows, test_rows])
@@ -91,36 +94,41 @@ def score(
     method = _method(settings, stored, tests)
     inputs = stored.fingerprint, recordings.fingerprint, listed.fingerprint, genders
     cohort_inputs = members and (members.source.fingerprint, members.speakers, members.rows)
-    lineage = stored.lineage | {"scoring": _scoring(stored, method, members, bool(by_gender))}
+    lineage = stored.lineage | {"scoring": scoring_facts(stored, method, members, bool(by_gender))}
     adaptation = None
     if settings.progressive != "none":
-        require_statistics(recordings, "--progressive")
-        cohort_stamp = digest(cohort_inputs, bool(by_gender)) if settings.norm == "tza" else ""
+        if holds_speakers(recordings):
+            raise FileError(tests, "holds speakers, and --progressive needs statistics or features")
+        other_norm = [] if settings.norm == "tza" else [settings.norm, settings.cohort_top]
+        cohort_stamp = "" if settings.norm in ("none", "tz") else digest(cohort_inputs, bool(by_gender), *other_norm)
         adaptation = Adaptation(stored, listed, under_ids, settings, progressive, cohort_stamp)
         adaptation.require_system(lineage)
     elif stored.histories:
         require_new_tests(stored, under_ids)
     table = settings.table() | {"method": method, "adapted": bool(adaptation or stored.histories)}
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
-    if scores != Path("-"):
-        with suppress(FileNotFoundError):  # another job has removed an earlier result
-            prepare_output(scores, "a score file", is_score_file, filter(None, [trials, progressive.weigh_by]))
+    prepare_scores(scores, filter(None, [trials, enrol, progressive.weigh_by]))
     sources = [path for path in (models, tests, trials, cohort) if path]
     others_are_current = not adaptation or adaptation.outputs_are_current(record, sources, scores)
     if others_are_current and scores_are_current(scores, record):
-        Parts(scores, record.stamp).remove()  # of a run that was killed as it ended
-        up_to_date(scores)
         return
 
-    def compute() -> np.ndarray:
-        system = FrameSystem(stored, settings.top) if method == "frames" else _PRODUCT_SYSTEMS[method](stored)
+    def compute() -> Arrays:
+        backend = _backend(stored, method, settings, trains=bool(adaptation or (members and settings.norm != "z")))
         values = np.empty(rows.shape[1])
         for chosen, group in _groups(stored, rows[0], members, genders if by_gender else None):
-            values[chosen] = _scored(system, recordings, rows, chosen, settings, group, adaptation, job or ALONE)
+            values[chosen] = _scored(
+                backend, stored, recordings, rows, chosen, settings, group, adaptation, job or ALONE
+            )
+        return {"trials": (own := np.flatnonzero(~np.isnan(values))), "scores": values[own]}
+
+    def join(parts: Iterable[Arrays]) -> np.ndarray:
+        values = np.full(rows.shape[1], np.nan)
+        for part in parts:
+            values[part["trials"]] = part["scores"]
         return values
 
-    values = gathered_scores(scores, record, job, compute) if job else compute()
-    if values is None:
+    if (values := gathered(scores, record, job, compute, join)) is None:
         done(scores, f"{rows.shape[1]:,} trials", job)
         return
     if not np.isfinite(values).all():
@@ -129,14 +137,12 @@ def score(
         adaptation.write()
         if not job:
             done(scores, adaptation.summary())
-    if scores == Path("-"):
-        sys.stdout.write(score_lines(scores, listed, values))
-    else:
-        write_scores(scores, record, listed, values)
+    write_scores(scores, record, listed, values)
     done(scores, f"{len(values):,} trials, {method} scoring, normalisation {settings.norm}")
 
 
-_PRODUCT_SYSTEMS: dict[str, Callable[[Shards], System]] = {"linear": LinearSystem, "svm": SvmSystem, "plda": PldaSystem}
+def is_backend(models: Path) -> bool:
+    return holds_kind(models, "backend") or is_kaldi_backend(models)
 
 
 def uses_cohort(settings: ScoreSettings, weigh_by: Path | None) -> bool:
@@ -146,15 +152,15 @@ def uses_cohort(settings: ScoreSettings, weigh_by: Path | None) -> bool:
 
 def scores_frames(settings: ScoreSettings, models: Path, tests: Path) -> bool:
     tests.stat()
-    return _method(settings, Shards(models, "speakers", "svms"), tests) == "frames"
+    return not is_backend(models) and _method(settings, Speakers(models), tests) == "frames"
 
 
 def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool) -> None:
     mode, norm = settings.progressive, settings.norm
     faults = {
         "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
-        "--progressive takes --norm none, tz or tza": mode != "none" and norm not in ("none", "tz", "tza"),
-        "--progressive takes linear or SVM scores, not --method frames": mode != "none" and settings.method == "frames",
+        "--progressive takes --norm s, as, none, tz or tza": mode != "none" and norm in ("z", "t", "zt"),
+        "--progressive takes any kind of score but not --method frames": mode != "none" and settings.method == "frames",
         "--progressive unsupervised needs --wmap, a file from train-wmap, or else --weigh-by": (
             mode == "unsupervised" and not (files.wmap or files.weigh_by)
         ),
@@ -167,7 +173,9 @@ def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort:
         raise UsageError(fault)
 
 
-def _scoring(models: Shards, method: str, members: Members | None, by_gender: bool) -> dict[str, Any]:
+def scoring_facts(
+    models: Speakers, method: str, members: Members | None = None, by_gender: bool = False
+) -> dict[str, Any]:
     """What else, besides the models' lineage, decides how normalised scores are distributed."""
     facts: dict[str, Any] = {"method": method}
     if models.record.kind == "svms":
@@ -177,24 +185,24 @@ def _scoring(models: Shards, method: str, members: Members | None, by_gender: bo
     return facts
 
 
-def _method(settings: ScoreSettings, models: Shards, tests: Path) -> str:
-    if settings.progressive != "none":
-        require_supervectors(models, "--progressive")
-    if settings.method not in ("auto", "plda"):
-        require_supervectors(models, f"--method {settings.method}")
-    if holds_ivectors(models):
-        return "plda"
+def _method(settings: ScoreSettings, models: Speakers, tests: Path) -> str:
+    if models.are_vectors:
+        if settings.method not in ("auto", "cosine", "plda"):
+            models.require_supervectors(f"--method {settings.method}")
+        if settings.method not in ("auto", own := models.model_file().record.settings.get("kind", "plda")):
+            raise FileError(models.path, f"has a {own} back end, and train-backend --kind chooses that")
+        return own
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
         is_linear = is_shard_folder(tests) or settings.progressive != "none"
         return "svm" if are_svms else "linear" if is_linear else "frames"
-    if settings.method == "plda" or are_svms != (settings.method == "svm"):
+    if settings.method in ("cosine", "plda") or are_svms != (settings.method == "svm"):
         raise FileError(models.path, f"holds {models.record.kind}, which --method {settings.method} cannot score")
     return settings.method
 
 
 def _groups(
-    models: Shards, model_rows: np.ndarray, members: Members | None, genders: dict[str, str] | None
+    models: Speakers, model_rows: np.ndarray, members: Members | None, genders: dict[str, str] | None
 ) -> list[tuple[np.ndarray, Members | None]]:
     """The trials that share a cohort, by their numbers, each with that cohort."""
     if members is None or genders is None:
@@ -204,9 +212,20 @@ def _groups(
     return [(np.flatnonzero(of_trial == gender), members.of_gender(gender, genders)) for gender in np.unique(of_trial)]
 
 
+def _backend(models: Speakers, method: str, settings: ScoreSettings, trains: bool) -> Backend:
+    backend = models.backend(trains)
+    if method != "frames":
+        return backend
+    from sjfa_tools.scoring.backends.frames import FrameBackend  # loads numba
+
+    assert isinstance(backend, LinearBackend)
+    return FrameBackend(backend.jfa, backend.jointly, settings.top)
+
+
 def _scored(
-    system: System,
-    tests: Recordings,
+    backend: Backend,
+    stored: Speakers,
+    recordings: Recordings,
     rows: np.ndarray,
     trials: np.ndarray,
     settings: ScoreSettings,
@@ -215,13 +234,20 @@ def _scored(
     job: Job,
 ) -> np.ndarray:
     """Scores of some trials of the list, which is given as pairs (2, all trials) of a model's row and a test's row."""
-    used, positions = zip(*(np.unique(side, return_inverse=True) for side in rows[:, trials]), strict=True)
-    models, read, pairs = system.models().only(used[0]), system.tests(tests).only(used[1]), np.array(positions)
-    norm = settings.norm
+    used, positions = zip(*(distinct(side) for side in rows[:, trials]), strict=True)
+    pairs, file = np.array(positions), stored.model_file()
+    numbers = Rows.of(used[0], members.own_speakers(stored, used[0]) if members else ())
+    tests = encoded(recordings, file, backend.name).only(
+        used[1], members.own_speakers(recordings, used[1]) if members else ()
+    )
     with located(members.source.path) if members else nullcontext():
-        in_trials = [system.stored.recordings[row] for row in used[0]], [tests.recordings[row] for row in used[1]]
-        cohort = members.cohort(system, *in_trials, norm != "z") if members else None
+        cohort = members.cohort(backend, file, settings.norm != "z") if members else None
+        normaliser = Normaliser(settings.norm, cohort, settings.cohort_top, backend.scorer)
         if adaptation:
-            assert isinstance(system, LinearSystem)
-            return adaptation.scored(system, tests, used, pairs, trials, norm, cohort, job)
-        return score_trials(system.scorer, models, read, pairs, norm, cohort, job, settings.cohort_top)
+            return adaptation.scored(backend, normaliser, numbers, tests, pairs, trials, job)
+        models, same_as = numbers.mapped(partial(stored.models, backend)), None
+        if backend.of_vectors:
+            models = Rows.of(in_blocks(models.read, models.count, VECTOR_ROWS), models.speakers)
+            if isinstance(stored, Enrolment):
+                same_as = stored.positions_among(*used)
+        return score_trials(normaliser, models, tests.mapped(backend.tests), pairs, job, same_as)

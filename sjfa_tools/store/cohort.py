@@ -1,8 +1,12 @@
 """Choosing the cohort for score normalisation: by list, by speaker and by gender."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +14,14 @@ from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.paths import matching_ids
 from sjfa_tools.formats.lists.speakers import read_genders, read_selection
+from sjfa_tools.parallel import in_blocks
+from sjfa_tools.scoring.backends.base import Backend
 from sjfa_tools.scoring.normalisation import Cohort
+from sjfa_tools.scoring.scorers import OwnSpeakers
 from sjfa_tools.settings import Settings, setting
-from sjfa_tools.stages.systems import Recordings, System
+from sjfa_tools.store.recordings import Recordings, encoded
+from sjfa_tools.store.shards import SHARD_ROWS
+from sjfa_tools.store.tensors import TensorFile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,20 +71,35 @@ class Members:
             raise FileError(self.source.path, f"the cohort has no recordings of gender {gender}; add some")
         return replace(self, rows=rows)
 
-    def cohort(self, system: System, models: list[list[str]], tests: list[list[str]], as_models: bool) -> Cohort:
-        """The cohort for models and tests that were made from the recordings given. Z alone needs no `as_models`."""
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        """The number of each listed row's speaker."""
         numbers = np.unique(list(self.speakers.values()), return_inverse=True)[1].tolist()
-        number_of = dict(zip(self.speakers, numbers, strict=True))
-        speaker_of = {name: speaker for row, speaker in number_of.items() for name in self.source.recordings[row]}
-        spoken: dict[int, list[str]] = {speaker: [] for speaker in numbers}
-        for name, speaker in speaker_of.items():
+        return dict(zip(self.speakers, numbers, strict=True))
+
+    @cached_property
+    def _speaker_of(self) -> dict[str, int]:
+        return {name: speaker for row, speaker in self._numbers.items() for name in self.source.recordings[row]}
+
+    def own_speakers(self, source: Recordings, rows: np.ndarray) -> OwnSpeakers:
+        """For some rows of models or tests, the cohort's speakers that they were made from."""
+        speaker_of, recordings = self._speaker_of, source.recordings
+        if speaker_of.keys().isdisjoint(chain.from_iterable(recordings)):
+            return ()
+        return [[speaker_of[name] for name in recordings[row] if name in speaker_of] for row in rows.tolist()]
+
+    def cohort(self, backend: Backend, model: TensorFile, as_models: bool = True) -> Cohort:
+        """Z alone needs no `as_models`."""
+        spoken = defaultdict[int, list[str]](list)
+        for name, speaker in self._speaker_of.items():
             spoken[speaker].append(name)
+        recordings = encoded(self.source, model, backend.name).only(np.array(self.rows))
+        speakers = np.array([self._numbers[row] for row in self.rows])
 
-        def speakers_in(groups: list[list[str]]) -> list[list[int]]:
-            return [[speaker_of[name] for name in names if name in speaker_of] for names in groups]
+        def both(rows: np.ndarray) -> tuple[Any, ...]:
+            tests = backend.tests(read := recordings.read(rows))
+            related = [spoken[speaker] for speaker in speakers[rows]]
+            return (tests, backend.cohort_models(read, tests, related)) if as_models else (tests,)
 
-        rows, speakers = np.array(self.rows), [number_of[row] for row in self.rows]
-        cohort_tests = system.tests(self.source).only(rows)
-        own = [spoken[speaker] for speaker in speakers]
-        cohort_models = system.cohort_models(self.source, rows, own) if as_models else None
-        return Cohort(cohort_models, cohort_tests, np.array(speakers), speakers_in(models), speakers_in(tests))
+        tests, *models = in_blocks(both, len(speakers), SHARD_ROWS, "cohort models")
+        return Cohort(models[0] if models else None, tests, speakers)

@@ -2,33 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isnan
 from pathlib import Path
 
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, UsageError
-from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.formats.lists.history import HistoryEntry, history_lines, is_history
 from sjfa_tools.formats.lists.results import Results, in_key_order
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.writing import prepare_output, write_text
-from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import Job
-from sjfa_tools.parallel import blocks, for_each, scratch
-from sjfa_tools.scoring.normalisation import Cohort, TzNorm
-from sjfa_tools.scoring.progressive import Learners, Outcome, ProgressiveScorer, ProgressiveSettings, posterior
-from sjfa_tools.stages.systems import LinearSystem, Recordings
-from sjfa_tools.store.learners import learner_arrays, read_learners
+from sjfa_tools.parallel import in_blocks, put_rows
+from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.scoring.normalisation import Normaliser
+from sjfa_tools.scoring.progressive import Learners, LearningSettings, Outcome, ProgressiveScorer, learning_weights
+from sjfa_tools.scoring.scorers import Rows
+from sjfa_tools.settings import setting
 from sjfa_tools.store.record import Lineage, Record, require_together
 from sjfa_tools.store.scores import is_calibrated
-from sjfa_tools.store.shards import Shards, shards_are_current, write_shards
+from sjfa_tools.store.shards import shards_are_current, write_shards
+from sjfa_tools.store.speakers import Speakers
 from sjfa_tools.store.tensors import TensorFile
 from sjfa_tools.store.wmap import read_wmap
 
-_TRIALS_AT_ONCE = 2048  # in one piece of parallel work
-_TRIALS_FOR_A_MODEL = 16  # what each model counts as besides, which bounds the memory of a piece
 _ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgressiveSettings(LearningSettings):
+    progressive: str = setting(
+        "none",
+        "Let each model learn from its trials, weighted by their scores, by their labels, or by a hard decision.",
+        choices=("none", "unsupervised", "oracle", "threshold"),
+    )
+    threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)
 
 
 @dataclass(frozen=True)
@@ -41,14 +50,14 @@ class ProgressiveFiles:
 
 
 class Adaptation:
-    """One run of progressive adaptation. `cohort` is the fingerprint of the cohort under tza, and otherwise empty.
+    """One run of progressive adaptation. `cohort` is the fingerprint of the Z statistics if they follow the models.
 
     The trials are given as they are `listed`, perhaps by path, and under their ids.
     """
 
     def __init__(
         self,
-        models: Shards,
+        models: Speakers,
         listed: Trials,
         trials: Trials,
         settings: ProgressiveSettings,
@@ -93,10 +102,8 @@ class Adaptation:
             return not history
         details = {"sums": True, "saved": True, "cohort": self._cohort}
         if self.models.record.kind == "svms":
-            from sjfa_tools.stages.svm import impostors_of, reference_to
-
-            impostors = impostors_of(self.models)
-            details["impostors"], inputs = reference_to(impostors, save), [*inputs, impostors.path]
+            impostors = self.models.impostors()
+            details["impostors"], inputs = impostors.reference_from(save), [*inputs, impostors.path]
         if save.exists() and any(save.samefile(source) for source in inputs):
             raise FileError(save, "is an input too; save to another folder, so that a failed run loses nothing")
         stored = self.models.record
@@ -105,39 +112,33 @@ class Adaptation:
 
     def scored(
         self,
-        system: LinearSystem,
-        tests: Recordings,
-        used: tuple[np.ndarray, ...],
+        backend: Backend,
+        normaliser: Normaliser,
+        models: Rows,
+        tests: Rows,
         pairs: np.ndarray,
         trials: np.ndarray,
-        norm: str,
-        cohort: Cohort | None,
         job: Job,
     ) -> np.ndarray:
-        """Scores of some trials of the list, as pairs (2, P) of positions among the `used` rows of models and tests."""
-        vectors, evidence = self._prepared(system, tests, used[1])
-        tz = TzNorm.of(cohort, vectors) if cohort else None
-        gaussians, estimate = slice(system.jfa.ubm.shape[0]), system.estimator(used[0])
-
-        def as_tests(sums: Statistics) -> np.ndarray:
-            return system.vectors(Statistics(sums.n[:, gaussians], sums.f[:, gaussians]))
-
-        scorer = ProgressiveScorer(self.settings, norm, tz, vectors, evidence, self._weigh, estimate, as_tests)
-        by_model, sizes = np.argsort(pairs[0], kind="stable"), np.bincount(pairs[0])
-        starts = np.concatenate([[0], np.cumsum(sizes)])
+        """Scores of some trials of the list, as pairs (2, P) of positions. `models` reads as row numbers."""
+        stored, rows, tz = self.models, models.read(np.arange(models.count)), None
+        if normaliser.cohort:
+            tz = normaliser if normaliser.norm in ("tz", "tza") else Normaliser("tz", normaliser.cohort)
+        learners = partial(stored.learners, backend, cohort=self._cohort)
         if self.files.save and not self._adapted:
-            self._adapted = self._all_learners()
+            self._adapted = in_blocks(learners, len(stored), _ROWS_AT_ONCE)
 
-        def run(group: slice) -> None:
-            own, models = by_model[starts[group.start] : starts[group.stop]], np.arange(group.start, group.stop)
-            learners = read_learners(self.models, used[0][group], self._cohort)
-            outcome = scorer.run(learners, models, pairs[:, own] - [[group.start], [0]], trials[own])
-            _fill(self._outcome, trials[own], outcome)
+        def weigh(own: np.ndarray, initial: np.ndarray) -> np.ndarray:
+            if self._weights_of:
+                return self._weights_of(initial)
+            return (self._given[trials[own]] if len(self._given) else initial >= self.settings.threshold).astype(float)
+
+        scorer = ProgressiveScorer(backend, normaliser, self.settings, tests, weigh, tz)
+        estimate = backend.estimator([stored.recordings[row] for row in rows])
+        for batch, adapted, own, outcome in scorer.score(models.mapped(learners), estimate, pairs, job):
+            put_rows(self._outcome, trials[own], outcome)
             if self._adapted:
-                _fill(self._adapted, used[0][group], learners)
-
-        groups = [group for group, _ in whole_groups(sizes + _TRIALS_FOR_A_MODEL, _TRIALS_AT_ONCE)]
-        for_each(run, job.share(groups), "adapting")
+                put_rows(self._adapted, rows[batch], adapted)
         return self._outcome.scores[trials]
 
     def write(self) -> None:
@@ -150,7 +151,7 @@ class Adaptation:
                 self._record,
                 models.model_file(),
                 dict(zip(models.ids, models.recordings, strict=True)),
-                lambda rows: learner_arrays(Learners(*(part[rows] for part in adapted)), models.record.kind),
+                lambda rows: {name: array[rows] for name, array in models.learner_arrays(adapted).items()},
                 _ROWS_AT_ONCE,
                 histories=histories,
                 audio=models.audio_files(),
@@ -163,36 +164,6 @@ class Adaptation:
         weights = self._outcome.weights
         return f"the tests weighed {weights.sum():,.1f} in all, and {np.sum(weights > 0.5):,} of them over a half"
 
-    def _weigh(self, trials: np.ndarray, initial: np.ndarray) -> np.ndarray:
-        if self._weights_of:
-            return self._weights_of(initial)
-        return (self._given[trials] if len(self._given) else initial >= self.settings.threshold).astype(float)
-
-    def _prepared(self, system: LinearSystem, tests: Recordings, rows: np.ndarray) -> tuple[np.ndarray, Statistics]:
-        """Each test as a vector to be scored, and as evidence to be added."""
-        vectors = scratch(len(rows), system.jfa.ubm.means.size)
-        evidence = Statistics(*(scratch(len(rows), *part.shape[1:]) for part in self.models.statistics(np.arange(1))))
-
-        def fill(block: slice) -> None:
-            statistics = system.statistics(tests, rows[block])
-            vectors[block] = system.vectors(statistics)
-            _fill(evidence, block, system.jfa.evidence(statistics))
-
-        for_each(fill, blocks(len(rows), _ROWS_AT_ONCE), "tests")
-        return vectors, evidence
-
-    def _all_learners(self) -> Learners:
-        count, first = len(self.models), read_learners(self.models, np.arange(1), self._cohort)
-
-        def unfilled(row: np.ndarray) -> np.ndarray:
-            shape = count, *row.shape[1:]
-            return scratch(*shape) if row.dtype == np.float32 else np.empty(shape, row.dtype)
-
-        everyone = Learners(*map(unfilled, first))
-        for block in blocks(count, _ROWS_AT_ONCE):
-            _fill(everyone, block, read_learners(self.models, np.arange(block.start, block.stop), self._cohort))
-        return everyone
-
     def _histories(self) -> list[list[HistoryEntry]]:
         earlier = self.models.histories or [[] for _ in self.models.ids]
         histories = {model: list(tests) for model, tests in zip(self.models.ids, earlier, strict=True)}
@@ -202,17 +173,12 @@ class Adaptation:
         return list(histories.values())
 
 
-def _fill(wholes: tuple[np.ndarray, ...], rows: np.ndarray | slice, parts: tuple[np.ndarray, ...]) -> None:
-    for whole, part in zip(wholes, parts, strict=True):
-        whole[rows] = part
-
-
 def _given_weights(trials: Trials, settings: ProgressiveSettings, llrs: Path | None) -> np.ndarray:
     """The trials' weights if they are known before any scoring, and otherwise none."""
     if llrs:
         if is_calibrated(llrs) is False:
             raise FileError(llrs, "holds scores that are not log-likelihood ratios; put them through calibrate")
-        return posterior(in_key_order(trials, Results(llrs)), settings.prior)
+        return learning_weights(in_key_order(trials, Results(llrs)), settings.prior)
     if settings.progressive != "oracle":
         return np.zeros(0)
     try:
@@ -221,18 +187,18 @@ def _given_weights(trials: Trials, settings: ProgressiveSettings, llrs: Path | N
         raise SjfaError(f"{error}; --progressive oracle learns from the labels, and unsupervised needs none") from None
 
 
-def _require_sums(models: Shards) -> None:
-    if models.record.details.get("sums"):
+def _require_sums(models: Speakers) -> None:
+    if models.has_sums:
         return
     remedy = "run adapt again with --enrol or --sums" + ", and then svm-train" * (models.record.kind == "svms")
-    if models.lineage["adaptation"]["estimate"] == "jointly":
+    if models.estimate == "jointly":
         remedy = "they need adapt --estimate in-turn"
     elif models.histories:
         remedy = "go on from the models that score --save wrote"
     raise FileError(models.path, f"lacks the sums that --progressive adds to; {remedy}")
 
 
-def require_new_tests(models: Shards, trials: Trials, enrolment: Sequence[Sequence[str]] = ()) -> None:
+def require_new_tests(models: Speakers, trials: Trials, enrolment: Sequence[Sequence[str]] = ()) -> None:
     """Refuse a trial whose model has learned from its test or, if the enrolment is given, was enrolled on it."""
     held = {(model, name) for model, names in zip(models.ids, enrolment, strict=False) for name in names}
     histories = zip(models.ids, models.histories, strict=False)

@@ -1,0 +1,71 @@
+"""SVMs on supervectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sjfa_tools.factors.jfa import Jfa
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.backends.base import Estimator, RecordingNames
+from sjfa_tools.scoring.backends.linear import LinearBackend
+from sjfa_tools.scoring.scorers import Models
+from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
+from sjfa_tools.settings import setting
+
+if TYPE_CHECKING:
+    from sjfa_tools.scoring.backends.svm_training import SvmTrainer
+
+type LeftOut = Callable[[RecordingNames], list[list[int]]]  # the impostors that share each row's recordings
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvmSettings(KernelSettings):
+    cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
+    nap: int = setting(
+        0, "Session directions that nuisance attribute projection removes; try 32.", high=1000, formerly=0
+    )
+
+
+class SvmBackend(LinearBackend):
+    """It needs a `trainer` only to make models."""
+
+    name, has_biases = "svm", True
+    trainer: SvmTrainer
+
+    def __init__(self, jfa: Jfa, settings: SvmSettings, jointly: bool = False) -> None:
+        super().__init__(jfa, jointly)
+        self.settings, self.supervectors = settings, Supervectors(jfa, settings)
+        self.left_out: LeftOut = lambda recordings: [[] for _ in recordings]
+
+    def set_impostors(self, vectors: np.ndarray, speakers: np.ndarray | None, left_out: LeftOut) -> None:
+        """From their supervectors (K, N) and, for NAP, the number (K,) of each one's speaker."""
+        from sjfa_tools.scoring.backends.nap import nuisance_basis
+        from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads libsvm
+
+        nuisance = None if speakers is None else nuisance_basis(vectors, speakers, self.settings.nap)
+        self.trainer, self.left_out = SvmTrainer(vectors, self.settings.cost, nuisance), left_out
+
+    def models(self, sums: Statistics) -> Models:
+        return self.trainer.train(self.supervectors(self.jfa.offsets_from(sums)), [[]] * len(sums.n))
+
+    def tests(self, encoded: Any) -> np.ndarray:
+        """The supervectors of statistics, or of offsets (B, G, D) that were estimated earlier."""
+        are_offsets = isinstance(encoded, np.ndarray)
+        return self.supervectors(encoded if are_offsets else self.jfa.adapt(encoded, jointly=self.jointly))
+
+    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
+        return self.trainer.train(tests, self.left_out(related))
+
+    def estimator(self, recordings: RecordingNames) -> Estimator:
+        """Each solution starts from the speaker's last."""
+        from sjfa_tools.scoring.backends.svm_training import Start
+
+        left_out, starts = self.left_out(recordings), [Start() for _ in recordings]
+
+        def estimate(sums: Statistics, positions: np.ndarray) -> Models:
+            speakers = self.supervectors(self.jfa.offsets_from(sums))
+            return self.trainer.train(speakers, [left_out[i] for i in positions], [starts[i] for i in positions])
+
+        return estimate

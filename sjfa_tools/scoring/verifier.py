@@ -1,0 +1,201 @@
+"""A whole system: subsystems of an encoder, a back end and a normaliser, and the calibrator that fuses their scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from sjfa_tools.encoders import Encoder
+from sjfa_tools.errors import NoSpeech, SjfaError
+from sjfa_tools.frontend.settings import Regions
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import distinct, in_blocks
+from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.scoring.calibration import Calibrator
+from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser, score_trials
+from sjfa_tools.scoring.progressive import (
+    Learners,
+    LearningSettings,
+    ProgressiveScorer,
+    learning_weights,
+    self_scores,
+    shifted,
+)
+from sjfa_tools.scoring.scorers import MODEL_BLOCK, Models, Rows
+from sjfa_tools.scoring.wmap import Wmap
+from sjfa_tools.settings import Settings, setting
+
+_MIN_SECONDS = 2.0
+_MIN_SHARE = 1 / 3  # of the training recordings' speech; below it, calibration fails
+
+type Parts = Sequence[Statistics]  # one for each subsystem
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeechSettings(Settings):
+    least_speech: float = setting(
+        0.0, "Seconds of speech that each side needs; 0 is a third of what the training recordings had, and at least 2."
+    )
+
+
+class Encoding(NamedTuple):
+    """A recording in every subsystem; or in none, with the `fault` that makes it useless."""
+
+    parts: Parts
+    seconds: float = 0.0  # of speech, by the encoder that keeps the least
+    fault: str = ""
+
+
+class NormalisedVector(NamedTuple):
+    """A model's weights and bias or a test's vector (N,), with the statistics of its impostor scores."""
+
+    vector: np.ndarray
+    statistics: CohortStatistics
+    bias: float = 0.0
+
+
+@dataclass(frozen=True)
+class Voiceprint:
+    """Sums of a speaker's evidence. `pending` tests have been met since the model was last estimated."""
+
+    enrolment: Parts = ()
+    learned: Parts = ()
+    pending: Parts = ()
+    pending_weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Subsystem:
+    encoder: Encoder
+    backend: Backend
+    normaliser: Normaliser
+
+    def test(self, encoded: Statistics) -> NormalisedVector:
+        vectors = self.backend.tests(encoded)
+        return NormalisedVector(vectors[0], self.normaliser.t(vectors))
+
+    def model(self, enrolment: Statistics, learned: Statistics | None, share: float, shift: float) -> NormalisedVector:
+        """A model whose tests make up a `share` of its weight, as it would stand in a progressive run."""
+        backend, normaliser = self.backend, self.normaliser
+        model = initial = backend.models(enrolment)
+        z = initial_z = normaliser.z(initial)
+        if learned:
+            model = backend.models(enrolment.plus(learned))
+            z = z if normaliser.norm == "tz" else normaliser.z(model)
+        if share and normaliser.norm == "tza":
+            z = shifted(z, self_scores(backend, normaliser, enrolment, initial, initial_z), share, shift)
+        return NormalisedVector(model.weights[0], z, model.biases.item())
+
+    def score(self, model: NormalisedVector, test: NormalisedVector) -> float:
+        return self.normaliser(model.vector @ test.vector + model.bias, model.statistics, test.statistics).item()
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """A test teaches a model with the weight that the `weigher` gives its scores against the enrolment alone."""
+
+    subsystems: Sequence[Subsystem]
+    calibrator: Calibrator
+    learning: LearningSettings
+    weigher: Calibrator | Wmap
+
+    def least_speech(self, settings: SpeechSettings) -> float:
+        usual = min(part.encoder.usual_seconds for part in self.subsystems)
+        return settings.least_speech or max(_MIN_SECONDS, _MIN_SHARE * usual)
+
+    @property
+    def rate(self) -> int:
+        """The highest sample rate that any encoder works at."""
+        return max(part.encoder.rates[1] for part in self.subsystems)
+
+    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoding:
+        if rate < (needed := max(part.encoder.rates[0] for part in self.subsystems)):
+            raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {needed:g} Hz")
+        try:
+            encoded = [part.encoder.encode(samples, rate, regions) for part in self.subsystems]
+        except NoSpeech:
+            return Encoding([], fault="has no speech")
+        if not all(each.is_familiar for each in encoded):
+            return Encoding([], fault="does not sound like the speech that the system was trained on")
+        return Encoding([each.statistics for each in encoded], min(each.seconds for each in encoded))
+
+    def enrol(self, voiceprint: Voiceprint, encoded: Parts) -> Voiceprint:
+        return replace(voiceprint, enrolment=_added(voiceprint.enrolment, self._evidence(encoded)))
+
+    def learn(self, voiceprint: Voiceprint, encoded: Parts) -> tuple[Voiceprint, float]:
+        """Update the model, weighted by the probability of a match. Also return that weight."""
+        initial = self.models(Voiceprint(voiceprint.enrolment))
+        weight = self._weights(self._scores(initial, self.tests(encoded)))
+        pending = _added(voiceprint.pending, [own.weighted(weight) for own in self._evidence(encoded)])
+        if self.learning.is_due(weight.item(), waiting := voiceprint.pending_weight + weight.item()):
+            return Voiceprint(voiceprint.enrolment, _added(voiceprint.learned, pending)), weight.item()
+        return replace(voiceprint, pending=pending, pending_weight=waiting), weight.item()
+
+    def models(self, voiceprint: Voiceprint, share: float = 0.0) -> list[NormalisedVector]:
+        """`share` is that of all its tests in the weight of the voiceprint."""
+        parts = zip_longest(self.subsystems, voiceprint.enrolment, voiceprint.learned)
+        return [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
+
+    def tests(self, encoded: Parts) -> list[NormalisedVector]:
+        return [part.test(own) for part, own in zip(self.subsystems, encoded, strict=True)]
+
+    def llr(self, models: Sequence[NormalisedVector], tests: Sequence[NormalisedVector]) -> float:
+        return self.calibrator(self._scores(models, tests)).item()
+
+    def score(self, encoded: Parts, enrolments: Sequence[Sequence[int]], pairs: np.ndarray, learn: bool) -> np.ndarray:
+        """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded`.
+
+        An enrolment lists such rows too. With `learn`, each model learns from its tests in their order.
+        """
+        used, positions = zip(*map(distinct, pairs), strict=True)
+        groups, local = [enrolments[model] for model in used[0]], np.array(positions)
+        sides = [
+            (part, _sums(part.backend, own, groups), Rows.of(own).only(used[1]))
+            for part, own in zip(self.subsystems, encoded, strict=True)
+        ]
+        scores = np.array([_initial_scores(*side, local) for side in sides])
+        if learn:
+            weights = self._weights(scores) * [test not in enrolments[model] for model, test in pairs.T.tolist()]
+            enrolled = np.array(list(map(len, groups)))
+            scores = np.array([self._adapted_scores(*side, local, enrolled, weights) for side in sides])
+        return self.calibrator(scores)
+
+    def _adapted_scores(
+        self, part: Subsystem, sums: Rows, tests: Rows, pairs: np.ndarray, enrolled: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        def learners(rows: np.ndarray) -> Learners:
+            own = sums.read(rows)
+            return Learners.new(part.backend.models(own), own, enrolled[rows])
+
+        tz = part.normaliser if part.normaliser.norm == "tz" else None
+        scorer = ProgressiveScorer(part.backend, part.normaliser, self.learning, tests, lambda own, _: weights[own], tz)
+        scores, estimate = np.empty(len(weights)), part.backend.estimator([[]] * sums.count)
+        for *_, trials, outcome in scorer.score(Rows(sums.count, learners), estimate, pairs):
+            scores[trials] = outcome.scores
+        return scores
+
+    def _scores(self, models: Sequence[NormalisedVector], tests: Sequence[NormalisedVector]) -> np.ndarray:
+        return np.array([[part.score(*pair)] for part, *pair in zip(self.subsystems, models, tests, strict=True)])
+
+    def _weights(self, scores: np.ndarray) -> np.ndarray:
+        if isinstance(self.weigher, Wmap):
+            return self.weigher(scores[0])
+        return learning_weights(self.weigher(scores), self.learning.prior)
+
+    def _evidence(self, encoded: Parts) -> Parts:
+        return [part.backend.evidence(own) for part, own in zip(self.subsystems, encoded, strict=True)]
+
+
+def _added(sums: Parts, more: Parts) -> Parts:
+    return list(map(Statistics.plus, sums, more, strict=True)) if sums else more
+
+
+def _sums(backend: Backend, encoded: Statistics, groups: Sequence[Sequence[int]]) -> Rows:
+    return Rows(len(groups), lambda rows: backend.pooled(encoded.rows, [groups[row] for row in rows]))
+
+
+def _initial_scores(part: Subsystem, sums: Rows, tests: Rows, pairs: np.ndarray) -> np.ndarray:
+    models: Models = in_blocks(sums.mapped(part.backend.models).read, sums.count, MODEL_BLOCK, "models")
+    return score_trials(part.normaliser, Rows.of(models), tests.mapped(part.backend.tests), pairs)
