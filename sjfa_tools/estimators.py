@@ -132,7 +132,7 @@ class _Comparer(_Estimator):
         if cohort is not None:
             tests = backend.tests(members := self._encoded(cohort))
             others = Cohort(backend.cohort_models(members, tests, []), tests, np.arange(len(tests)))
-            normaliser = Normaliser(norm, others, top)
+            normaliser = Normaliser(norm, others, top, backend.scorer)
         models, tests = (
             Rows.of(backend.models(backend.evidence(self._encoded(known)))),
             Rows.of(self._encoded(questioned)),

@@ -184,11 +184,16 @@ def test_s_norm_is_the_mean_of_z_and_t_for_every_kind_of_score(ivectors, models,
     line = f"score {models} {tests} corpus/dev/trials {{}} --cohort {cohort} --norm"
     z, t, s, whole = (scores_of(f"{line.format('-')} {norm}") for norm in ("z", "t", "s", "as"))
     np.testing.assert_allclose([s, whole], [(z + t) / 2] * 2, 1e-4, 1e-4)
-    sjfa(f"{line.format('alone.txt')} as --cohort-top 5 -j 1")
+    sjfa(f"{line.format('alone.txt')} as --cohort-top 30 -j 1")
     for job in "2/2", "1/2":
-        sjfa(f"{line.format('shared.txt')} as --cohort-top 5 --job {job}")
+        sjfa(f"{line.format('shared.txt')} as --cohort-top 30 --job {job}")
     assert contents("shared.txt") == contents("alone.txt")
     assert not np.allclose([float(row[2]) for row in rows_in("alone.txt")], s, atol=0.1)
+
+
+def test_support_vectors_are_no_cohort_for_as_norm(work):
+    """They all score -1, so their deviation is the solver's rounding error."""
+    assert "all alike" in refused(f"score svms {TRIALS} out --norm as --cohort impostors --cohort-top 5")
 
 
 def test_a_cohort_of_one_is_refused(work):

@@ -12,7 +12,7 @@ from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.scoring.backends.svm_training import SvmTrainer
 from sjfa_tools.scoring.backends.top_gaussians import likelihood_ratios
 from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, Normaliser, score_trials
-from sjfa_tools.scoring.scorers import Models, Rows
+from sjfa_tools.scoring.scorers import Models, ProductScorer, Rows
 from sjfa_tools.scoring.supervectors import KernelSettings, Supervectors
 
 
@@ -166,3 +166,27 @@ def test_a_cohort_without_spread_is_refused(random, norm, members, message):
     data, ids, members = Recordings(random, 2), np.arange(1), np.array(members)
     with pytest.raises(SjfaError, match=message):
         data.scores(ids, np.zeros((2, 1), int), norm, members, np.arange(len(members)))
+
+
+@pytest.mark.parametrize(("columns", "top", "copies"), [(256, 200, 1), (33, 5, 3), (1, 1001, 1), (64, 1000, 1)])
+def test_cosines_against_a_large_cohort_get_the_statistics_of_a_float64_sort(random, columns, top, copies):
+    """One speaker has over half of the cohort, which leaves their own rows fewer scores than `top`."""
+    members, vectors = (random.normal(0.1, 1, (count, columns)) for count in (2011, 45))
+    members, vectors = (
+        part / np.linalg.norm(part, axis=1, keepdims=True) for part in (members.repeat(copies, 0), vectors)
+    )
+    speakers, own = np.maximum(np.arange(len(members)) - 1100, 0), [[0], [], [7, 8]] * 15
+    tests = members.astype(np.float32)
+    normaliser = Normaliser("as", Cohort(Models.unbiased(tests), tests, speakers), top, ProductScorer(are_cosines=True))
+    highest = [
+        np.sort((members @ vector)[~np.isin(speakers, its)])[-top:] for vector, its in zip(vectors, own, strict=True)
+    ]
+    if columns == 1:  # most of the cohort is the very same vector
+        with pytest.raises(SjfaError, match="all alike"):
+            normaliser.t(vectors.astype(np.float32))
+        return
+    for found in (
+        normaliser.t(vectors.astype(np.float32), own),
+        normaliser.z(Models.unbiased(vectors.astype(np.float32)), own),
+    ):
+        np.testing.assert_allclose(found, [list(map(np.mean, highest)), list(map(np.std, highest))], atol=3e-5)

@@ -18,6 +18,8 @@ from sjfa_tools.scoring.scorers import MODEL_BLOCK, Models, OwnSpeakers, Product
 
 NORMS = ("none", "z", "t", "zt", "tz", "s", "as", "tza")
 COHORT_TOP = 200
+_LARGE_COHORT = 2000
+_MIN_DEVIATION = 2e-5  # as a share of the mean; less is rounding error, as among the support vectors of an SVM
 
 
 class Cohort(NamedTuple):
@@ -45,14 +47,17 @@ class CohortStatistics(NamedTuple):
             scores.partition(-top)
             scores = scores[:, -top:]
         counts = (counted := scores != -np.inf).sum(axis=1)
+        kept = np.where(counted, scores, np.float64(0))
+        mean = kept.sum(axis=1) / np.maximum(counts, 1)
+        return cls.checked(counts, mean, np.vecdot(kept, kept) / np.maximum(counts, 1) - mean**2)
+
+    @classmethod
+    def checked(cls, counts: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> CohortStatistics:
         if counts.min() < 2:
             raise SjfaError("normalisation needs at least two cohort recordings of other speakers; enlarge the cohort")
-        kept = np.where(counted, scores, np.float64(0))
-        mean = kept.sum(axis=1) / counts
-        deviation = np.sqrt(np.maximum(np.vecdot(kept, kept) / counts - mean**2, 0))
-        if not (deviation > 1e-6 * np.abs(mean)).all():
+        if not (variance > (_MIN_DEVIATION * mean) ** 2).all():
             raise SjfaError("the cohort's scores are all alike; use a cohort of different recordings")
-        return cls(mean, deviation)
+        return cls(mean, np.sqrt(variance))
 
     def rows(self, index: np.ndarray) -> CohortStatistics:
         return CohortStatistics(self.mean[index], self.deviation[index])
@@ -77,6 +82,11 @@ class Normaliser:
     ) -> None:
         self.norm, self.cohort, self.top, self.scorer, self.members = norm, cohort, top, scorer, members
         self._steps = "zt" if norm in ("s", "as") else norm.removeprefix("none").removesuffix("a")
+        self._nearest = None
+        if cohort and norm == "as" and scorer.are_cosines and len(cohort.speakers) >= max(_LARGE_COHORT, 2 * top):
+            from sjfa_tools.scoring.nearest_cosines import NearestCosines  # loads numba
+
+            self._nearest = NearestCosines(cohort.tests, cohort.speakers, top)
         if cohort and not members and norm in ("tz", "tza"):
             self.members = self.of_tests(Rows.of(cohort.tests, cohort.speakers[:, None].tolist()))
         elif cohort and not members and norm == "zt":
@@ -93,12 +103,16 @@ class Normaliser:
         """Of a block of models."""
         if not (self.cohort and "z" in self._steps):
             return CohortStatistics.neutral(len(models.weights))
+        if self._nearest:
+            return CohortStatistics.checked(*self._nearest.moments(models.weights, speakers))
         return self._statistics(self.scorer.matrix(models, self.cohort.tests), speakers, "z")
 
     def t(self, tests: Any, speakers: OwnSpeakers = ()) -> CohortStatistics:
         """Of a block of tests."""
         if not (self.cohort and self.cohort.models and "t" in self._steps):
             return CohortStatistics.neutral(len(tests))
+        if self._nearest:
+            return CohortStatistics.checked(*self._nearest.moments(tests, speakers))
         return self._statistics(self.scorer.matrix(self.cohort.models, tests).T, speakers, "t")
 
     def of_models(self, models: Rows) -> CohortStatistics:

@@ -12,7 +12,7 @@ from sjfa_tools.parallel import blocks, ordered_map, rows_at
 MODEL_BLOCK = 256
 _DENSE = 0.03  # from this share of the pairs on, one matrix product beats a dot product for each
 _MAX_GATHERED = 2048  # longer vectors are multiplied where they lie, since a copy costs more than a call
-_PAIRS_AT_ONCE = 128
+_PAIRS_AT_ONCE = 64
 _TILE_VALUES = 1 << 22
 
 type OwnSpeakers = Sequence[Sequence[int]]  # for each row, the cohort's speakers that it has recordings of
@@ -39,13 +39,14 @@ class Rows:
     count: int
     read: Callable[[np.ndarray], Any]
     speakers: OwnSpeakers = ()  # none, if no row is of a speaker of the cohort
+    whole: Any = None  # all of them, if they are in memory
 
     @classmethod
     def of(cls, whole: Any, speakers: OwnSpeakers = ()) -> Rows:
         """An array, models or statistics that are in memory."""
         if isinstance(whole, np.ndarray):
             return cls(len(whole), lambda rows: rows_at(whole, rows), speakers)
-        return cls(len(whole[0]), whole.rows, speakers)
+        return cls(len(whole[0]), whole.rows, speakers, whole)
 
     def only(self, kept: np.ndarray, speakers: OwnSpeakers = ()) -> Rows:
         return Rows(len(kept), lambda rows: self.read(kept[rows]), speakers)
@@ -59,6 +60,7 @@ class Rows:
 
 class Scorer(Protocol):
     test_block: int
+    are_cosines: bool  # models and tests are the same vectors of length 1
 
     def matrix(self, models: Models, tests: Any) -> np.ndarray:
         """Scores (models, tests), in an array that the caller may overwrite."""
@@ -71,6 +73,9 @@ class ProductScorer:
     """For tests that are vectors (B, N)."""
 
     test_block = 256
+
+    def __init__(self, are_cosines: bool = False) -> None:
+        self.are_cosines = are_cosines
 
     def matrix(self, models: Models, tests: np.ndarray) -> np.ndarray:
         """Each row of the shorter side has its scores together in memory. The longer side is cut into tiles."""
@@ -88,7 +93,9 @@ class ProductScorer:
             products = (weights @ tests.T)[owners, others]
         elif tests.shape[1] <= _MAX_GATHERED:
             cuts = blocks(len(owners), _PAIRS_AT_ONCE)
-            products = np.concatenate([np.vecdot(weights[owners[cut]], tests[others[cut]]) for cut in cuts])
+            products = np.concatenate(
+                [np.vecdot(weights.take(owners[cut], 0), tests.take(others[cut], 0)) for cut in cuts]
+            )
         else:
             products = np.array([weights[model] @ tests[test] for model, test in pairs.T.tolist()])
         return products + models.biases[owners]
@@ -96,6 +103,8 @@ class ProductScorer:
 
 def pair_scores(scorer: Scorer, models: Rows, tests: Any, pairs: np.ndarray) -> np.ndarray:
     """Scores of pairs (2, P) of a model's row and a position among tests that have been read."""
+    if models.whole is not None:
+        return scorer.pairs(models.whole, tests, pairs)
     order = np.argsort(pairs[0])
     used, starts, positions = np.unique(pairs[0, order], return_index=True, return_inverse=True)
     scores = np.empty(len(order))

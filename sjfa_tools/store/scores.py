@@ -1,7 +1,7 @@
 """Score files. They are plain text, so their record is kept in a hidden file beside them."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,30 +14,37 @@ from sjfa_tools.formats.digests import file_digest
 from sjfa_tools.formats.lists.results import read_scores
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.text.spreadsheets import separator_for
-from sjfa_tools.formats.text.table import cell_writer
+from sjfa_tools.formats.text.table import written_cells
 from sjfa_tools.formats.writing import prepare_output, replacing, write_text
 from sjfa_tools.jobs import Job
+from sjfa_tools.parallel import blocks
 from sjfa_tools.progress import up_to_date
 from sjfa_tools.store.parts import Parts
 from sjfa_tools.store.record import Record
 
+_LINES_AT_ONCE = 2048
 _STANDARD_OUTPUT = Path("-")
 
 
-def score_lines(path: Path, trials: Trials, scores: np.ndarray) -> str:
-    """The text of a score file of this name."""
-    cell, gap = cell_writer(path), separator_for(path)
-    rows = zip(trials.models.renamed(cell).texts(), trials.tests.renamed(cell).texts(), scores.tolist(), strict=True)
-    return "".join([f"{model}{gap}{test}{gap}{score:.7g}\n" for model, test, score in rows])
+def score_lines(path: Path, trials: Trials, scores: np.ndarray) -> Iterator[str]:
+    """The text of a score file of this name, in pieces."""
+    line = separator_for(path).join(["%s", "%s", "%.7g\n"])
+    models, tests = (np.array(written_cells(path, side.names), object) for side in (trials.models, trials.tests))
+    for cut in blocks(len(scores), _LINES_AT_ONCE):
+        cells: list[object] = [None] * (3 * (count := cut.stop - cut.start))
+        cells[0::3], cells[1::3] = models[trials.models.codes[cut]].tolist(), tests[trials.tests.codes[cut]].tolist()
+        cells[2::3] = scores[cut].tolist()
+        yield line * count % tuple(cells)
 
 
 def write_scores(path: Path, record: Record, trials: Trials, scores: np.ndarray) -> None:
     """The record is written first, so that new scores are never without it. The path '-' is standard output."""
     if path == _STANDARD_OUTPUT:
-        sys.stdout.write(score_lines(path, trials, scores))
+        sys.stdout.writelines(score_lines(path, trials, scores))
         return
     with replacing(path) as temporary:
-        temporary.write_text(score_lines(path, trials, scores), encoding="utf-8")
+        with temporary.open("w", encoding="utf-8") as file:
+            file.writelines(score_lines(path, trials, scores))
         write_text(_record_path(path), replace(record, checksum=file_digest(temporary)).text())
     Parts(path).remove()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, repeat
 
 import numpy as np
 import xxhash
@@ -45,8 +45,10 @@ class Coded:
 
     def positions_in(self, known: Sequence[str]) -> np.ndarray:
         """The position of each row's name, or -1."""
-        positions = {name: position for position, name in enumerate(known)}
-        return self.mapped(lambda name: positions.get(name, -1))
+        positions = dict(zip(known, range(len(known)), strict=True))
+        return np.fromiter(map(positions.get, self.names, repeat(-1), strict=False), np.intp, len(self.names))[
+            self.codes
+        ]
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,15 @@ def cell_writer(path: Path) -> Callable[[str], str]:
     return (lambda name: quoted(guarded(name))) if is_spreadsheet(path) else quoted
 
 
+def written_cells(path: Path, names: list[str]) -> list[str]:
+    """`cell_writer` for many names, which seldom need it."""
+    joined = "".join(names)
+    is_plain = (
+        joined.isprintable() and not is_spreadsheet(path) and not any(mark in joined for mark in f'# "{_SEPARATORS}')
+    )
+    return names if is_plain else list(map(cell_writer(path), names))
+
+
 class Table:
     """Rows of cells, and the line of the file that each is on."""
 

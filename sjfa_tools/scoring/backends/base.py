@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,7 +53,7 @@ class Backend(ABC):
 
     def pooled(self, read: Callable[[np.ndarray], Statistics], groups: Sequence[Sequence[int]]) -> Statistics:
         """The sums of evidence of groups of recordings, whose rows are read a few groups at a time."""
-        sizes, members = np.array(list(map(len, groups))), np.concatenate(groups)
+        sizes, members = np.array(list(map(len, groups))), np.fromiter(chain.from_iterable(groups), int)
         runs = whole_groups(sizes, _RECORDINGS_AT_ONCE)
         return stacked((self.evidence(read(members[rows])).pooled(sizes[run]) for run, rows in runs), len(groups))
 

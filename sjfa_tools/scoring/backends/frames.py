@@ -19,7 +19,7 @@ type ReadFrames = Callable[[], np.ndarray]
 class FrameBackend(LinearBackend):
     """Its own scorer. Recordings are arrays of functions that read their frames (T, D), so that few are in memory."""
 
-    name, test_block = "frames", 2
+    name, test_block, are_cosines = "frames", 2, False
 
     def __init__(self, jfa: Jfa, jointly: bool, top: int) -> None:
         super().__init__(jfa, jointly)

@@ -10,7 +10,7 @@ from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.factors.em import EmSettings, fit
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics, group_sums
-from sjfa_tools.parallel import in_blocks
+from sjfa_tools.parallel import in_blocks, rows_at
 from sjfa_tools.scoring.scorers import Models
 from sjfa_tools.settings import Settings, setting
 
@@ -50,14 +50,14 @@ class Lda:
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         def project(rows: np.ndarray) -> np.ndarray:
-            projected = (vectors[rows] - self.mean).astype(np.float32) @ self._projection
+            projected = self._projection(rows_at(vectors, rows))
             return projected if self.keep_length else unit_length(projected)
 
         return in_blocks(project, len(vectors), _BLOCK_ROWS)
 
     @cached_property
-    def _projection(self) -> np.ndarray:
-        return np.ascontiguousarray(self.projection, np.float32)
+    def _projection(self) -> _Affine:
+        return _Affine(self.mean, self.projection)
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,14 @@ class Plda:
 
         The score is the log-density of a test given the speaker's vectors, less that given none.
         """
-        distinct, kinds = np.unique(counts[:, None].astype(np.float64), return_inverse=True)
-        uncertainty, anyone = self.between / (1 + distinct[:, None] * self.between), 1 + self.between
-        own, kinds = 1 + uncertainty, kinds.ravel()
-        terms = distinct[:, None] * uncertainty, 1 / own, 1 / anyone - 1 / own
-        shrinkage, precision, quadratic = np.array(terms, np.float32)
-        expected = shrinkage[kinds] * self._placed(means, counts)
-        linear = expected * precision[kinds]
-        biases = np.log(anyone / own).sum(axis=1)[kinds] - np.vecdot(linear, expected)
-        return Models(np.hstack([linear, quadratic[kinds] / 2]), (biases / 2).astype(np.float32))
+        counts = (counts[:1] if (counts == counts[0]).all() else counts).astype(np.float64)
+        uncertainty, anyone = self.between / (1 + counts[:, None] * self.between), 1 + self.between
+        own, size = 1 + uncertainty, len(anyone)
+        expected = self._placed(means, counts) * (counts[:, None] * uncertainty).astype(np.float32)
+        weights = np.empty((len(means), 2 * size), np.float32)
+        weights[:, :size], weights[:, size:] = expected / own.astype(np.float32), (1 / anyone - 1 / own) / 2
+        biases = np.log(anyone / own).sum(axis=1) - np.vecdot(weights[:, :size], expected)
+        return Models(weights, (biases / 2).astype(np.float32))
 
     def tests(self, vectors: np.ndarray) -> np.ndarray:
         """(B, K) to the vectors (B, 2K) that the weights multiply."""
@@ -106,15 +105,27 @@ class Plda:
         return np.hstack([placed, placed**2])
 
     def _placed(self, vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        placed = (vectors - self.mean).astype(np.float32) @ self._transform
+        placed = self._transform(vectors)
         if self.rescale:
-            variances = np.add(self.between, 1 / counts[:, None], dtype=np.float32)
-            placed /= np.sqrt(np.maximum(np.mean(placed**2 / variances, axis=1, keepdims=True), 1e-20))
+            shares = 1 / np.add(self.between, 1 / counts[:, None], dtype=np.float32) / len(self.between)
+            placed /= np.sqrt(np.maximum(np.vecdot(placed**2, shares), 1e-20))[:, None]
         return placed
 
     @cached_property
-    def _transform(self) -> np.ndarray:
-        return np.ascontiguousarray(self.transform, np.float32)
+    def _transform(self) -> _Affine:
+        return _Affine(self.mean, self.transform)
+
+
+class _Affine:
+    """(vectors - mean) @ matrix, in float32."""
+
+    def __init__(self, mean: np.ndarray, matrix: np.ndarray) -> None:
+        self._mean, self._matrix = mean.astype(np.float32), np.ascontiguousarray(matrix, np.float32)
+        self._is_identity = np.array_equal(matrix, np.eye(len(matrix)))
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        centred = np.subtract(vectors, self._mean, dtype=np.float32)
+        return centred if self._is_identity else centred @ self._matrix
 
 
 def _means_and_whitening(vectors: np.ndarray, sizes: np.ndarray, smoothing: float) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.backends.base import Backend
 from sjfa_tools.scoring.backends.plda import Lda, Plda, PldaSettings, unit_length
-from sjfa_tools.scoring.scorers import Models
+from sjfa_tools.scoring.scorers import Models, ProductScorer
 from sjfa_tools.settings import setting
 
 MAX_COLUMNS = 4096
@@ -32,6 +32,7 @@ class CosineBackend(Backend):
     lda: Lda
 
     name, has_biases, of_vectors = "cosine", False, True
+    scorer = ProductScorer(are_cosines=True)
 
     def evidence(self, encoded: Statistics) -> Statistics:
         return Statistics.of_vectors(self.lda(self.embeddings(encoded)))
@@ -40,7 +41,7 @@ class CosineBackend(Backend):
         return Models.unbiased(self.self_tests(sums))
 
     def tests(self, encoded: Statistics) -> np.ndarray:
-        return self.self_tests(self.evidence(encoded))
+        return self.lda(self.embeddings(encoded))
 
     def self_tests(self, sums: Statistics) -> np.ndarray:
         return unit_length(sums.f[:, 0])
@@ -58,9 +59,13 @@ class PldaBackend(CosineBackend):
     plda: Plda
 
     name, has_biases = "plda", True
+    scorer = ProductScorer()
 
     def models(self, sums: Statistics) -> Models:
         return self.plda.models(sums.f[:, 0] / sums.n, sums.n[:, 0])
+
+    def tests(self, encoded: Statistics) -> np.ndarray:
+        return self.plda.tests(super().tests(encoded))
 
     def self_tests(self, sums: Statistics) -> np.ndarray:
         return self.plda.tests(sums.f[:, 0] / sums.n)

@@ -38,7 +38,7 @@ def _to_results(request: Request) -> None:
     elif toolkit == "ALIZE":
         text = alize_lines(trials, _genders(request, results, trials), threshold)
     else:
-        text = score_lines(request.target, trials, trials.scores())
+        text = "".join(score_lines(request.target, trials, trials.scores()))
 
     def replaceable(path: Path) -> bool:
         return is_score_file(path) and toolkit_of(score_layout(path)) == toolkit

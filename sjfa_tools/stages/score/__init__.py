@@ -21,7 +21,7 @@ from sjfa_tools.progress import done
 from sjfa_tools.scoring.backends.base import Backend
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.normalisation import COHORT_TOP, NORMS, Normaliser, score_trials
-from sjfa_tools.scoring.scorers import Rows
+from sjfa_tools.scoring.scorers import MODEL_BLOCK, Rows
 from sjfa_tools.settings import setting
 from sjfa_tools.stages.score.progressive import Adaptation, ProgressiveFiles, ProgressiveSettings, require_new_tests
 from sjfa_tools.store.cohort import CohortSettings, Members, gender_of, genders_by_id
@@ -33,7 +33,7 @@ from sjfa_tools.store.scores import gathered, prepare_scores, scores_are_current
 from sjfa_tools.store.shards import is_shard_folder
 from sjfa_tools.store.speakers import Speakers
 from sjfa_tools.store.tensors import holds_kind
-from sjfa_tools.store.vectors import VECTOR_ROWS, Vectors
+from sjfa_tools.store.vectors import Vectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -247,7 +247,7 @@ def _scored(
             return adaptation.scored(backend, normaliser, numbers, tests, pairs, trials, job)
         models, same_as = numbers.mapped(partial(stored.models, backend)), None
         if backend.of_vectors:
-            models = Rows.of(in_blocks(models.read, models.count, VECTOR_ROWS), models.speakers)
+            models = Rows.of(in_blocks(models.read, models.count, MODEL_BLOCK), models.speakers)
             if isinstance(stored, Enrolment):
                 same_as = stored.positions_among(*used)
         return score_trials(normaliser, models, tests.mapped(backend.tests), pairs, job, same_as)
