@@ -144,10 +144,17 @@ def test_the_steps_of_the_readme_give_error_rates(chain, empty):
     assert Path("det.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_python_of_the_usage_page_gives_the_shapes_that_it_names(chain, empty):
+def test_the_example_for_notebooks_goes_from_arrays_to_an_eer(empty):
+    sjfa("prepare synthetic corpus --speakers 20 --trial-speakers 8 --recordings 4 --seconds 4")
+    exec(blocks(REPOSITORY / "docs/python.md", "python")[0], names := {})
+    assert 0 <= names["eer"] < 0.3
+    assert Path("det.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_python_of_the_lower_levels_gives_the_shapes_that_it_names(chain, empty):
     """The examples that need a trained system run in test_tutorial.py."""
     sjfa("convert --to wav", chain / "corpus/dev" / rows_in(chain / "corpus/dev/wav.scp")[0][1], "call.wav")
-    (example,) = blocks(REPOSITORY / "docs/usage.md", "python")
+    example = blocks(REPOSITORY / "docs/python.md", "python")[1]
     exec(example, names := {})
     shapes = re.findall(r"^(\w+) = .*# \((.*?)\)", example, re.M)
     assert shapes
