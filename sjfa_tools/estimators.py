@@ -4,7 +4,7 @@ A constructor only stores settings, which are the command's options. What `fit` 
 """
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -32,7 +32,7 @@ __all__ = ["JFA", "PLDA", "UBM", "IVectors", "RecordingStatistics", "StructuralJ
 type Labels = Sequence[Any] | np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RecordingStatistics:
     """Counts `n` (recordings, G) and centred sums `f` (recordings, G, D) under a `ubm`. Index it like an array."""
 
@@ -40,6 +40,13 @@ class RecordingStatistics:
     n: np.ndarray
     f: np.ndarray
     log_likelihood: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.f.shape
+
+    def __repr__(self) -> str:
+        return "<statistics of {} recordings, under {} Gaussians of {} columns>".format(*self.shape)
 
     def __len__(self) -> int:
         return len(self.n)
@@ -64,14 +71,14 @@ class _Estimator:
         return {declared.name: getattr(self, declared.name) for declared in fields(self._settings)}
 
     def set_params(self, **settings: Any) -> Self:
-        known = [declared.name for declared in fields(self._settings)]
         for name, value in settings.items():
-            if name not in known:
+            if name not in (known := [declared.name for declared in fields(self._settings)]):
                 raise SjfaError(f"{type(self).__name__} has no setting '{name}'{suggestion(name, known)}")
             setattr(self, name, value)
         return self
 
     def fit_transform(self, data: Any, speakers: Labels | None = None) -> Any:
+        data = list(data) if isinstance(data, Iterator) else data
         return self.fit(data, speakers).transform(data)
 
     def __getattr__(self, name: str) -> Any:
@@ -117,6 +124,12 @@ class UBM(_Estimator):
         return RecordingStatistics(self.gmm_, *stacked(ordered_map(align, range(len(features))), len(features)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _NormSettings(Settings):
+    norm: str = setting("none", "Score normalisation.", choices=tuple(norm for norm in NORMS if norm != "tza"))
+    top: int = setting(COHORT_TOP, "Highest cohort scores that AS-norm uses.", low=2)
+
+
 class _Comparer(_Estimator):
     """An estimator that also scores trials."""
 
@@ -126,13 +139,14 @@ class _Comparer(_Estimator):
         self, known: Any, questioned: Any, *, cohort: Any = None, norm: str = "none", top: int = COHORT_TOP
     ) -> np.ndarray:
         """Scores (known, questioned) of every pair of recordings. A `norm` needs a `cohort` of other speakers'."""
-        if norm not in NORMS or (norm == "none") != (cohort is None):
-            raise SjfaError(f"give a cohort together with a norm, which is one of {', '.join(NORMS[1:-1])}")
+        settings = _NormSettings(norm=norm, top=top)
+        if (settings.norm == "none") != (cohort is None):
+            raise SjfaError("give a cohort together with a norm")
         backend, normaliser = self.backend_, Normaliser()
         if cohort is not None:
             tests = backend.tests(members := self._encoded(cohort))
             others = Cohort(backend.cohort_models(members, tests, []), tests, np.arange(len(tests)))
-            normaliser = Normaliser(norm, others, top, backend.scorer)
+            normaliser = Normaliser(settings.norm, others, settings.top, backend.scorer)
         models, tests = (
             Rows.of(backend.models(backend.evidence(self._encoded(known)))),
             Rows.of(self._encoded(questioned)),
@@ -225,7 +239,7 @@ class PLDA(_Comparer):
     _settings = BackendSettings
 
     def fit(self, vectors: np.ndarray, speakers: Labels | None) -> Self:
-        order, sizes = _by_speaker(speakers, len(vectors := _checked_rows(vectors, "the vectors")))
+        order, sizes = _by_speaker(speakers, len(vectors := _checked_vectors(vectors)))
         self.backend_ = train_backend(vectors[order], sizes, BackendSettings(**self.get_params()))
         return self
 
@@ -234,26 +248,39 @@ class PLDA(_Comparer):
         return self.backend_.evidence(self._encoded(vectors)).f[:, 0]
 
     def _encoded(self, recordings: Any) -> Statistics:
-        return Statistics.of_vectors(_checked_rows(np.atleast_2d(recordings), "the vectors", self.backend_.columns))
+        return Statistics.of_vectors(_checked_vectors(np.atleast_2d(recordings), self.backend_.columns))
 
 
 def _by_speaker(speakers: Labels | None, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows in order of speaker, as each first appears, and how many each has."""
     if (speakers := np.asarray(speakers)).shape != (count,):
         raise SjfaError(f"expected a speaker for each of the {count:,} recordings, found shape {speakers.shape}")
-    _, firsts, numbers = np.unique(speakers, return_index=True, return_inverse=True)
+    if any(speaker is None or speaker != speaker for speaker in speakers.tolist()):
+        raise SjfaError("a speaker is None or NaN; leave out the recordings that have none")
+    _, firsts, numbers = np.unique(speakers.astype(str), return_index=True, return_inverse=True)
     ranks = distinct(firsts[numbers])[1]
     return np.argsort(ranks, kind="stable"), np.bincount(ranks)
 
 
 def _checked_rows(given: Any, what: str, columns: int = 0) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        rows = np.asarray(given, np.float32)
+    try:
+        with np.errstate(over="ignore"):
+            rows = np.asarray(given, np.float32)
+    except ValueError, TypeError:
+        raise SjfaError(f"{what} must be an array of numbers, with rows of one length") from None
+    rows = rows[:, 0] if rows.ndim == 3 and rows.shape[1] == 1 else rows
     if rows.ndim != 2 or not rows.size or columns not in (0, rows.shape[1]):
         raise SjfaError(f"{what} must have the shape (rows, {columns or 'columns'}), not {rows.shape}")
     if len(faulty := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
         raise SjfaError(f"row {faulty[0]} of {what} has values that are NaN or infinite")
     return rows
+
+
+def _checked_vectors(given: Any, columns: int = 0) -> np.ndarray:
+    vectors = _checked_rows(given, "the vectors", columns)
+    if len(faulty := np.flatnonzero(~vectors.any(axis=1))):
+        raise SjfaError(f"row {faulty[0]} of the vectors is all zeros; compute it again, or leave it out")
+    return vectors
 
 
 def _checked_features(recordings: Iterable[np.ndarray], columns: int = 0) -> list[np.ndarray]:

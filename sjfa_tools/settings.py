@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import SjfaError, suggestion
 
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -61,6 +61,14 @@ class Settings:
     def __post_init__(self) -> None:
         for declared in fields(self):
             object.__setattr__(self, declared.name, checked(declared, getattr(self, declared.name)))
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        """From a Python caller's keywords."""
+        known = [declared.name for declared in fields(cls)]
+        if unknown := [name for name in values if name not in known]:
+            raise SjfaError(f"there is no setting '{unknown[0]}'{suggestion(unknown[0], known)}")
+        return cls(**values)
 
     @classmethod
     def from_table(cls, table: dict[str, Any]) -> Self:

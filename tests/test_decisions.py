@@ -344,7 +344,7 @@ def test_only_what_was_calibrated_is_exported(trained, here):
     assert "for each of them" in refused(export(trained, FRONT_ENDS[:2]))
     assert "its models learn" in refused(export(trained, calibration="best-progressive"))
     options = f"--cohort-per-speaker 1 --weigh-by {trained}/work/best/calibration-best-progressive"
-    assert "before they learn" in refused(export(trained, options=options, calibration="best-progressive"))
+    assert "did not give the weights" in refused(export(trained, options=options, calibration="best-progressive"))
 
 
 def test_bytes_open_files_and_streams_give_the_answer_of_the_path(system, people):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conftest import converted, rows_in, sjfa
 from sklearn.base import clone
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from sjfa_tools.api import SjfaError, det_plot, error_rates, features
@@ -99,6 +100,13 @@ def test_a_pipeline_of_scikit_learns_gives_the_plda_of_train_backend(work, array
         assert scores[ids.index(f"{model}-0"), ids.index(test)] == pytest.approx(float(score), abs=1e-3)
 
 
+def test_statistics_can_be_split_by_scikit_learn(arrays):
+    background, _, speakers, ubm = arrays
+    statistics = clone(ubm).fit_transform(iter(background))
+    first, _, rows, _ = train_test_split(statistics, np.arange(len(speakers)), random_state=0)
+    np.testing.assert_array_equal(first.f, statistics.f[rows])
+
+
 def test_the_error_rates_are_those_of_eval(work):
     scores, labels = (
         [float(row[2]) for row in rows_in("scores.txt")],
@@ -124,6 +132,10 @@ def test_slips_are_refused_with_their_cause(arrays):
         "recording 1 must have the shape": lambda: ubm.transform([background[0], background[1][:, 1:]]),
         "row 2 of the vectors": lambda: PLDA().fit(np.insert(vectors[1:], 2, np.nan, axis=0), speakers),
         "cohort together with a norm": lambda: jfa.compare(statistics, statistics, norm="tz"),
+        "top must be at least 2": lambda: jfa.compare(statistics, statistics, cohort=statistics, norm="as", top=0),
+        "None or NaN": lambda: PLDA().fit(vectors, [None, *speakers[1:]]),
+        "an array of numbers": lambda: PLDA().fit(speakers, vectors),
+        "did you mean 'p_target'": lambda: error_rates([1, 2], [0, 1], ptarget=0.5),
         "a label must be": lambda: error_rates([1, 2], ["target", "nontarget"]),
         "both targets and non-targets": lambda: error_rates([1, 2], [1, 1]),
     }

@@ -10,7 +10,7 @@ from encoding import voice
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sjfa_tools.formats.audio.rttm import Turn, speaker_regions
+from sjfa_tools.formats.audio.rttm import SpeakerTurn, speaker_regions
 
 RAW = "--vad none --normalise none"
 
@@ -105,7 +105,7 @@ def test_turns_are_never_given_to_another_recording(whole):
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 10), st.sampled_from("aAb")), max_size=8))
 def test_regions_are_the_seconds_in_which_the_speaker_alone_talks(turns):
-    turns = [Turn(start, start + length, who, "1") for start, length, who in [(0, 0, "a"), *turns]]
+    turns = [SpeakerTurn(start, start + length, who, "1") for start, length, who in [(0, 0, "a"), *turns]]
     talkers = [{turn.speaker for turn in turns if turn.start <= second < turn.end} for second in range(40)]
     found = [second for start, end in speaker_regions(turns, "a")[0] for second in range(start, end)]
     assert found == [second for second, who in enumerate(talkers) if who == {"a"}]

@@ -120,8 +120,10 @@ def test_a_system_that_was_calibrated_as_it_learned_by_a_wmap_is_exported(here, 
     system, roster = enrolled("new")
     found = [system.verify_enrolled(roster, model, wav(test), adapt=True).llr for model, test, _ in rows_in(TRIALS)]
     np.testing.assert_allclose(found, values_in("new.llrs"), atol=1e-3)
-    sjfa(f"train-wmap {TRIALS} nap-tz.txt other")
-    assert "before they learn" in refused(f"export-system new.calibration jfa stats-bg out {MEMBERS} --wmap other")
+    sjfa(f"train-wmap {TRIALS} tz.txt other --prior 0.9")
+    assert "did not give the weights" in refused(
+        f"export-system new.calibration jfa stats-bg out {MEMBERS} --wmap other"
+    )
 
 
 @pytest.mark.parametrize(
@@ -208,6 +210,36 @@ def test_a_model_of_several_recordings_scores_as_in_verify(here):
         sjfa(f"verify plda.system {wav('d000-0')} {wav('d000-2')} {wav('d000-1')} {SHORT} --json").stdout
     )
     assert values_in("out.txt") == pytest.approx([verdict["llr"]], abs=1e-3)
+
+
+def test_a_changed_list_or_folder_is_not_taken_for_the_earlier_one(pairs):
+    write_rows("trials", [["ann", "d000-1"], ["bob", "d000-1"], ["ann", "d003-2"]])
+    line, found = f"score tz.system audio trials out.txt --enrol enrol {SHORT}", []
+    for names in ("ann", "bob"), ("bob", "ann"):
+        write_rows("enrol", zip(names, ["d000-0", "d001-0"], strict=True))
+        sjfa(line)
+        found.append(values_in("out.txt"))
+    np.testing.assert_allclose(found[0][:2], found[1][1::-1], atol=1e-5)
+    Path("out.txt").unlink()
+    sjfa(f"{line} --job 1/2")
+    shutil.copy(wav("d002-0"), "audio/people/d002-9.wav")
+    for job in 2, 1:
+        sjfa(f"{line} --job {job}/2")
+    np.testing.assert_array_equal(values_in("out.txt"), found[1])
+
+
+def test_a_list_learns_no_more_from_a_copy_than_a_roster_does(pairs):
+    shutil.copy(wav("d000-0"), "audio/copy.wav")
+    sjfa(f"export-system tz.calibration jfa stats-bg eager {MEMBERS} --prior 0.5")
+    write_rows("trials", [["d000-0", "copy"], ["d000-0", "d000-1"]])
+    sjfa(f"score eager audio trials out.txt {SHORT} --progressive unsupervised")
+    assert values_in("out.txt")[1] == pytest.approx(values_in("tz.llrs")[0], abs=1e-3)
+
+
+def test_a_cohort_with_other_speakers_is_not_exported(here):
+    sjfa(f"score speakers stats {TRIALS} new.txt --norm tz --cohort stats-bg --cohort-list corpus/background/utt2spk")
+    sjfa(f"train-calibration {TRIALS} new.txt calibration")
+    assert "cohort-speakers" in refused("export-system calibration jfa stats-bg out")
 
 
 def test_slips_with_a_system_are_refused(pairs):

@@ -84,6 +84,29 @@ def test_every_form_gives_the_same_scores_and_converts_back(vectors):
     assert "is both an input and the output" in refused("convert binary.scp binary.ark --to kaldi")
 
 
+def test_an_array_for_each_id_and_further_arrays_are_read_too(vectors):
+    np.savez("each.npz", **{name: vectors[name][None] for name in IDS})
+    np.savez("more.npz", **converted("test.npz"), speakers=IDS)
+    for name in "each.npz", "more.npz":
+        np.testing.assert_array_equal(scores_of(f"score model {name} trials -"), scores_of(SCORE))
+
+
+def test_an_output_neither_belies_its_ending_nor_replaces_an_archive_that_was_not_named(vectors):
+    assert "is named for --to kaldi" in refused("convert test.npz out.ark")
+    sjfa("convert train.npz out.ark --to kaldi")
+    assert "out.ark: exists" in refused("convert test.npz out.scp --to kaldi")
+
+
+def test_sets_that_are_both_numbered_have_no_recording_in_common(vectors):
+    options = "--norm s --cohort train.npz"
+    expected, rows = scores_of(f"{SCORE} {options}"), rows_in("trials")
+    for name in "train.npz", "test.npz":
+        values = converted(name)["vectors"]
+        np.savez(name, ids=np.arange(len(values)), vectors=values)
+    write_rows("trials", [(IDS.index(a), IDS.index(b), label) for a, b, label in rows])
+    np.testing.assert_allclose(scores_of(f"{SCORE} {options}"), expected, atol=1e-5)
+
+
 def test_the_plain_cosine_is_that_of_the_centred_vectors(vectors):
     sjfa("train-backend train.npz utt2spk model --kind cosine --no-wccn")
     mean = np.mean([vectors[name] for name in TRAINING_IDS], axis=0, dtype=np.float64)
@@ -196,7 +219,7 @@ def test_files_that_hold_no_set_of_vectors_are_refused(vectors):
     kaldiio.save_ark("frames.ark", {"a": np.ones((5, 3))})
     Path("cut.ark").write_bytes(Path("mixed.ark").read_bytes()[:-3])
     Path("piped.scp").write_text("a touch ran |\n")
-    np.savez("other.npz", a=np.ones(3))
+    np.savez("other.npz", ["a"], np.ones((1, 3)))
     np.savez("short.npz", ids=["a"], vectors=np.ones((2, 3)))
     messages = {
         "mixed.ark": "'b' has 4 values, and 'a' has 3",

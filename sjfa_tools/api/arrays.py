@@ -14,18 +14,19 @@ from sjfa_tools.frontend.features import extract_features
 from sjfa_tools.frontend.lfcc import LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings
 from sjfa_tools.frontend.plp import PlpSettings
+from sjfa_tools.frontend.settings import FrontEndSettings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FRONT_ENDS = {"plp": PlpSettings, "lfcc": LfccSettings, "mfcc": MfccSettings}
+_FRONT_ENDS: dict[str, type[FrontEndSettings]] = {"plp": PlpSettings, "lfcc": LfccSettings, "mfcc": MfccSettings}
 
 
 def features(audio: Audio, kind: str = "plp", **settings: Any) -> np.ndarray:
     """The speech frames (T, D) that extract-plp, extract-lfcc or extract-mfcc gives. Settings are its options."""
     if kind not in _FRONT_ENDS:
         raise SjfaError(f"the kind of features must be one of {', '.join(_FRONT_ENDS)}, not {kind!r}")
-    front_end, name = _FRONT_ENDS[kind](**settings), name_of(audio)
+    front_end, name = _FRONT_ENDS[kind].of(settings), name_of(audio)
     try:
         return extract_features(*samples_of(audio, front_end.sample_rate), front_end, as_excerpt(audio).regions)
     except SjfaError as error:  # NoSpeech stays what it is
@@ -38,7 +39,7 @@ def error_rates(scores: ArrayLike, labels: ArrayLike, **costs: float) -> dict[st
 
     The costs are `c_miss`, `c_fa` and `p_target`.
     """
-    return measures(*_classes(scores, labels), Costs(**costs))
+    return measures(*_classes(scores, labels), Costs.of(costs))
 
 
 def det_plot(scores: ArrayLike | Mapping[str, ArrayLike], labels: ArrayLike, **costs: float) -> Figure:
@@ -46,7 +47,7 @@ def det_plot(scores: ArrayLike | Mapping[str, ArrayLike], labels: ArrayLike, **c
     from sjfa_tools.reports.det import det_figure  # loads matplotlib
 
     systems = scores if isinstance(scores, Mapping) else {"scores": scores}
-    return det_figure({str(name): Roc.of(*_classes(own, labels)) for name, own in systems.items()}, Costs(**costs))
+    return det_figure({str(name): Roc.of(*_classes(own, labels)) for name, own in systems.items()}, Costs.of(costs))
 
 
 def _classes(scores: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

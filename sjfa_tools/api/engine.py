@@ -14,7 +14,7 @@ from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.sketches import sketch
-from sjfa_tools.scoring.verifier import NormalisedVector, Parts
+from sjfa_tools.scoring.verifier import BySubsystem, NormalisedVector
 from sjfa_tools.store.kept_systems import find_system
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
@@ -25,7 +25,7 @@ class EncodedRecording(NamedTuple):
     """A recording in each subsystem; or in none, with the `fault` that makes it useless."""
 
     info: RecordingInfo
-    parts: Parts
+    parts: BySubsystem
     fault: str
 
 
@@ -60,7 +60,15 @@ class Engine:
         return self.verifier.models(speaker.voiceprint, speaker.learned_share)
 
     def put(self, roster: RosterFile, name: str, speaker: Speaker) -> None:
+        self.bring_up_to_date(roster)
         roster.put(name, speaker, self._sketch(speaker))
+
+    def bring_up_to_date(self, roster: RosterFile) -> None:
+        """Give a roster this system's record, and its sketches if they differ."""
+        if roster.record.lineage != (record := self._roster_record()).lineage:
+            for name in () if self._has_our_sketches(roster) else roster.recordings():
+                roster.put(name, speaker := roster.speaker(name), self._sketch(speaker))
+            roster.set_record(record)
 
     def sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
@@ -75,10 +83,6 @@ class Engine:
         """One transaction on a roster whose voiceprints suit this system, and that `making` allows to be new."""
         with opened_roster(path, writing, self._roster_record() if making else None) as roster:
             self._require_fit(roster)
-            if writing and roster.record.lineage != (record := self._roster_record()).lineage:
-                for name in () if self._has_our_sketches(roster) else roster.recordings():
-                    self.put(roster, name, roster.speaker(name))
-                roster.set_record(record)
             yield roster
 
     def _sketch(self, speaker: Speaker) -> bytes:

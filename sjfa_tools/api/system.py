@@ -51,6 +51,7 @@ class System:
         with self._engine.roster(roster.path, writing=True, making=not add) as file:
             earlier = file.speaker(name) if add or (name in file and not replace) else _NOBODY
             if (speaker := self._enrolled_on(earlier, encoded)) is earlier:
+                self._engine.bring_up_to_date(file)
                 return speaker.recordings
             if earlier.recordings and not add:
                 raise SjfaError(f"{roster.path} has '{name}' already; use --add or --replace, or another name")

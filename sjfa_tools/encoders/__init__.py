@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.gmm.mixture import Statistics
 
@@ -29,3 +30,7 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
         """One channel of samples between -1 and 1, or its `regions`. Raises NoSpeech if there is none."""
+
+    def require_rate(self, rate: int) -> None:
+        if rate < self.rates[0]:
+            raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {self.rates[0]:g} Hz")

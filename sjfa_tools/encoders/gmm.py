@@ -31,6 +31,7 @@ class GmmEncoder(Encoder):
         return self._seconds(self.domain.frames if self.domain else 0)
 
     def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
+        self.require_rate(rate)
         features = extract_features(samples, rate, self.front_end, regions)
         statistics = self.aligner.statistics(features)[0]
         is_familiar = not self.domain or self.domain.accepts(self.aligner.gmm, statistics.n).item()

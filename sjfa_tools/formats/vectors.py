@@ -14,7 +14,7 @@ from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.places import RANGE, parsed_place, refuse_command, rows_in_range
 from sjfa_tools.formats.text.table import Table, content_lines, first_lines
 from sjfa_tools.formats.toolkits.kaldi import KEY, vector_at
-from sjfa_tools.formats.toolkits.npz import read_npz
+from sjfa_tools.formats.toolkits.npz import npz_names, unchecked_npz
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.parallel import scratch
 
@@ -140,14 +140,19 @@ def _joined(path: Path, entries: Iterator[tuple[str, np.ndarray]]) -> tuple[list
 
 
 def _from_npz(path: Path) -> tuple[list[str], np.ndarray]:
-    """SpeechBrain's vectors have an axis of length 1 in the middle."""
-    arrays = read_npz(path, may_be_infinite="vectors")
-    if not {"ids", "vectors"} <= arrays.keys():
+    """Of `ids` and `vectors`, or of an array for each id. SpeechBrain's have an axis of length 1 before the last."""
+    names = npz_names(path)
+    if names and {"ids", "vectors", "arr_0"}.isdisjoint(names):
+        arrays = unchecked_npz(path)
+        if all(array.dtype.kind in "fiu" and array.squeeze().ndim == 1 for array in arrays.values()):
+            return _joined(path, iter(arrays.items()))
+    arrays = unchecked_npz(path, {"ids", "vectors"})
+    if len(arrays) < 2 or arrays["vectors"].dtype.kind not in "fiu" or not arrays["vectors"].size:
         raise FileError(path, "needs the arrays 'ids' and 'vectors'; write it with numpy.savez(ids=..., vectors=...)")
     ids, vectors = arrays["ids"], arrays["vectors"]
     if ids.ndim != 1 or vectors.shape[:-1] not in ((len(ids),), (len(ids), 1)):
         raise FileError(
             path, f"has 'ids' of shape {ids.shape} and 'vectors' of {vectors.shape}; give a row for each id"
         )
-    names = np.strings.decode(ids, errors="replace") if ids.dtype.kind == "S" else ids.astype(str)
-    return names.tolist(), np.ascontiguousarray(vectors.reshape(len(ids), -1), np.float32)
+    texts = np.strings.decode(ids, errors="replace") if ids.dtype.kind == "S" else ids.astype(str)
+    return texts.tolist(), np.ascontiguousarray(vectors.reshape(len(ids), -1), np.float32)

@@ -25,7 +25,7 @@ _MIN_DEVIATION = 2e-5  # as a share of the mean; less is rounding error, as amon
 class Cohort(NamedTuple):
     """Recordings of other speakers, each as a model and as a test, with the number of its speaker."""
 
-    models: Models | None  # Z alone needs none
+    models: Models | None  # None will do for Z-norm
     tests: Any
     speakers: np.ndarray
 

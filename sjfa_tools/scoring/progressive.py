@@ -104,7 +104,7 @@ class Learners(NamedTuple):
     learned: np.ndarray  # the weight of all tests in the sums
     pending: np.ndarray  # the part of it that came after the last estimate
     z: np.ndarray  # (M, 2): the mean and deviation that follow the model, or NaN
-    self_scores: np.ndarray  # from when they began to, or NaN
+    self_scores: np.ndarray  # each one's score for its own recordings when Z began to follow it, or NaN
 
     @classmethod
     def new(cls, models: Models, sums: Statistics, enrolled: np.ndarray) -> Learners:

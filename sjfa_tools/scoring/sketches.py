@@ -14,9 +14,9 @@ def sketch(subsystems: Sequence[Subsystem], models: Sequence[NormalisedVector]) 
     """Of one speaker, who has a model in each subsystem."""
     row = np.zeros((), _layout(subsystems, models))
     for number, (part, model) in enumerate(zip(subsystems, models, strict=True)):
-        step = 1.0 if part.backend.of_vectors else float(np.abs(model.vector).max()) / _LARGEST
+        step = 1.0 if part.backend.takes_vectors else float(np.abs(model.vector).max()) / _LARGEST
         row["norms"][number] = step, *np.ravel(model.statistics)
-        row[f"weights{number}"] = model.vector if part.backend.of_vectors else np.rint(model.vector / step)
+        row[f"weights{number}"] = model.vector if part.backend.takes_vectors else np.rint(model.vector / step)
         row[f"bias{number}"] = model.bias
     return row.tobytes()
 
@@ -36,6 +36,6 @@ def _layout(subsystems: Sequence[Subsystem], sides: Sequence[NormalisedVector]) 
     """A back end without biases takes no room for one."""
     fields: list[tuple[str, str, tuple[int, ...]]] = [("norms", "<f8", (len(sides), 3))]
     for number, (part, side) in enumerate(zip(subsystems, sides, strict=True)):
-        fields.append((f"weights{number}", "<f4" if part.backend.of_vectors else "i1", side.vector.shape))
+        fields.append((f"weights{number}", "<f4" if part.backend.takes_vectors else "i1", side.vector.shape))
         fields.append((f"bias{number}", "<f8", (int(part.backend.has_biases),)))
     return np.dtype(fields)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sjfa_tools.encoders import Encoder
-from sjfa_tools.errors import NoSpeech, SjfaError
+from sjfa_tools.errors import NoSpeech
 from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import distinct, in_blocks
@@ -30,7 +30,7 @@ from sjfa_tools.settings import Settings, setting
 _MIN_SECONDS = 2.0
 _MIN_SHARE = 1 / 3  # of the training recordings' speech; below it, calibration fails
 
-type Parts = Sequence[Statistics]  # one for each subsystem
+type BySubsystem = Sequence[Statistics]  # one for each subsystem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class SpeechSettings(Settings):
 class Encoding(NamedTuple):
     """A recording in every subsystem; or in none, with the `fault` that makes it useless."""
 
-    parts: Parts
+    parts: BySubsystem
     seconds: float = 0.0  # of speech, by the encoder that keeps the least
     fault: str = ""
 
@@ -60,9 +60,9 @@ class NormalisedVector(NamedTuple):
 class Voiceprint:
     """Sums of a speaker's evidence. `pending` tests have been met since the model was last estimated."""
 
-    enrolment: Parts = ()
-    learned: Parts = ()
-    pending: Parts = ()
+    enrolment: BySubsystem = ()
+    learned: BySubsystem = ()
+    pending: BySubsystem = ()
     pending_weight: float = 0.0
 
 
@@ -111,8 +111,7 @@ class Verifier:
         return max(part.encoder.rates[1] for part in self.subsystems)
 
     def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoding:
-        if rate < (needed := max(part.encoder.rates[0] for part in self.subsystems)):
-            raise SjfaError(f"is sampled at {rate} Hz, and this system needs at least {needed:g} Hz")
+        max((part.encoder for part in self.subsystems), key=lambda encoder: encoder.rates).require_rate(rate)
         try:
             encoded = [part.encoder.encode(samples, rate, regions) for part in self.subsystems]
         except NoSpeech:
@@ -121,10 +120,10 @@ class Verifier:
             return Encoding([], fault="does not sound like the speech that the system was trained on")
         return Encoding([each.statistics for each in encoded], min(each.seconds for each in encoded))
 
-    def enrol(self, voiceprint: Voiceprint, encoded: Parts) -> Voiceprint:
+    def enrol(self, voiceprint: Voiceprint, encoded: BySubsystem) -> Voiceprint:
         return replace(voiceprint, enrolment=_added(voiceprint.enrolment, self._evidence(encoded)))
 
-    def learn(self, voiceprint: Voiceprint, encoded: Parts) -> tuple[Voiceprint, float]:
+    def learn(self, voiceprint: Voiceprint, encoded: BySubsystem) -> tuple[Voiceprint, float]:
         """Update the model, weighted by the probability of a match. Also return that weight."""
         initial = self.models(Voiceprint(voiceprint.enrolment))
         weight = self._weights(self._scores(initial, self.tests(encoded)))
@@ -138,13 +137,15 @@ class Verifier:
         parts = zip_longest(self.subsystems, voiceprint.enrolment, voiceprint.learned)
         return [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
 
-    def tests(self, encoded: Parts) -> list[NormalisedVector]:
+    def tests(self, encoded: BySubsystem) -> list[NormalisedVector]:
         return [part.test(own) for part, own in zip(self.subsystems, encoded, strict=True)]
 
     def llr(self, models: Sequence[NormalisedVector], tests: Sequence[NormalisedVector]) -> float:
         return self.calibrator(self._scores(models, tests)).item()
 
-    def score(self, encoded: Parts, enrolments: Sequence[Sequence[int]], pairs: np.ndarray, learn: bool) -> np.ndarray:
+    def score(
+        self, encoded: BySubsystem, enrolments: Sequence[Sequence[int]], pairs: np.ndarray, learn: bool
+    ) -> np.ndarray:
         """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded`.
 
         An enrolment lists such rows too. With `learn`, each model learns from its tests in their order.
@@ -157,7 +158,10 @@ class Verifier:
         ]
         scores = np.array([_initial_scores(*side, local) for side in sides])
         if learn:
-            weights = self._weights(scores) * [test not in enrolments[model] for model, test in pairs.T.tolist()]
+            is_new = np.zeros(pairs.shape[1], bool)
+            is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
+            is_new &= [test not in enrolments[model] for model, test in pairs.T.tolist()]
+            weights = self._weights(scores) * is_new
             enrolled = np.array(list(map(len, groups)))
             scores = np.array([self._adapted_scores(*side, local, enrolled, weights) for side in sides])
         return self.calibrator(scores)
@@ -184,11 +188,11 @@ class Verifier:
             return self.weigher(scores[0])
         return learning_weights(self.weigher(scores), self.learning.prior)
 
-    def _evidence(self, encoded: Parts) -> Parts:
+    def _evidence(self, encoded: BySubsystem) -> BySubsystem:
         return [part.backend.evidence(own) for part, own in zip(self.subsystems, encoded, strict=True)]
 
 
-def _added(sums: Parts, more: Parts) -> Parts:
+def _added(sums: BySubsystem, more: BySubsystem) -> BySubsystem:
     return list(map(Statistics.plus, sums, more, strict=True)) if sums else more
 
 

@@ -37,5 +37,5 @@ def adapt(
         return
     recordings = dict(zip(new.ids, new.recordings, strict=True))
     rows = VECTOR_ROWS if isinstance(source, Vectors) else SHARD_ROWS
-    write_shards(speakers, new.record, file, recordings, new.estimator(), rows, audio=source.audio_files(), job=job)
+    write_shards(speakers, new.record, file, recordings, new.shard_arrays(), rows, audio=source.audio_files(), job=job)
     done(speakers, f"{len(new):,} speakers from {sum(map(len, new.recordings)):,} recordings", job)

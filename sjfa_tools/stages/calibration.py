@@ -118,6 +118,7 @@ def _identity(system: dict[str, Any]) -> Lineage:
     """The lineage, and those of the settings that had an effect on the scores."""
     settings = system["settings"]
     idle = [*_PROGRESSIVE_ONLY] if settings.get("progressive") == "none" else []
+    idle += ["cohort-speakers", "weigher"]  # only export-system needs these to be the same
     idle += ["top"] if settings.get("method") != "frames" else []
     idle += ["cohort-top"] if settings.get("norm") != "as" else []
     return system["lineage"] | {"settings": {name: value for name, value in settings.items() if name not in idle}}

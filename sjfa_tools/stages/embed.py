@@ -8,11 +8,12 @@ from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import FileError, UsageError
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.vectors import holds_kaldi_vectors
-from sjfa_tools.formats.writing import prepare_output, temporary_folder
+from sjfa_tools.formats.writing import prepare_output, require_no_input, temporary_folder
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import done, log, silenced
 from sjfa_tools.stages.conversion.request import ConvertSettings
+from sjfa_tools.stages.conversion.vectors import ENDINGS
 from sjfa_tools.stages.convert import convert
 from sjfa_tools.stages.encoding import AudioSet
 from sjfa_tools.store.record import Record
@@ -21,7 +22,6 @@ from sjfa_tools.store.system import open_subsystems
 from sjfa_tools.store.vectors import encoder_lineage
 
 _MIN_SHARDS = 64  # small sets are cut finer, so that all cores have work
-_FORMATS = {".npz": "npz", ".ark": "kaldi", ".scp": "kaldi"}
 
 
 def embed(
@@ -33,7 +33,8 @@ def embed(
     job: Job | None = None,
 ) -> None:
     """`vectors` becomes a folder of shards, unless its ending is that of Kaldi's files or NumPy's."""
-    if not (to := _FORMATS.get(vectors.suffix.lower())):
+    require_no_input(vectors, [audio])
+    if not (to := ENDINGS.get(vectors.suffix.lower())):
         if summary := _to_shards(encoder, AudioSet(audio, run_pipes, skip_failed), vectors, job):
             done(vectors, summary, job)
         return
@@ -56,7 +57,7 @@ def _to_shards(encoder: Path, source: AudioSet, vectors: Path, job: Job | None) 
     columns, rate = sum(part.backend.columns for part in subsystems), max(part.encoder.rates[1] for part in subsystems)
     settings, lineage = {"skip-failed": source.skip_failed}, encoder_lineage(columns, fingerprint)
     record = Record.of("vectors", settings, lineage, source.fingerprint(range(count)))
-    if shards_are_current(vectors, record, None, job):
+    if shards_are_current(vectors, record, None, job) and len(Shards(vectors)):
         return ""
 
     def embedding(samples: np.ndarray, rate: int) -> tuple[np.ndarray, bool]:

@@ -65,7 +65,7 @@ def export_system(
         place = Path(f"{calibration} ({scored['name']})")
         _require_exportable(place, scored, bool(weigher))
         opened.append(_opened(model, cohort, cohort_list, settings, scored))
-        entries.append(_entry(place, scored["lineage"], opened[-1]))
+        entries.append(_entry(place, scored, opened[-1]))
     details: dict[str, Any] = {name: file.record.details[name] for name in ("targets", "nontargets")}
     if weigher:
         _require_same_systems(weigher, file)
@@ -126,6 +126,12 @@ def _require_same_systems(weigher: TensorFile, calibration: TensorFile) -> None:
     def identity(system: dict[str, Any]) -> tuple[Lineage, str]:
         return system["lineage"], system["settings"].get("norm", "").replace("tza", "tz")
 
+    if weigher.record.kind == "wmap" and identity(ours[0])[1] != "tz":
+        raise FileError(weigher.path, "weighs TZ scores, which this system lacks; score with --norm tz or tza")
+    if any(each["settings"].get("weigher", weigher.record.checksum) != weigher.record.checksum for each in ours):
+        raise FileError(
+            weigher.path, "did not give the weights with which these scores were made; give the file that did"
+        )
     if [*map(identity, ours)] != [*map(identity, theirs)] or any(each["settings"].get("adapted") for each in theirs):
         cause = f"was not trained on the scores that the systems of {calibration.path} give before they learn"
         raise FileError(weigher.path, f"{cause}; train it on those, with the same cohort and norm")
@@ -144,12 +150,13 @@ def _opened(model: Path, cohort: Path, listing: Path | None, settings: ExportSet
     return _Part(file, speakers if made.method == "svm" else None, statistics, members, made)
 
 
-def _entry(place: Path, lineage: dict[str, Any], part: _Part) -> Entry:
+def _entry(place: Path, scored: dict[str, Any], part: _Part) -> Entry:
     """Describe a subsystem, after checking that it gives the very scores that were calibrated."""
-    made = part.scored
+    made, lineage = part.scored, scored["lineage"]
     require_together(place, lineage, part.model.path, {"adaptation": {"model": part.model.record.checksum}})
     chosen = "cohort, which --cohort-list and --cohort-per-speaker choose"
-    require_together(place, {chosen: lineage["scoring"]}, part.statistics.path, {chosen: part.members.described()})
+    ours = part.members.described() | {"cohort-speakers": part.members.grouping()}
+    require_together(place, {chosen: lineage["scoring"] | scored["settings"]}, part.statistics.path, {chosen: ours})
     norm = "tza" if (made.norm, made.progressive) == ("tz", "none") else made.norm
     scoring: Entry = {"method": made.method, "norm": norm, "cohort-top": made.cohort_top}
     if part.svms:

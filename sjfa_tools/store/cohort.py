@@ -22,6 +22,7 @@ from sjfa_tools.settings import Settings, setting
 from sjfa_tools.store.recordings import Recordings, encoded
 from sjfa_tools.store.shards import SHARD_ROWS
 from sjfa_tools.store.tensors import TensorFile
+from sjfa_tools.store.vectors import Vectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +55,7 @@ class Members:
     source: Recordings
     rows: list[int]
     speakers: dict[int, str]
+    shares_ids: bool = True  # an id means the same recording here as in the trials
 
     @classmethod
     def listed(cls, source: Recordings, listing: Path | None, per_speaker: int) -> Members:
@@ -65,6 +67,20 @@ class Members:
     def described(self) -> dict[str, int | str]:
         """As the record of scores has it."""
         return {"cohort-size": len(self.rows), "cohort-ids": digest(sorted(self.source.ids[row] for row in self.rows))}
+
+    def grouping(self) -> str:
+        """A fingerprint of which members are of one speaker."""
+        firsts: dict[str, int] = {}
+        return digest([firsts.setdefault(self.speakers[row], position) for position, row in enumerate(self.rows)])
+
+    def beside(self, tests: Vectors) -> Members:
+        """Two sets of vectors may both be numbered from 0, and have no recording in common."""
+        assert isinstance(self.source, Vectors)
+        ours = dict(zip(self.source.ids, self.source.values, strict=True))
+        same = (
+            np.allclose(ours[name], tests.values[row], 1e-2, 1e-3) for row, name in enumerate(tests.ids) if name in ours
+        )
+        return replace(self, shares_ids=all(same))
 
     def of_gender(self, gender: str, genders: dict[str, str]) -> Members:
         if not (rows := [row for row in self.rows if gender_of(self.source, row, genders) == gender]):
@@ -84,12 +100,12 @@ class Members:
     def own_speakers(self, source: Recordings, rows: np.ndarray) -> OwnSpeakers:
         """For some rows of models or tests, the cohort's speakers that they were made from."""
         speaker_of, recordings = self._speaker_of, source.recordings
-        if speaker_of.keys().isdisjoint(chain.from_iterable(recordings)):
+        if not self.shares_ids or speaker_of.keys().isdisjoint(chain.from_iterable(recordings)):
             return ()
         return [[speaker_of[name] for name in recordings[row] if name in speaker_of] for row in rows.tolist()]
 
     def cohort(self, backend: Backend, model: TensorFile, as_models: bool = True) -> Cohort:
-        """Z alone needs no `as_models`."""
+        """Each member as a test and, with `as_models`, as a model, which every norm but Z needs."""
         spoken = defaultdict[int, list[str]](list)
         for name, speaker in self._speaker_of.items():
             spoken[speaker].append(name)

@@ -84,7 +84,7 @@ class Enrolment(Speakers):
         positions[recordings] = np.arange(len(recordings))
         return positions[np.array([-1 if group[1:] else group[0] for group in self._groups])[rows]]
 
-    def estimator(self) -> Callable[[np.ndarray], Arrays]:
+    def shard_arrays(self) -> Callable[[np.ndarray], Arrays]:
         """A function from rows to the arrays of their shard."""
         read = encoded(self._source, self._file, "linear").read
         if self.are_vectors:

@@ -32,7 +32,7 @@ def open_model(path: Path, *kinds: str) -> TensorFile:
 
 
 def open_kaldi_backend(path: Path) -> TensorFile:
-    """A lone PLDA takes vectors as they are. A folder also has the steps before it, of which the transform may lack."""
+    """A lone PLDA takes vectors as they are. A folder also has the mean to subtract, and perhaps a transform."""
     mean, transform, between = _read(file := path / _PLDA if path.is_dir() else path, 3)
     mean, between, size = mean.ravel(), between.ravel(), mean.size
     if transform.shape != (size, size) or len(between) != size or between.min() < 0:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.recording import Recording
-from sjfa_tools.formats.audio.rttm import ANY_SPEAKER, Turn, is_rttm, read_rttm, speaker_regions
+from sjfa_tools.formats.audio.rttm import ANY_SPEAKER, SpeakerTurn, is_rttm, read_rttm, speaker_regions
 from sjfa_tools.formats.audio.streams import is_stream
 from sjfa_tools.formats.names import as_id
 from sjfa_tools.formats.text.table import Table, read_text
@@ -46,7 +46,7 @@ class LabelSource:
         self.path, self._shift, self._is_alone = path, shift, recordings == 1
         self._files: dict[str, list[Path]] = defaultdict(list)
         self._master: _MasterFile | None = None
-        self._turns: dict[str, list[Turn]] = {}
+        self._turns: dict[str, list[SpeakerTurn]] = {}
         self._namesakes: dict[str, set[Path]] = defaultdict(set)
         for recording in listed:
             self._namesakes[_file_ids(recording)[0]].add(recording.path.absolute())
@@ -104,7 +104,7 @@ class LabelSource:
         return files[0]
 
     def _turns_of(
-        self, name: str, wanted: str, recording: Recording | None, turns: dict[str, list[Turn]], place: Path
+        self, name: str, wanted: str, recording: Recording | None, turns: dict[str, list[SpeakerTurn]], place: Path
     ) -> list[tuple[float, float]]:
         file_ids = _file_ids(recording) if recording else []
         if not (key := next((each for each in (name, *file_ids) if each in turns), "")):

@@ -41,6 +41,8 @@ def list_recordings(source: Path, run_pipes: bool = False, bare: bool = False) -
         return {recording_id(recording): recording}
     with located(source):
         require_no_playlist(start := head(source, HEAD_BYTES), source)
+        if source.suffix.lower() in (".npz", ".ark"):
+            raise SjfaError("is named as vectors or features, and audio is needed; vectors go with train-backend")
         if source.suffix.lower() in BARE_ENDINGS or (b"\0" in start and not start.startswith(_UTF16_MARKS)):
             remedy = "check the order of the arguments or, for bare 16-bit samples, give --headerless and --source-rate"
             raise SjfaError(f"is no list, and no audio of a format that sjfa knows; {remedy}")

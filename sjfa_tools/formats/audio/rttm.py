@@ -20,7 +20,7 @@ _FIRST_LINE = re.compile(r"(?:SPEAKER|SPKR-INFO)\s", re.IGNORECASE)
 _CHANNELS = {"a": ("1", "a"), "b": ("2", "b")}
 
 
-class Turn(NamedTuple):
+class SpeakerTurn(NamedTuple):
     start: float  # in seconds
     end: float
     speaker: str
@@ -31,9 +31,9 @@ def is_rttm(path: Path) -> bool:
     return path.suffix.lower() == ".rttm" or any(map(_FIRST_LINE.match, first_lines(path)))
 
 
-def read_rttm(path: Path) -> dict[str, list[Turn]]:
+def read_rttm(path: Path) -> dict[str, list[SpeakerTurn]]:
     """The turns of each file that it names. Rows of other types are passed over, and so is a title."""
-    table, turns = read_words(path), defaultdict[str, list[Turn]](list)
+    table, turns = read_words(path), defaultdict[str, list[SpeakerTurn]](list)
     for row, words in enumerate(table.rows):
         kind = words[0].upper()
         if kind == "SPEAKER" and (turns or any(map(str.isdigit, "".join(words[2:5])))):
@@ -46,7 +46,9 @@ def read_rttm(path: Path) -> dict[str, list[Turn]]:
     return dict(turns)
 
 
-def speaker_regions(turns: list[Turn], wanted: str, channel: str = "") -> tuple[list[tuple[float, float]], list[str]]:
+def speaker_regions(
+    turns: list[SpeakerTurn], wanted: str, channel: str = ""
+) -> tuple[list[tuple[float, float]], list[str]]:
     """When one of the comma-separated speakers, in any case, talks and nobody else does; and all speakers' names.
 
     If any turn is on the second channel, a recording of one side takes only its own. Diarisers call all theirs 1.
@@ -74,7 +76,7 @@ def speaker_regions(turns: list[Turn], wanted: str, channel: str = "") -> tuple[
     return regions, speakers
 
 
-def _turn(table: Table, row: int) -> tuple[str, Turn]:
+def _turn(table: Table, row: int) -> tuple[str, SpeakerTurn]:
     """A file's name may hold spaces, so the fields are counted from the first two numbers that follow a channel."""
     words = table.rows[row]
     for column in range(3, len(words) - 4):
@@ -87,5 +89,7 @@ def _turn(table: Table, row: int) -> tuple[str, Turn]:
         if not (start >= 0 and duration >= 0 and math.isfinite(start + duration)):
             raise table.error(row, "the start and the duration must be seconds, and not negative")
         name = [words[column + 4], *words[column + 5 : -2]]
-        return "_".join(words[1 : column - 1]), Turn(start, start + duration, " ".join(name), words[column - 1].lower())
+        return "_".join(words[1 : column - 1]), SpeakerTurn(
+            start, start + duration, " ".join(name), words[column - 1].lower()
+        )
     raise table.error(row, f"expected {_LAYOUT}, found {' '.join(words)[:80]!r}")

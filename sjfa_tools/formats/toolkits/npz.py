@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,15 +22,21 @@ def npz_names(path: Path) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
-def read_npz(path: Path, may_be_infinite: str = "") -> Arrays:
-    """Arrays of real numbers, and perhaps `ids`. One array may be named whose values the caller checks."""
+def read_npz(path: Path) -> Arrays:
+    """Arrays of finite numbers, and perhaps `ids`."""
+    arrays = unchecked_npz(path)
+    for name, array in arrays.items():
+        if name != "ids" and not (array.dtype.kind in "fiu" and array.size and np.isfinite(array).all()):
+            raise FileError(path, f"its array '{name}' must hold finite numbers")
+    return arrays
+
+
+def unchecked_npz(path: Path, wanted: Container[str] | None = None) -> Arrays:
+    """The wanted arrays, or all. Only `ids` is checked."""
     with _opened(path) as archive:
         require_modest(path, sum(member.file_size for member in archive.infolist()))
-        arrays = {member.filename.removesuffix(".npy"): _array(archive, member) for member in archive.infolist()}
-    for name, array in arrays.items():
-        holds_numbers = array.dtype.kind in "fiu" and array.size
-        if name != "ids" and not (holds_numbers and (name == may_be_infinite or np.isfinite(array).all())):
-            raise FileError(path, f"its array '{name}' must hold finite numbers")
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        arrays = {name: _array(archive, own) for name, own in members.items() if wanted is None or name in wanted}
     if "ids" in arrays and not _are_names(arrays["ids"]):
         raise FileError(path, "its array 'ids' must hold text or numbers")
     return arrays
@@ -68,7 +74,9 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
             file
         )
         if dtype.hasobject:
-            raise ValueError(f"{member.filename} holds Python objects, which are never unpickled")
+            raise ValueError(
+                f"{member.filename} holds Python objects, which are never unpickled; use astype(str) or astype(float)"
+            )
         if (size := file.tell() + math.prod(shape) * max(dtype.itemsize, 1)) != member.file_size:
             raise ValueError(f"{member.filename} has {member.file_size:,} bytes where its header promises {size:,}")
         file.seek(0)

@@ -24,7 +24,9 @@ class Backend(ABC):
     name: ClassVar[str]
     scorer: Scorer = ProductScorer()
     has_biases: ClassVar[bool] = True
-    of_vectors: ClassVar[bool] = False  # its models are short, and swapping two recordings leaves their score the same
+    takes_vectors: ClassVar[bool] = (
+        False  # its models are short, and swapping two recordings leaves their score the same
+    )
 
     @abstractmethod
     def evidence(self, encoded: Statistics) -> Statistics:

@@ -31,7 +31,7 @@ class CosineBackend(Backend):
 
     lda: Lda
 
-    name, has_biases, of_vectors = "cosine", False, True
+    name, has_biases, takes_vectors = "cosine", False, True
     scorer = ProductScorer(are_cosines=True)
 
     def evidence(self, encoded: Statistics) -> Statistics:

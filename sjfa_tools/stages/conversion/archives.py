@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import located
+from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.toolkits.kaldi import write_entry
 from sjfa_tools.formats.toolkits.recognition import format_of
@@ -22,6 +22,8 @@ def write_archive(
     inputs, absolute = [*request.inputs, *files_read], archive.resolve()
     if listed:
         prepare_output(request.target, f"a list of {archive}", lambda path: bytes(absolute) in head(path, 8192), inputs)
+        if archive.exists() and not request.target.exists():
+            raise FileError(archive, f"exists, and {request.target} would replace it; remove it or choose another name")
     prepare_output(archive, "a Kaldi archive", lambda path: format_of(path) == "Kaldi archive", inputs)
     with replacing(archive) as temporary, temporary.open("wb") as file, located(request.source):
         lines = [

@@ -21,6 +21,8 @@ from sjfa_tools.store.shards import shards_are_current, write_shards
 from sjfa_tools.store.tensors import tensors_are_current, write_tensors
 from sjfa_tools.store.vectors import VECTOR_ROWS, Vectors
 
+ENDINGS = {".npz": "npz", ".ark": "kaldi", ".scp": "kaldi"}
+
 
 def write_vectors(
     request: Request, ids: Sequence[str], vectors: np.ndarray, files_read: Iterable[Path] = (), **more: np.ndarray
@@ -45,6 +47,8 @@ def write_libsvm_rows(request: Request, ids: Sequence[str], vectors: Iterable[np
 
 
 def _vectors_to(request: Request) -> None:
+    if (meant := ENDINGS.get(request.target.suffix.lower(), request.to)) != request.to.removesuffix("-text"):
+        raise FileError(request.target, f"is named for --to {meant}, and this is --to {request.to}; change one of them")
     vectors = Vectors(request.source)
     if request.to == "libsvm":
         write_libsvm_rows(request, vectors.ids, vectors.values, vectors.values.shape[1])

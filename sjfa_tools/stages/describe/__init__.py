@@ -23,7 +23,7 @@ from sjfa_tools.formats.toolkits.libsvm_text import libsvm_shape
 from sjfa_tools.formats.toolkits.npz import npz_names
 from sjfa_tools.formats.toolkits.recognition import format_of
 from sjfa_tools.formats.toolkits.spro import read_spro_header
-from sjfa_tools.formats.vectors import kaldi_vectors
+from sjfa_tools.formats.vectors import kaldi_vectors, read_vectors
 from sjfa_tools.reports.page import is_page
 from sjfa_tools.reports.plots import plot_format
 from sjfa_tools.stages.describe.stored import Facts, model_facts, roster_facts, shard_facts, tensor_facts, with_record
@@ -140,6 +140,13 @@ def _vectors(path: Path) -> Facts:
     return {"kind": "vectors", "count": len(lengths), **columns, "file_format": "Kaldi archive"}
 
 
+def _npz(path: Path) -> Facts:
+    facts: Facts = {"kind": "npz", "arrays": npz_names(path)}
+    if {"ids", "vectors"} <= {*facts["arrays"]}:
+        facts |= dict(zip(["count", "columns"], read_vectors(path)[1].shape, strict=True))
+    return facts
+
+
 def _libsvm(path: Path) -> Facts:
     count, columns = libsvm_shape(path)
     return {"kind": "vectors", "count": count, "columns": columns, "file_format": "LIBSVM"}
@@ -205,7 +212,7 @@ _FILES = {
     "matrix": _matrix,
     "vectors": _vectors,
     "libsvm": _libsvm,
-    "npz": lambda path: {"kind": "npz", "arrays": npz_names(path)},
+    "npz": _npz,
     "scores": _scores,
     "text": _text,
 }

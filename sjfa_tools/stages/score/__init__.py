@@ -79,7 +79,7 @@ def score(
         recordings: Recordings = Vectors(tests)
         stored: Speakers = Enrolment(open_model(models), recordings, AdaptSettings(), enrol)  # type: ignore[arg-type]
     else:
-        stored = Speakers(models)
+        stored = Speakers(models, "speakers", "svms", "backend", "system")
         recordings = open_recordings(tests, stored)
     listed = read_trials(trials)
     model_rows = rows_of(listed.table, listed.models, stored.catalogue)
@@ -89,6 +89,8 @@ def score(
     members = (
         Members.listed(open_recordings(cohort, stored), cohort_list, settings.cohort_per_speaker) if cohort else None
     )
+    if members and isinstance(recordings, Vectors):
+        members = members.beside(recordings)
     genders = genders_by_id(by_gender, [stored, members.source]) if by_gender and members else {}
 
     method = _method(settings, stored, tests)
@@ -106,6 +108,8 @@ def score(
     elif stored.histories:
         require_new_tests(stored, under_ids)
     table = settings.table() | {"method": method, "adapted": bool(adaptation or stored.histories)}
+    table |= {"cohort-speakers": members.grouping()} if members else {}
+    table |= {"weigher": adaptation.weigher} if adaptation and adaptation.weigher else {}
     record = Record.of("scores", table, lineage, inputs, cohort_inputs, adaptation and adaptation.fingerprint)
     prepare_scores(scores, filter(None, [trials, enrol, progressive.weigh_by]))
     sources = [path for path in (models, tests, trials, cohort) if path]
@@ -190,7 +194,7 @@ def _method(settings: ScoreSettings, models: Speakers, tests: Path) -> str:
         if settings.method not in ("auto", "cosine", "plda"):
             models.require_supervectors(f"--method {settings.method}")
         if settings.method not in ("auto", own := models.model_file().record.settings.get("kind", "plda")):
-            raise FileError(models.path, f"has a {own} back end, and train-backend --kind chooses that")
+            raise FileError(models.model_file().path, f"is a {own} back end, and train-backend --kind chooses that")
         return own
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
@@ -246,7 +250,7 @@ def _scored(
         if adaptation:
             return adaptation.scored(backend, normaliser, numbers, tests, pairs, trials, job)
         models, same_as = numbers.mapped(partial(stored.models, backend)), None
-        if backend.of_vectors:
+        if backend.takes_vectors:
             models = Rows.of(in_blocks(models.read, models.count, MODEL_BLOCK), models.speakers)
             if isinstance(stored, Enrolment):
                 same_as = stored.positions_among(*used)

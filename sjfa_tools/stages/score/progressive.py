@@ -21,7 +21,7 @@ from sjfa_tools.scoring.progressive import Learners, LearningSettings, Outcome, 
 from sjfa_tools.scoring.scorers import Rows
 from sjfa_tools.settings import setting
 from sjfa_tools.store.record import Lineage, Record, require_together
-from sjfa_tools.store.scores import is_calibrated
+from sjfa_tools.store.scores import is_calibrated, score_record
 from sjfa_tools.store.shards import shards_are_current, write_shards
 from sjfa_tools.store.speakers import Speakers
 from sjfa_tools.store.tensors import TensorFile
@@ -71,6 +71,9 @@ class Adaptation:
         self._weights_of = read_wmap(self._wmap) if self._wmap else None
         self._given = _given_weights(listed, settings, files.weigh_by)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._given.tolist()
+        llrs = score_record(files.weigh_by) if files.weigh_by else None
+        calibration = llrs.lineage.get("calibration", {}).get("fingerprint") if llrs else None
+        self.weigher = self._wmap.record.checksum if self._wmap else calibration
         self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
         self._adapted: Learners | None = None
 
@@ -120,10 +123,12 @@ class Adaptation:
         trials: np.ndarray,
         job: Job,
     ) -> np.ndarray:
-        """Scores of some trials of the list, as pairs (2, P) of positions. `models` reads as row numbers."""
+        """Scores of some trials of the list, as pairs (2, P) of positions. Reading `models` gives their stored rows."""
         stored, rows, tz = self.models, models.read(np.arange(models.count)), None
-        if normaliser.cohort:
-            tz = normaliser if normaliser.norm in ("tz", "tza") else Normaliser("tz", normaliser.cohort)
+        if normaliser.norm in ("tz", "tza"):
+            tz = normaliser
+        elif normaliser.cohort and not len(self._given):
+            tz = Normaliser("tz", normaliser.cohort)
         learners = partial(stored.learners, backend, cohort=self._cohort)
         if self.files.save and not self._adapted:
             self._adapted = in_blocks(learners, len(stored), _ROWS_AT_ONCE)

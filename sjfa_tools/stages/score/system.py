@@ -1,11 +1,12 @@
 """A system, audio and a trial list to log-likelihood ratios."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import UsageError, some
@@ -59,7 +60,8 @@ def score_audio(
     needed = distinct(np.concatenate([test_rows, *groups]))[0]
 
     table = settings.table() | {"method": "system", "norm": "none", "calibrated": True, "adapted": learn}
-    inputs = source.fingerprint(needed.tolist()), listed.fingerprint, groups, skip_failed
+    enrolled = [(models.ids[model], group) for model, group in zip(used, groups, strict=True)]
+    inputs = source.fingerprint(needed.tolist()), needed.tolist(), listed.fingerprint, enrolled, skip_failed
     record = Record.of("scores", table, {"system": {"fingerprint": file.record.checksum}}, inputs)
     prepare_scores(scores, filter(None, [audio, trials, enrol]))
     if scores_are_current(scores, record):
@@ -72,9 +74,9 @@ def score_audio(
 
     # Row -1 stands for the recordings that gave nothing.
     places, seconds = np.full(len(source.ids), -1), np.append(encoded["seconds"], 0)
-    places[encoded["rows"]] = np.arange(len(encoded["rows"]))
     parts = [Statistics(encoded[n], encoded[f]) for n, f in batched(_names(verifier), 2, strict=True) if n in encoded]
-    enrolments, tests = [_different(places[group], parts) for group in groups], places[test_rows]
+    places[encoded["rows"]] = _originals(parts[0]) if parts else []
+    enrolments, tests = [sorted({*places[group].tolist()} - {-1}) for group in groups], places[test_rows]
     least_speech, known_seconds = verifier.least_speech(settings), np.array([seconds[own].sum() for own in enrolments])
     decided, llrs = (known_seconds[owners] >= least_speech) & (seconds[tests] >= least_speech), np.zeros(len(tests))
     if decided.any():
@@ -82,7 +84,7 @@ def score_audio(
     write_scores(scores, record, listed, llrs)
     if not decided.all():
         names = some([f"'{source.ids[row]}'" for row in needed if seconds[places[row]] < least_speech])
-        cause = f"each side needs {least_speech:.1f} s of speech like the system's, which {names} lack"
+        cause = f"each side needs {least_speech:.1f} s of readable speech like the system's, and {names} gave less"
         log.warning("%s: %s of the trials are undecided, and get 0: %s", scores, f"{np.sum(~decided):,}", cause)
     done(scores, f"{len(llrs):,} log-likelihood ratios from {len(needed):,} recordings; {np.sum(~decided):,} undecided")
 
@@ -109,7 +111,7 @@ def _joined(most: int, parts: Iterable[Arrays]) -> Arrays:
     return whole or {"rows": np.zeros(0, int), "seconds": np.zeros(0)}
 
 
-def _different(places: np.ndarray, parts: Sequence[Statistics]) -> list[int]:
-    """The usable recordings of an enrolment. Copies of one count once."""
-    usable = places[places >= 0].tolist()
-    return list({parts[0].f[place].tobytes(): place for place in usable}.values()) if usable[1:] else usable
+def _originals(encoded: Statistics) -> list[int]:
+    """For each row, the first that has the same statistics, so that copies of a recording count once."""
+    firsts: dict[int, int] = {}
+    return [firsts.setdefault(xxhash.xxh3_128_intdigest(sums), row) for row, sums in enumerate(encoded.f)]
