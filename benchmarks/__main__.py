@@ -3,7 +3,19 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, decisions, formats, lists, media, progressive, scale, stages, telephone, vectors
+from benchmarks import (
+    commands,
+    decisions,
+    formats,
+    lists,
+    media,
+    networks,
+    progressive,
+    scale,
+    stages,
+    telephone,
+    vectors,
+)
 from benchmarks.harness import Bench
 from benchmarks.inputs import Inputs
 
@@ -22,7 +34,7 @@ STAGES = {
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
         *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
-        *(vectors.plda, vectors.as_norm, vectors.from_audio),
+        *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network, networks.pretrained),
         *(lists.million_trials, commands.commands, commands.tenfold),
     )
 }

@@ -18,7 +18,7 @@ PEER_SCRIPTS = Path(__file__).with_name("peers")
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _FORCED_KERNELS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in _FORCED_KERNELS}
-ENVIRONMENT |= dict.fromkeys(_THREADS, "1")
+ENVIRONMENT |= dict.fromkeys([*_THREADS, "ORT_DISABLE_TELEMETRY"], "1")
 
 Word = str | int | float | Path
 

@@ -42,7 +42,7 @@ def _require_agreement(bench: Bench, ours: str, theirs: str) -> None:
 def plda(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     """Both read the same archives and the same model."""
     _vectors(bench, inputs, "training", 30_000)
-    bench.sjfa("train-backend", "training.ark", "training.utt2spk", "backend")
+    bench.sjfa("train-backend", "training.ark", "training.utt2spk", "backend", "--rescale")
     bench.sjfa("convert", "backend", "kaldi-backend", "--to", "kaldi")
     for shape, (count, models) in {
         "2,000 models by 20,000 tests": (22_000, 2000),

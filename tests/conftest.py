@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from sjfa_tools.cli import program
 from sjfa_tools.gmm.mixture import Gmm
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
 
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("repeatable")
@@ -49,6 +51,26 @@ def shared():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_hub(tmp_path_factory):
+    """No test asks a real hub, or meets the user's caches."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "XDG_CACHE_HOME", "HF_HUB_CACHE", "SJFA_MODELS":
+            patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def network(shared, no_hub):
+    """The path of the local export of the default network, which SJFA_MODELS then finds."""
+    if not find_spec("onnxruntime"):
+        pytest.skip("needs the extra 'neural', and onnxruntime has no build for this Python")
+    os.environ["SJFA_MODELS"] = str(shared / "models")
+    (path,) = (shared / "models").glob("*.onnx")
+    return path
 
 
 @pytest.fixture

@@ -23,9 +23,10 @@ from test_streams import named_pipe, piped
 from sjfa_tools.api import DecisionSettings, Excerpt, Identification, Roster, SjfaError, System, labelled
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.svm import SvmBackend
+from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
-from sjfa_tools.scoring.sketches import rough_scores, sketch
-from sjfa_tools.scoring.verifier import NormalisedVector, Subsystem
+from sjfa_tools.scoring.sketches import rough_llrs, sketch
+from sjfa_tools.scoring.verifier import NormalisedVector, Subsystem, TrialSide, Verifier
 
 FRONT_ENDS = "mel", "linear", "plp"
 RANKS = "speaker-rank = 20\nsession-rank = 6\niterations = 3\n"
@@ -243,14 +244,15 @@ def test_sketches_score_nearly_as_the_models_do(random):
     def sides(deviation, bias):
         vectors = (random.laplace(size=size).astype(np.float32) for size in (999, 5000))
         statistics = CohortStatistics(random.normal(size=1), np.array([deviation]))
-        return [NormalisedVector(vector, statistics, own) for vector, own in zip(vectors, [0, bias], strict=True)]
+        return TrialSide([*map(NormalisedVector, vectors, [statistics] * 2, [0, bias], strict=True)], np.zeros(2))
 
     parts = [Subsystem(None, backend, Normaliser("tz")) for backend in (LinearBackend, SvmBackend)]
-    speakers, tests = [sides(1, random.normal(0, 50)) for _ in range(20)], sides(150, 0)
-    exact = [list(map(Subsystem.score, parts, models, tests, strict=True)) for models in speakers]
+    verifier = Verifier(parts, Calibrator(np.array([0.6, 0.8]), 0.0), None, None)
+    speakers, test = [sides(1, random.normal(0, 50)) for _ in range(20)], sides(150, 0)
+    exact = [verifier.llr(speaker, test) for speaker in speakers]
     assert np.std(exact) > 0.5
-    sketches = b"".join(sketch(parts, models) for models in speakers)
-    np.testing.assert_allclose(rough_scores(parts, sketches, tests).T, exact, atol=0.06)
+    sketches = b"".join(sketch(verifier, speaker) for speaker in speakers)
+    np.testing.assert_allclose(rough_llrs(verifier, sketches, test), exact, atol=0.06)
 
 
 @pytest.mark.parametrize(

@@ -279,7 +279,7 @@ def test_a_plda_of_kaldis_scores_by_kaldis_equations(vectors, groups, random):
 
 @pytest.mark.parametrize("form", ["kaldi", "kaldi-text"])
 def test_our_plda_comes_back_from_kaldis_files(groups, form):
-    sjfa("train-backend train.npz utt2spk model --lda-rank 7")
+    sjfa("train-backend train.npz utt2spk model --lda-rank 7 --rescale")
     sjfa(f"convert model folder --to {form}")
     assert json.loads(sjfa("info folder --json").stdout)["lda_dimensions"] == 7
     found, expected = (scores_of(f"score {model} test.npz trials - --enrol enrol") for model in ("folder", "model"))
@@ -308,6 +308,7 @@ def test_kaldis_own_programs_give_the_same_scores(groups, monkeypatch):
         pytest.skip("needs Kaldi: benchmarks/install-peers work/peers")
     for name in "train", "test":
         sjfa(f"convert {name}.npz {name}.ark --to kaldi")
+    sjfa("train-backend train.npz utt2spk model --rescale")
     sjfa("convert model ours --to kaldi")
     subprocess.run(["bash", "-eo", "pipefail", "-c", KALDI_SCRIPT], check=True, capture_output=True)
     for model, theirs in ("model", "ours.txt"), ("theirs", "theirs.txt"):

@@ -13,11 +13,14 @@
 #                         progressive-llr progressive-svm oracle-llr oracle-svm
 #                         ivector-plda nap-svm sjfa-asnorm
 #                         best best-progressive
+# Only when named:        neural neural-progressive hybrid hybrid-progressive
 #
 # The third row is sjfa with progressive adaptation. Its WMAP is trained on dev's labels, and the oracles read eval's.
 # 'best' fuses several front ends, is calibrated on dev, and is exported as WORK/system for enrol, verify and identify.
 # 'best-progressive' is exported as WORK/system-progressive.
 # Its front ends (default: all): mel linear harmonic plp
+# 'neural' is the pretrained network, which it downloads, with a back end and a calibration from this corpus.
+# 'hybrid' fuses it with sjfa-llr. Each of the four is exported as WORK/system-<system>.
 #
 # Example: sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm
 
@@ -26,11 +29,12 @@ source "$(dirname "$0")/../steps/statistics.sh"
 source "$(dirname "$0")/../steps/systems.sh"
 source "$(dirname "$0")/../steps/progressive.sh"
 source "$(dirname "$0")/../steps/best.sh"
+source "$(dirname "$0")/../steps/neural.sh"
 
 plp_systems="map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm"
 plp_systems+=" progressive-llr progressive-svm oracle-llr oracle-svm ivector-plda nap-svm sjfa-asnorm"
-all_systems="$plp_systems best best-progressive"
-systems=$all_systems
+systems="$plp_systems best best-progressive"
+all_systems="$systems neural neural-progressive hybrid hybrid-progressive"
 parse_arguments "systems frontends overlap" "$@"
 [ ${#operands[@]} -eq 2 ] || refuse "expected CORPUS and WORK; see $help" 2
 corpus=${operands[0]} work=${operands[1]}
@@ -38,8 +42,9 @@ require_known system "$systems" "$all_systems"
 require_known frontend "$frontends" "$all_frontends"
 
 check_corpus
+if wanted neural neural-progressive hybrid hybrid-progressive; then embed_corpus; fi # first, as it needs a download
 # shellcheck disable=SC2086
-if wanted $plp_systems; then make_statistics; fi
+if wanted $plp_systems hybrid hybrid-progressive; then make_statistics; fi
 
 for model in map isv jfa sjfa sjfa-bo sjfa-sp; do
   if wanted "$model-llr" "$model-svm"; then
@@ -65,6 +70,11 @@ fi
 if wanted best best-progressive; then train_best; fi
 if wanted best-progressive; then adapt_best; fi
 
-stage 10 "error rates"
+for system in neural hybrid; do
+  if wanted "$system" "$system-progressive"; then "train_$system"; fi
+  if wanted "$system-progressive"; then "adapt_$system"; fi
+done
+
+stage 12 "error rates"
 report dev
 report eval --report "$work/report-eval.html"

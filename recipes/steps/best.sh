@@ -16,7 +16,7 @@ train_best() {
   done
 
   stage 8 "best: fusion and calibration"
-  fuse best
+  fuse_front_ends best
   export_fusion best system
 }
 
@@ -25,7 +25,7 @@ adapt_best() { # Each front end learns from a trial with the weight that their f
   local members=(--cohort-list "$best/perturbed/utt2spk" --cohort-per-speaker 1)
   stage 9 "best: progressive adaptation"
   for name in $frontends; do in_front_end "$name" adapt_and_score; done
-  fuse best-progressive
+  fuse_front_ends best-progressive
   export_fusion best-progressive system-progressive --weigh-by "$best/calibration-best"
 }
 
@@ -54,14 +54,10 @@ adapt_and_score() { # NAME
   done
 }
 
-fuse() { # SYSTEM: from its scores with each front end. Dev comes first, and trains the calibration.
-  local set name files calibration=$best/calibration-$1
-  for set in $sets; do
-    files=()
-    for name in $frontends; do files+=("$best/$name/scores/$set/$1-$name.txt"); done
-    if [ "$set" = dev ]; then run train-calibration "$corpus/dev/$key" "${files[@]}" "$calibration"; fi
-    run calibrate "$calibration" "${files[@]}" "$work/scores/$set/$1.txt"
-  done
+fuse_front_ends() { # SYSTEM
+  local name parts=()
+  for name in $frontends; do parts+=("$best/$name" "$1-$name"); done
+  fuse "$1" "$best/calibration-$1" "${parts[@]}"
 }
 
 export_fusion() { # SYSTEM FILE [OPTION...]

@@ -50,7 +50,7 @@ run() { # COMMAND ARGUMENT...: with --slurm, heavy commands go out as jobs, with
   esac
   if [ ${#cluster[@]} -gt 0 ]; then
     case $1 in
-      extract-* | train-ubm | accumulate-stats | train-jfa | train-sjfa | train-ivectors | adapt | svm-train | score)
+      extract-* | embed | train-ubm | accumulate-stats | train-jfa | train-sjfa | train-ivectors | adapt | svm-train | score)
         set -- "${cluster[@]}" ${options[@]+"${options[@]}"} "$@"
         set -- submit --logs "$work/logs" "${@:2}"
         ;;

@@ -97,6 +97,16 @@ score_baselines() { # the systems of `systems` that are not from the two papers
   fi
 }
 
+fuse() { # SYSTEM CALIBRATION WORK NAME [WORK NAME]...: from those scores. Dev comes first, and trains the calibration.
+  local set part files
+  for set in $sets; do
+    files=()
+    for ((part = 3; part < $#; part += 2)); do files+=("${!part}/scores/$set/${*:part+1:1}.txt"); done
+    if [ "$set" = dev ]; then run train-calibration "$corpus/dev/$key" "${files[@]}" "$2"; fi
+    run calibrate "$2" "${files[@]}" "$work/scores/$set/$1.txt"
+  done
+}
+
 report() { # SET [OPTION...]: the error rates of `systems` on the list `key`
   local system files=()
   for system in $systems; do files+=("$work/scores/$1/$system.txt"); done

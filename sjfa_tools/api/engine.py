@@ -14,24 +14,24 @@ from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.sketches import sketch
-from sjfa_tools.scoring.verifier import BySubsystem, NormalisedVector
+from sjfa_tools.scoring.verifier import Encoding, TrialSide
 from sjfa_tools.store.kept_systems import find_system
+from sjfa_tools.store.names import PRETRAINED
+from sjfa_tools.store.pretrained import open_system
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
 from sjfa_tools.store.system import SystemFile
 
 
 class EncodedRecording(NamedTuple):
-    """A recording in each subsystem; or in none, with the `fault` that makes it useless."""
-
     info: RecordingInfo
-    parts: BySubsystem
-    fault: str
+    encoding: Encoding
+    fault: str  # why it is useless, with its name
 
 
 class Engine:
     def __init__(self, path: Path) -> None:
-        self.file = SystemFile(path)
+        self.file = open_system(path)
         self.verifier = self.file.verifier()
 
     def encode(self, audio: Audio) -> EncodedRecording:
@@ -43,21 +43,21 @@ class Engine:
                 require_labels_fit(regions, len(samples) / rate)
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
-            parts, seconds, fault = self.verifier.encode(samples, rate, regions)
-        info = RecordingInfo(as_text(Path(name).name), fingerprint, seconds)
-        return EncodedRecording(info, parts, fault and f"{name} {fault}")
+            encoding = self.verifier.encode(samples, rate, regions)
+        info = RecordingInfo(as_text(Path(name).name), fingerprint, encoding.seconds)
+        return EncodedRecording(info, encoding, encoding.fault and f"{name} {encoding.fault}")
 
     def with_recording(self, speaker: Speaker, recording: EncodedRecording, learn: bool = False) -> Speaker:
         """The speaker enrolled on one more recording, or having learned from it."""
         if not learn:
             return Speaker(
-                [*speaker.recordings, recording.info], self.verifier.enrol(speaker.voiceprint, recording.parts)
+                [*speaker.recordings, recording.info], self.verifier.enrol(speaker.voiceprint, recording.encoding)
             )
-        voiceprint, weight = self.verifier.learn(speaker.voiceprint, recording.parts)
+        voiceprint, weight = self.verifier.learn(speaker.voiceprint, recording.encoding)
         return Speaker([*speaker.recordings, replace(recording.info, weight=weight, learned=True)], voiceprint)
 
-    def models(self, speaker: Speaker) -> list[NormalisedVector]:
-        return self.verifier.models(speaker.voiceprint, speaker.learned_share)
+    def model(self, speaker: Speaker) -> TrialSide:
+        return self.verifier.model(speaker.voiceprint, speaker.learned_share)
 
     def put(self, roster: RosterFile, name: str, speaker: Speaker) -> None:
         self.bring_up_to_date(roster)
@@ -86,7 +86,7 @@ class Engine:
             yield roster
 
     def _sketch(self, speaker: Speaker) -> bytes:
-        return sketch(self.verifier.subsystems, self.models(speaker))
+        return sketch(self.verifier, self.model(speaker))
 
     def _roster_record(self) -> Record:
         file = self.file
@@ -103,7 +103,9 @@ class Engine:
         fingerprint = theirs["fingerprint"]
         if fingerprint == file.record.checksum or theirs.get("encoders") == file.encoder_fingerprint:
             return
-        if not (found := find_system(fingerprint, [file.path, roster.path])):
+        if fingerprint.startswith(PRETRAINED):
+            remedy = f"use {PRETRAINED}, or enrol anew"
+        elif not (found := find_system(fingerprint, [file.path, roster.path])):
             remedy = f"use that one, or enrol anew. If export-system replaced it, its name now ends in -{fingerprint}"
         elif "encoders" in theirs or SystemFile(found).encoder_fingerprint != file.encoder_fingerprint:
             remedy = f"use {found}, or enrol anew"

@@ -13,8 +13,9 @@ from sjfa_tools.api.audio import Audio, name_of, recordings_in
 from sjfa_tools.api.engine import EncodedRecording, Engine
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.errors import FileError, SjfaError
-from sjfa_tools.parallel import process_map
-from sjfa_tools.scoring.sketches import rough_scores
+from sjfa_tools.parallel import ordered_map, process_map
+from sjfa_tools.scoring.sketches import rough_llrs
+from sjfa_tools.store.names import PRETRAINED
 from sjfa_tools.store.roster import RecordingInfo, Speaker
 
 _ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
@@ -23,18 +24,18 @@ _NOBODY = Speaker([])
 
 
 class System:
-    """A file from `sjfa export-system`, loaded. Several threads may use it at once."""
+    """A file from `sjfa export-system`, or the word 'pretrained', loaded. Several threads may use it at once."""
 
-    def __init__(self, path: str | os.PathLike[str], settings: DecisionSettings | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str] = PRETRAINED, settings: DecisionSettings | None = None) -> None:
         self._engine, self.settings = Engine(Path(path)), settings or DecisionSettings()
         self._verifier = self._engine.verifier
         self.least_speech = self._verifier.least_speech(self.settings)
 
     def verify(self, known: Audio | Iterable[Audio], questioned: Audio) -> Verdict:
         """Whether the speaker of one or more known recordings is the speaker of the questioned one."""
-        encoded = list(map(self._engine.encode, recordings_in(known)))
+        *encoded, test = ordered_map(self._engine.encode, [*recordings_in(known), questioned])
         speaker = self._enrolled_on(_NOBODY, [each for each in encoded if not each.fault])
-        return self._verdict(speaker, self._engine.encode(questioned), [each.fault for each in encoded if each.fault])
+        return self._verdict(speaker, test, [each.fault for each in encoded if each.fault])
 
     def enrol(
         self, roster: Roster, name: str, audio: Audio | Iterable[Audio], *, add: bool = False, replace: bool = False
@@ -45,7 +46,7 @@ class System:
         """
         if add and replace:
             raise SjfaError("choose one of --add and --replace")
-        name, encoded = speaker_name(name), list(map(self._engine.encode, recordings_in(audio)))
+        name, encoded = speaker_name(name), list(ordered_map(self._engine.encode, recordings_in(audio)))
         if faults := [each.fault for each in encoded if each.fault]:
             raise SjfaError(f"{faults[0]}; leave it out")
         with self._engine.roster(roster.path, writing=True, making=not add) as file:
@@ -110,15 +111,15 @@ class System:
                 raise FileError(roster.path, "has no speakers; enrol some")
             if obstacles := self._obstacles(test):
                 return Identification.of({}, np.zeros(count), test.info.seconds, self.settings, obstacles)
-            tests, names, rough = verifier.tests(test.parts), list[str](), []
+            tests, names, rough = verifier.test(test.encoding), list[str](), []
             for some in engine.sketches(file):
                 names += some
-                rough.append(rough_scores(verifier.subsystems, b"".join(some.values()), tests))
-            llrs, top = verifier.calibrator(np.hstack(rough)), min(max(top, 1), len(names))
+                rough.append(rough_llrs(verifier, b"".join(some.values()), tests))
+            llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
             likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
             likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
             for row in likeliest:
-                llrs[row] = verifier.llr(engine.models(file.speaker(names[row])), tests)
+                llrs[row] = verifier.llr(engine.model(file.speaker(names[row])), tests)
             ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
             doubts = self._doubts(file.speaker(names[ranked[0]]), test, max(llrs[ranked[0]], 0))
         candidates = {names[row]: float(llrs[row]) for row in ranked}
@@ -130,7 +131,7 @@ class System:
             obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
         if obstacles:
             return Verdict.of(None, seconds, self.settings, notes + obstacles)
-        llr = self._verifier.llr(self._engine.models(speaker), self._verifier.tests(test.parts))
+        llr = self._verifier.llr(self._engine.model(speaker), self._verifier.test(test.encoding))
         return Verdict.of(llr, seconds, self.settings, notes + self._doubts(speaker, test, llr))
 
     def _obstacles(self, test: EncodedRecording) -> list[str]:

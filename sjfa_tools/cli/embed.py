@@ -4,17 +4,22 @@ from typing import Any
 import click
 
 from sjfa_tools.cli.common import command, job_option, paths
-from sjfa_tools.stages.embed import embed
+from sjfa_tools.cli.needs import needs
+from sjfa_tools.stages.embed import EmbedSettings, embed, is_network
 
 
-@command("embed", example="work/system data/train vectors/train")
+@command("embed", EmbedSettings, example="campplus data/train vectors/train")
 @paths("encoder", "audio", "vectors")
 @click.option("--run-pipes", is_flag=True, help="Run the commands in a wav.scp. Only for a list that you trust.")
-@click.option("--skip-failed", is_flag=True, help="Leave out the recordings that cannot be read or have no speech.")
 @job_option
+@needs(
+    "--vad --padding",
+    "a network as ENCODER, since a model has its own front end",
+    lambda given: is_network(given.encoder),
+)
 def run(encoder: Path, audio: Path, vectors: Path, **options: Any) -> None:
-    """ENCODER is a SYSTEM, or a model from train-ivectors, train-jfa or train-sjfa. A vector holds the i-vector or the
-    speaker factors of each front end. AUDIO is a file, a folder or a wav.scp. VECTORS becomes a folder, unless it ends
-    in .npz, .ark or .scp.
+    """ENCODER is 'campplus', which is the default network; an ONNX file of 3D-Speaker's or WeSpeaker's; a SYSTEM; or a
+    model from train-ivectors, train-jfa or train-sjfa. AUDIO is a file, a folder or a wav.scp. VECTORS becomes a
+    folder, unless it ends in .npz, .ark or .scp.
     """
     embed(encoder, audio, vectors, **options)

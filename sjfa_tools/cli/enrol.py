@@ -33,8 +33,8 @@ def run(
     settings: SpeechSettings,
     **how: bool,
 ) -> None:
-    """SYSTEM comes from the corpus recipe. ROSTER is the file of enrolled speakers, and is made if there is none.
-    'call.sph:B' picks a channel, and '-' is standard input.
+    """SYSTEM comes from the corpus recipe, or is the word 'pretrained'. ROSTER is the file of enrolled speakers, and is
+    made if there is none. 'call.sph:B' picks a channel, and '-' is standard input.
     """
     if (name is not None) if source else not audio:
         raise click.UsageError("give NAME and AUDIO..., or else --from")

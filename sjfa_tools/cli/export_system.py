@@ -20,8 +20,9 @@ from sjfa_tools.stages.export import ExportSettings, export_system
 @cohort_needs
 def run(calibration: Path, parts: tuple[Path, ...], system: Path, settings: ExportSettings, **files: Any) -> None:
     """For each score file that CALIBRATION was trained on, in order, give the MODEL and the COHORT's statistics that
-    made it. For SVMs, MODEL is their folder. Scores without --norm need a COHORT too, to show what the training speech
-    is like. SYSTEM becomes one file that enrol, verify, identify and score can use anywhere.
+    made it. For SVMs, MODEL is their folder. For a network, they are its back end and vectors from embed. Scores
+    without --norm need a COHORT too, to show what the training speech is like. SYSTEM becomes one file that enrol,
+    verify, identify and score can use anywhere.
     """
     if len(parts) % 2:
         raise click.UsageError("each MODEL needs its COHORT, and the output comes last")

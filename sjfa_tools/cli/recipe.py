@@ -3,16 +3,13 @@ import shutil
 import site
 import sys
 import sysconfig
-from pathlib import Path
 
 import click
 
 from sjfa_tools.cli import COMMANDS
+from sjfa_tools.shipped import PACKAGE, RECIPES
 
-# Inside the package when it is installed, beside it in a checkout.
-_PACKAGE = Path(__file__).parents[1]
-_FOLDER = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "recipes"
-_RECIPES = {script.parent.name: script for script in sorted(_FOLDER.glob("*/run.sh"))}
+_SCRIPTS = {script.parent.name: script for script in sorted(RECIPES.glob("*/run.sh"))}
 _LOCK_SECONDS = 1  # the processes of a recipe that was just killed take a moment to end
 
 
@@ -32,17 +29,17 @@ def _lock_work(context: click.Context, option: click.Parameter, work: str | None
 
 @click.command(
     "recipe",
-    help=f"{COMMANDS['recipe']}\n\nThe recipes are in {_FOLDER}. 'sjfa recipe NAME --help' shows the arguments of one.",
+    help=f"{COMMANDS['recipe']}\n\nThe recipes are in {RECIPES}. 'sjfa recipe NAME --help' shows the arguments of one.",
     epilog="\b\nExample:\n  sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm",
     context_settings={"allow_interspersed_args": False},
 )
 @click.option("--lock", hidden=True, is_eager=True, expose_value=False, callback=_lock_work)
-@click.argument("name", type=click.Choice(list(_RECIPES)))
+@click.argument("name", type=click.Choice(list(_SCRIPTS)))
 @click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[ARGS]...")
 def run(name: str, arguments: tuple[str, ...]) -> None:
     if not (bash := shutil.which("bash")):
         raise click.ClickException("recipes need bash, which is not on the PATH; install it")
-    for_one_user = _PACKAGE.is_relative_to(site.getusersitepackages())  # pip install --user
+    for_one_user = PACKAGE.is_relative_to(site.getusersitepackages())  # pip install --user
     scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user" if for_one_user else "prefix"))
     search_path = os.pathsep.join([scripts, os.environ.get("PATH", os.defpath)])
-    os.execve(bash, [bash, str(_RECIPES[name]), *arguments], os.environ | {"PATH": search_path})
+    os.execve(bash, [bash, str(_SCRIPTS[name]), *arguments], os.environ | {"PATH": search_path})

@@ -10,7 +10,7 @@ from sjfa_tools.cli.shared_needs import cohort_needs
 from sjfa_tools.scoring.verifier import SpeechSettings
 from sjfa_tools.stages.score import ScoreSettings, is_backend, score, scores_frames, uses_cohort
 from sjfa_tools.stages.score.progressive import ProgressiveFiles
-from sjfa_tools.store.tensors import holds_kind
+from sjfa_tools.store.names import is_system
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class _Settings(SpeechSettings, ScoreSettings):
 
 
 def _is_system(given: Any) -> bool:
-    return holds_kind(given.models, "system")
+    return is_system(given.models)
 
 
 @command(
@@ -93,11 +93,12 @@ def run(
 
     \b
     a SYSTEM     audio: a folder or a wav.scp. Scores are log-likelihood ratios, and 0 if undecided
+    pretrained   the same
     a back end   vectors: a folder from embed, a Kaldi .ark or .scp, or an .npz
     speakers     statistics or features; vectors, if they were adapted to vectors
     SVMs         statistics, features or speakers
     """
-    if holds_kind(models, "system"):
+    if is_system(models):
         from sjfa_tools.stages.score.system import score_audio  # loads numba
 
         if settings.progressive not in ("none", "unsupervised"):

@@ -8,17 +8,18 @@ import click
 
 from sjfa_tools.api import Audio, DecisionSettings, Roster, System, Verdict, labelled
 from sjfa_tools.api.labels import with_labels
-from sjfa_tools.cli.common import PATH, command, paths
+from sjfa_tools.cli.common import PATH, command
 from sjfa_tools.cli.labels import label_options
 from sjfa_tools.cli.needs import needs
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
+from sjfa_tools.formats.audio_marks import is_audio_name
 from sjfa_tools.progress import log
+from sjfa_tools.store.names import PRETRAINED, is_system
 
 
-@command("verify", DecisionSettings, example="work/system known.wav questioned.wav")
-@paths("system")
-@click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="KNOWN... QUESTIONED")
+@command("verify", DecisionSettings, example="known.wav questioned.wav")
+@click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="[SYSTEM] KNOWN... QUESTIONED")
 @click.option("--roster", type=PATH, help="Take KNOWN as the name of a speaker who is enrolled here.")
 @click.option("--adapt", is_flag=True, help="Then update the model, weighted by the probability of a match.")
 @label_options
@@ -36,7 +37,6 @@ from sjfa_tools.progress import log
     lambda given: given.labels or (given.known_labels and not given.known_label),
 )
 def run(
-    system: Path,
     sides: tuple[str, ...],
     roster: Path | None,
     adapt: bool,
@@ -47,13 +47,19 @@ def run(
     as_json: bool,
     settings: DecisionSettings,
 ) -> None:
-    """SYSTEM comes from the corpus recipe. KNOWN is one or more recordings of a speaker, and QUESTIONED is compared
-    with them; 'call.sph:B' picks a channel, and '-' is standard input. The decision is 'same' or 'different', by the
-    costs and the prior, or 'undecided' if there is too little speech or it is unlike the system's. The exit status is 0
-    for all three. Recordings that --labels does not name are used whole.
+    """SYSTEM comes from the corpus recipe, or is the word 'pretrained'; with only two recordings, that is the default.
+    KNOWN is one or more recordings of a speaker, and QUESTIONED is compared with them; 'call.sph:B' picks a channel,
+    and '-' is standard input. The decision is 'same' or 'different', by the costs and the prior, or 'undecided' if
+    there is too little speech or it is unlike the system's. The exit status is 0 for all three. Recordings that
+    --labels does not name are used whole.
     """
-    if len(sides) < 2:
-        raise click.UsageError("give SYSTEM, then KNOWN, then QUESTIONED")
+    if len(sides) < 2 or (len(sides) == 2 and is_system(Path(sides[0]))):
+        raise click.UsageError("give KNOWN and QUESTIONED, or SYSTEM, then KNOWN, then QUESTIONED")
+    system, sides = (sides[0], sides[1:]) if sides[2:] else (PRETRAINED, sides)
+    if is_audio_name(Path(system)) and not is_system(Path(system)):
+        raise FileError(
+            system, f"expected a system, found audio; for several KNOWN recordings, begin with {PRETRAINED}"
+        )
     *known, questioned = sides
     if roster and len(known) > 1:
         raise click.UsageError("with --roster, give one name and one recording")

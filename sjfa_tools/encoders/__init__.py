@@ -14,6 +14,7 @@ class Encoded(NamedTuple):
     statistics: Statistics  # one row
     seconds: float  # of speech
     is_familiar: bool  # whether it is like the speech that the encoder was trained on
+    is_narrow_band: bool = False  # an encoder that works within the telephone band does not tell
 
 
 class Encoder(ABC):

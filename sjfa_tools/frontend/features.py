@@ -8,6 +8,7 @@ import soxr
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.cosine import CosineAnalysis
 from sjfa_tools.frontend.differences import with_differences
+from sjfa_tools.frontend.fbank import FbankSettings, KaldiFbank
 from sjfa_tools.frontend.lfcc import Lfcc, LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings, PsfMfcc
 from sjfa_tools.frontend.normalisation import normalised
@@ -26,6 +27,13 @@ def extract_features(
 
     With `regions`, only the frames that start in one of them can be kept.
     """
+    return features_of(*static_features(samples, rate, settings, regions), settings)
+
+
+def static_features(
+    samples: np.ndarray, rate: int, settings: FrontEndSettings, regions: Regions | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those (T, statics) of every frame, and the numbers of the frames of speech."""
     samples = np.ascontiguousarray(samples, np.float32)
     if len(samples) and not -_LOUDEST_SAMPLE <= samples.min() <= samples.max() <= _LOUDEST_SAMPLE:
         raise SjfaError("the audio has samples that are NaN, infinite or far beyond full scale")
@@ -36,7 +44,11 @@ def extract_features(
     analysis = _analysis(settings, rate)
     bands, log_energy = analysis.spectra(samples)
     kept = speech_frames(samples, bands, log_energy, analysis, regions)
-    statics = analysis.statics(bands, log_energy)
+    return analysis.statics(bands, log_energy), kept
+
+
+def features_of(statics: np.ndarray, kept: np.ndarray, settings: FrontEndSettings) -> np.ndarray:
+    """Features (len(kept), D) of some of those frames."""
     windows = [settings.delta_window, settings.acceleration_window, settings.acceleration_window][: settings.deltas]
     features = normalised(with_differences(statics, windows, kept), settings)
     return features if settings.mask == "all" else features.take(settings.kept_columns, axis=1)
@@ -47,6 +59,8 @@ def _analysis(settings: FrontEndSettings, rate: int) -> Analysis:
     match settings:
         case PlpSettings():
             return Plp(settings, rate)
+        case FbankSettings():
+            return KaldiFbank(settings, rate)
         case LfccSettings():
             return Lfcc(settings, rate)
         case MfccSettings(convention="psf"):

@@ -29,6 +29,7 @@ class Analysis(ABC):
     pads_last_frame = False
     energy_from_spectrum = False  # unless it is raw
     energy_floor = 0.0
+    filter_type: type[np.floating] = np.float32
 
     def __init__(self, settings: FrontEndSettings, rate: int) -> None:
         self.settings, self.rate = settings, rate
@@ -38,7 +39,7 @@ class Analysis(ABC):
         self.silence = np.log(self.length)  # the log energy of one 16-bit step; any less is digital silence
         self.window = (self.hamming() if settings.hamming else np.ones(self.length)).astype(np.float32)
         # NumPy's FFT stays in float32 only when it scales its result, so the filters undo that scale.
-        self.filters = np.ascontiguousarray(self.triangles(), np.float32)
+        self.filters = np.ascontiguousarray(self.triangles(), self.filter_type)
         self.filters *= self.fft_size ** (2 if settings.power else 1)
 
     def samples_in(self, milliseconds: float) -> int:

@@ -1,30 +1,28 @@
 """AS-norm's statistics for vectors of length 1, against a large cohort.
 
-Such vectors fit 16-bit integers, which processors multiply twice as fast as floats. A cosine is then off by about
+Such vectors fit 16-bit integers, which most processors multiply faster than floats. A cosine is then off by about
 1e-5. The highest are found by halving an interval, since counting the scores above a value is quicker than moving them.
 """
 
 import numpy as np
 
+from sjfa_tools.compiled.integers import LONGEST, IntegerMatrix, multiply, pack_rows
 from sjfa_tools.compiled.kernels import inlined, kernel
 from sjfa_tools.compiled.simd import (
     LANES,
-    add_pair_products,
     count_below,
     load,
     maximum,
     padded_zeros,
     splat,
-    store,
     to_floats,
     total,
 )
+from sjfa_tools.parallel import blocks
 from sjfa_tools.scoring.scorers import OwnSpeakers
 
-_SCALE = 32767
 _LEFT_OUT = -2.0  # below every cosine
-_ROWS = 4  # whose sums stay in registers
-_ROWS_AT_ONCE = 32  # whose scores stay in the cache
+_ROWS_AT_ONCE = 48  # whose scores stay in the cache
 _HALVINGS = 26
 
 
@@ -32,50 +30,23 @@ class NearestCosines:
     """A cohort's vectors (C, N), with the number (C,) of each one's speaker."""
 
     def __init__(self, vectors: np.ndarray, speakers: np.ndarray, top: int) -> None:
-        pairs = _as_pairs(vectors, LANES)
-        self._strips = padded_zeros(len(pairs) // LANES, pairs.shape[1], LANES)
-        self._strips[:] = pairs.reshape(-1, LANES, pairs.shape[1]).transpose(0, 2, 1)
-        self._speakers, self._top = speakers, top
+        self._members, self._speakers, self._top = IntegerMatrix.of(vectors), speakers, top
 
     def moments(self, vectors: np.ndarray, own: OwnSpeakers) -> np.ndarray:
         """The count, mean and variance (3, B) of the highest cosines of each vector with other speakers'."""
-        pairs, found = _as_pairs(vectors, _ROWS_AT_ONCE), np.empty((len(vectors), 3))
+        run, found = self._members.strips.shape[1], np.empty((len(vectors), 3))
+        starts, pairs = run * np.arange(len(vectors)), np.empty(run * len(vectors), np.float32)
+        widened = np.pad(vectors, [(0, 0), (0, 2 * run - vectors.shape[1])])
+        pack_rows(widened, np.full(2 * run, LONGEST, np.float32), np.zeros(2 * run, np.float32), -np.inf, starts, pairs)
         scores = padded_zeros(_ROWS_AT_ONCE, count := len(self._speakers))
-        for start in range(0, len(vectors), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            _multiply(pairs[rows], self._strips, scores)
+        for rows in blocks(len(vectors), _ROWS_AT_ONCE):
+            multiply(pairs, starts[rows], np.zeros(1, int), 1 / LONGEST, self._members, -np.inf, False, scores)
             scores[:, count:] = _LEFT_OUT
             for row, speakers in zip(scores, own[rows], strict=False):
                 for speaker in speakers:
                     row[:count][self._speakers == speaker] = _LEFT_OUT
             _highest(scores, self._top, found[rows])
         return found.T
-
-
-def _as_pairs(vectors: np.ndarray, multiple: int) -> np.ndarray:
-    """Two integers in the bits of each float32, with rows of zeros up to a `multiple`."""
-    count, columns = vectors.shape
-    integers = np.zeros((-(-count // multiple) * multiple, columns + columns % 2), np.int16)
-    integers[:count, :columns] = np.rint(vectors * np.float32(_SCALE))
-    return integers.view(np.float32)
-
-
-@kernel
-def _multiply(pairs: np.ndarray, strips: np.ndarray, scores: np.ndarray) -> None:
-    unit = splat(1 / _SCALE**2)
-    for strip in range(len(strips)):
-        for row in range(0, len(pairs), _ROWS):
-            a = b = c = e = splat(0)
-            for d in range(pairs.shape[1]):
-                members = load(strips, (strip, d, 0))
-                a = add_pair_products(a, splat(pairs[row, d]), members)
-                b = add_pair_products(b, splat(pairs[row + 1, d]), members)
-                c = add_pair_products(c, splat(pairs[row + 2, d]), members)
-                e = add_pair_products(e, splat(pairs[row + 3, d]), members)
-            store(scores, (row, strip * LANES), to_floats(a) * unit)
-            store(scores, (row + 1, strip * LANES), to_floats(b) * unit)
-            store(scores, (row + 2, strip * LANES), to_floats(c) * unit)
-            store(scores, (row + 3, strip * LANES), to_floats(e) * unit)
 
 
 @kernel

@@ -89,6 +89,8 @@ class ProductScorer:
 
     def pairs(self, models: Models, tests: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         weights, (owners, others) = models.weights, pairs
+        if not len(owners):
+            return np.zeros(0)
         if len(owners) >= _DENSE * len(weights) * len(tests):
             products = (weights @ tests.T)[owners, others]
         elif tests.shape[1] <= _MAX_GATHERED:

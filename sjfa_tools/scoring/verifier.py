@@ -1,7 +1,7 @@
 """A whole system: subsystems of an encoder, a back end and a normaliser, and the calibrator that fuses their scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ from sjfa_tools.settings import Settings, setting
 _MIN_SECONDS = 2.0
 _MIN_SHARE = 1 / 3  # of the training recordings' speech; below it, calibration fails
 
-type BySubsystem = Sequence[Statistics]  # one for each subsystem
+type BySubsystem = Sequence[Statistics]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,12 @@ class Encoding(NamedTuple):
     parts: BySubsystem
     seconds: float = 0.0  # of speech, by the encoder that keeps the least
     fault: str = ""
+    is_narrow_band: bool = False
+
+    @property
+    def quality(self) -> np.ndarray:
+        """As `with_quality` takes it. That of several recordings is the sum of theirs."""
+        return self.seconds * np.array([1.0, self.is_narrow_band])
 
 
 class NormalisedVector(NamedTuple):
@@ -56,6 +62,13 @@ class NormalisedVector(NamedTuple):
     bias: float = 0.0
 
 
+class TrialSide(NamedTuple):
+    """A model or a test in every subsystem."""
+
+    vectors: Sequence[NormalisedVector]
+    quality: np.ndarray
+
+
 @dataclass(frozen=True)
 class Voiceprint:
     """Sums of a speaker's evidence. `pending` tests have been met since the model was last estimated."""
@@ -64,6 +77,7 @@ class Voiceprint:
     learned: BySubsystem = ()
     pending: BySubsystem = ()
     pending_weight: float = 0.0
+    quality: np.ndarray = field(default_factory=lambda: np.zeros(2))  # of the enrolment
 
 
 @dataclass(frozen=True)
@@ -118,35 +132,43 @@ class Verifier:
             return Encoding([], fault="has no speech")
         if not all(each.is_familiar for each in encoded):
             return Encoding([], fault="does not sound like the speech that the system was trained on")
-        return Encoding([each.statistics for each in encoded], min(each.seconds for each in encoded))
+        seconds, is_narrow_band = min(each.seconds for each in encoded), any(each.is_narrow_band for each in encoded)
+        return Encoding([each.statistics for each in encoded], seconds, "", is_narrow_band)
 
-    def enrol(self, voiceprint: Voiceprint, encoded: BySubsystem) -> Voiceprint:
-        return replace(voiceprint, enrolment=_added(voiceprint.enrolment, self._evidence(encoded)))
+    def enrol(self, voiceprint: Voiceprint, recording: Encoding) -> Voiceprint:
+        enrolment = _added(voiceprint.enrolment, self._evidence(recording))
+        return replace(voiceprint, enrolment=enrolment, quality=voiceprint.quality + recording.quality)
 
-    def learn(self, voiceprint: Voiceprint, encoded: BySubsystem) -> tuple[Voiceprint, float]:
+    def learn(self, voiceprint: Voiceprint, recording: Encoding) -> tuple[Voiceprint, float]:
         """Update the model, weighted by the probability of a match. Also return that weight."""
-        initial = self.models(Voiceprint(voiceprint.enrolment))
-        weight = self._weights(self._scores(initial, self.tests(encoded)))
-        pending = _added(voiceprint.pending, [own.weighted(weight) for own in self._evidence(encoded)])
+        initial, test = self.model(replace(voiceprint, learned=())), self.test(recording)
+        weight = self._weights(self._scores(initial, test), initial.quality, test.quality)
+        pending = _added(voiceprint.pending, [own.weighted(weight) for own in self._evidence(recording)])
         if self.learning.is_due(weight.item(), waiting := voiceprint.pending_weight + weight.item()):
-            return Voiceprint(voiceprint.enrolment, _added(voiceprint.learned, pending)), weight.item()
+            voiceprint, pending, waiting = replace(voiceprint, learned=_added(voiceprint.learned, pending)), (), 0.0
         return replace(voiceprint, pending=pending, pending_weight=waiting), weight.item()
 
-    def models(self, voiceprint: Voiceprint, share: float = 0.0) -> list[NormalisedVector]:
+    def model(self, voiceprint: Voiceprint, share: float = 0.0) -> TrialSide:
         """`share` is that of all its tests in the weight of the voiceprint."""
         parts = zip_longest(self.subsystems, voiceprint.enrolment, voiceprint.learned)
-        return [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
+        vectors = [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
+        return TrialSide(vectors, voiceprint.quality)
 
-    def tests(self, encoded: BySubsystem) -> list[NormalisedVector]:
-        return [part.test(own) for part, own in zip(self.subsystems, encoded, strict=True)]
+    def test(self, recording: Encoding) -> TrialSide:
+        return TrialSide(list(map(Subsystem.test, self.subsystems, recording.parts, strict=True)), recording.quality)
 
-    def llr(self, models: Sequence[NormalisedVector], tests: Sequence[NormalisedVector]) -> float:
-        return self.calibrator(self._scores(models, tests)).item()
+    def llr(self, model: TrialSide, test: TrialSide) -> float:
+        return self.calibrator(self._scores(model, test), model.quality, test.quality).item()
 
     def score(
-        self, encoded: BySubsystem, enrolments: Sequence[Sequence[int]], pairs: np.ndarray, learn: bool
+        self,
+        encoded: BySubsystem,
+        qualities: np.ndarray,
+        enrolments: Sequence[Sequence[int]],
+        pairs: np.ndarray,
+        learn: bool,
     ) -> np.ndarray:
-        """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded`.
+        """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded` and its `qualities`.
 
         An enrolment lists such rows too. With `learn`, each model learns from its tests in their order.
         """
@@ -157,14 +179,18 @@ class Verifier:
             for part, own in zip(self.subsystems, encoded, strict=True)
         ]
         scores = np.array([_initial_scores(*side, local) for side in sides])
+        of_sides = (
+            np.array([qualities[group].sum(axis=0) for group in map(list, groups)])[local[0]],
+            qualities[pairs[1]],
+        )
         if learn:
             is_new = np.zeros(pairs.shape[1], bool)
             is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
             is_new &= [test not in enrolments[model] for model, test in pairs.T.tolist()]
-            weights = self._weights(scores) * is_new
+            weights = self._weights(scores, *of_sides) * is_new
             enrolled = np.array(list(map(len, groups)))
             scores = np.array([self._adapted_scores(*side, local, enrolled, weights) for side in sides])
-        return self.calibrator(scores)
+        return self.calibrator(scores, *of_sides)
 
     def _adapted_scores(
         self, part: Subsystem, sums: Rows, tests: Rows, pairs: np.ndarray, enrolled: np.ndarray, weights: np.ndarray
@@ -180,16 +206,16 @@ class Verifier:
             scores[trials] = outcome.scores
         return scores
 
-    def _scores(self, models: Sequence[NormalisedVector], tests: Sequence[NormalisedVector]) -> np.ndarray:
-        return np.array([[part.score(*pair)] for part, *pair in zip(self.subsystems, models, tests, strict=True)])
+    def _scores(self, model: TrialSide, test: TrialSide) -> np.ndarray:
+        return np.array([*map(Subsystem.score, self.subsystems, model.vectors, test.vectors, strict=True)])[:, None]
 
-    def _weights(self, scores: np.ndarray) -> np.ndarray:
+    def _weights(self, scores: np.ndarray, *qualities: np.ndarray) -> np.ndarray:
         if isinstance(self.weigher, Wmap):
             return self.weigher(scores[0])
-        return learning_weights(self.weigher(scores), self.learning.prior)
+        return learning_weights(self.weigher(scores, *qualities), self.learning.prior)
 
-    def _evidence(self, encoded: BySubsystem) -> BySubsystem:
-        return [part.backend.evidence(own) for part, own in zip(self.subsystems, encoded, strict=True)]
+    def _evidence(self, recording: Encoding) -> BySubsystem:
+        return [part.backend.evidence(own) for part, own in zip(self.subsystems, recording.parts, strict=True)]
 
 
 def _added(sums: BySubsystem, more: BySubsystem) -> BySubsystem:

@@ -20,12 +20,14 @@ from sjfa_tools.store.cohort import CohortSettings, Members
 from sjfa_tools.store.kaldi_backends import open_model
 from sjfa_tools.store.kept_systems import keep_system
 from sjfa_tools.store.models import read_backend
+from sjfa_tools.store.networks import read_network
 from sjfa_tools.store.record import Lineage, Record, require_together
 from sjfa_tools.store.shards import Shards, is_shard_folder
 from sjfa_tools.store.speakers import Speakers
-from sjfa_tools.store.system import Entry, subsystem_arrays, subsystem_entry, under
+from sjfa_tools.store.system import Entry, network_arrays, subsystem_arrays, subsystem_entry, under
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 from sjfa_tools.store.ubm import read_gmm
+from sjfa_tools.store.vectors import Vectors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,11 +93,12 @@ def _require_exportable(place: Path, scored: dict[str, Any], has_weigher: bool) 
         raise FileError(place, "these scores have no record of their models; calibrate scores as score wrote them")
     made = ScoreSettings.from_table(scored["settings"])
     learns, estimate = made.progressive != "none", lineage["adaptation"]["estimate"]
+    is_foreign = estimate == "vector" and "vad" not in lineage["encoder"]
     faults = [
         (made.method == "frames", "--method frames needs each test's frames; score statistics"),
         (lineage["scoring"].get("by-gender"), "--by-gender needs each speaker's gender; score without it"),
         (estimate == "jointly", "--estimate jointly keeps no sums to add recordings to; adapt in turn"),
-        (estimate == "vector", "a back end on vectors has no way from audio to them; use score and calibrate"),
+        (is_foreign, "only embed with a network can make its vectors from audio; use score and calibrate"),
         (scored["settings"].get("adapted") and not learns, "the models had learned earlier; score the initial ones"),
         (made.progressive in ("oracle", "threshold"), "only --progressive unsupervised works without a trial list"),
         (learns and made.z_above, "--z-above needs a trial list; score without it"),
@@ -144,9 +147,17 @@ def _opened(model: Path, cohort: Path, listing: Path | None, settings: ExportSet
         raise FileError(
             model, f"{scored['name']} holds the scores of SVMs; give the folder from svm-train as its MODEL"
         )
-    statistics = Shards(cohort, "statistics")
+    statistics = Shards(cohort, "vectors" if file.record.kind == "backend" else "statistics")
     require_together(model, file.record.lineage, cohort, statistics.lineage)
-    members = Members.listed(statistics, listing, settings.cohort_per_speaker)
+    require_together(
+        Path(scored["name"]), {"encoder": scored["lineage"].get("encoder", {})}, cohort, statistics.lineage
+    )
+    if file.record.kind == "backend" and "network" not in statistics.record.details:
+        raise FileError(cohort, "does not name its network; give a folder as embed wrote it")
+    if file.record.kind == "backend" and made.norm == "none":  # the list may be that of the other parts' cohorts
+        listing = None
+    source = Vectors(cohort) if file.record.kind == "backend" else statistics
+    members = Members.listed(source, listing, settings.cohort_per_speaker)
     return _Part(file, speakers if made.method == "svm" else None, statistics, members, made)
 
 
@@ -170,5 +181,14 @@ def _arrays(part: _Part, entry: Entry) -> Arrays:
     norm = entry["norm"]
     with located(part.statistics.path):
         normaliser = Normaliser(norm, None if norm == "none" else part.members.cohort(backend, part.model, norm != "z"))
-    domain = DomainCheck.of(read_gmm(part.model), part.statistics.take("n", np.array(part.members.rows)))
-    return subsystem_arrays(part.model, backend, normaliser, domain)
+    arrays, cohort, rows = (
+        subsystem_arrays(part.model, backend, normaliser),
+        part.statistics,
+        np.array(part.members.rows),
+    )
+    if cohort.record.kind == "statistics":
+        return arrays | {"familiar": np.array(DomainCheck.of(read_gmm(part.model), cohort.take("n", rows)))}
+    network, data = read_network(source := cohort.record.details["network"])
+    if network.identity != cohort.lineage["encoder"]["fingerprint"]:
+        raise FileError(source, f"is no longer the network that made {cohort.path}; put that one back, or embed again")
+    return arrays | network_arrays(data, float(np.median(cohort.take("seconds", rows))))

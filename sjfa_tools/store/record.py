@@ -27,6 +27,7 @@ KINDS = {
     "calibration": "a calibration from train-calibration",
     "system": "a system from export-system",
     "roster": "a roster from enrol",
+    "network": "a network in integers",
     "part": "unfinished work",
     "corpus": "a corpus from prepare",
 }

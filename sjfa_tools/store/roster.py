@@ -56,7 +56,7 @@ class RecordingInfo:
 @dataclass(frozen=True)
 class Speaker:
     recordings: list[RecordingInfo]
-    voiceprint: Voiceprint = field(default=Voiceprint(), repr=False)
+    voiceprint: Voiceprint = field(default_factory=Voiceprint, repr=False)
 
     @property
     def learned_share(self) -> float:
@@ -188,7 +188,8 @@ class RosterFile:
             return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
 
         enrolment, learned, pending = map(statistics, _SUMS)
-        voiceprint = Voiceprint(enrolment, learned, pending, arrays.get("waiting", np.zeros(1)).item())
+        waiting, quality = arrays.get("waiting", np.zeros(1)).item(), arrays.get("quality", np.zeros(2))
+        voiceprint = Voiceprint(enrolment, learned, pending, waiting, quality)
         return Speaker(self._infos(name, recordings), voiceprint)
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
@@ -205,7 +206,7 @@ class RosterFile:
             for prefix in _SUMS
             for part, statistics in enumerate(getattr(speaker.voiceprint, prefix))
             for key, array in statistics._asdict().items()
-        } | {"waiting": np.array([speaker.voiceprint.pending_weight])}
+        } | {"waiting": np.array([speaker.voiceprint.pending_weight]), "quality": speaker.voiceprint.quality}
         recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
         for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
             self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _seal(name, value) + value])

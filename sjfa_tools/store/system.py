@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
+from sjfa_tools.encoders import Encoder
 from sjfa_tools.encoders.domain import DomainCheck
 from sjfa_tools.encoders.gmm import GmmEncoder, IvectorEncoder
+from sjfa_tools.encoders.network import NetworkEncoder, NetworkSettings
 from sjfa_tools.errors import located
 from sjfa_tools.gmm.alignment import Aligner, AlignmentSettings
 from sjfa_tools.scoring.backends.base import Backend
@@ -26,6 +28,7 @@ from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.store.calibration import read_calibration
 from sjfa_tools.store.features.front_end import front_end_settings
 from sjfa_tools.store.models import read_backend, read_jfa, read_total
+from sjfa_tools.store.networks import load_network
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.tensors import TensorFile, TensorsInMemory, checksum
 from sjfa_tools.store.ubm import read_gmm
@@ -38,16 +41,29 @@ _FORMAT_1 = {"method": "linear", "norm": "tza", "cohort-top": 0}
 type Entry = dict[str, Any]
 
 
-def subsystem_entry(model: TensorFile, statistics: Record, relevance: float, scoring: Entry) -> Entry:
-    """All that is needed to go from audio to a score. `scoring` has the method, the norm and their settings."""
-    with located(model.path):
-        front_end_settings(front_end := statistics.lineage["front end"])
-    values = model.record.kind, model.record.settings, relevance, front_end, statistics.settings
+def subsystem_entry(model: TensorFile, source: Record, relevance: float, scoring: Entry) -> Entry:
+    """All that is needed to go from audio to a score, given the record of the model's statistics or vectors.
+
+    `scoring` has the method, the norm and their settings.
+    """
+    if source.kind == "vectors":
+        front_end, alignment = source.lineage["encoder"], {}
+    else:
+        front_end, alignment = source.lineage["front end"], source.settings
+        with located(model.path):
+            front_end_settings(front_end)
+    values = model.record.kind, model.record.settings, relevance, front_end, alignment
     return dict(zip(_OF_VOICEPRINTS, values, strict=True)) | scoring
 
 
-def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser, domain: DomainCheck) -> Arrays:
-    arrays = model.arrays() | {"familiar": np.array(domain)}
+def network_arrays(data: bytes, usual_seconds: float) -> Arrays:
+    """An ONNX file as its length and its bytes, filled up to whole numbers of eight bytes."""
+    words = np.frombuffer(len(data).to_bytes(8, "little") + data + bytes(-len(data) % 8), "<i8")
+    return {"network": words, "familiar_seconds": np.array([usual_seconds])}
+
+
+def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
+    arrays = model.arrays()
     if cohort := normaliser.cohort:
         arrays["cohort_tests"] = cohort.tests
         if cohort.models:
@@ -117,11 +133,7 @@ def open_subsystems(path: Path) -> tuple[Sequence[Subsystem], str]:
 
 
 def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
-    arrays = model.arrays()
-    aligner = Aligner(read_gmm(model), AlignmentSettings.from_table(entry["alignment"]).beam)
-    domain = DomainCheck(*arrays["familiar"].tolist()) if "familiar" in arrays else None
-    parts = front_end_settings(entry["front end"]), aligner, domain
-    encoder = IvectorEncoder(*parts, read_total(model)) if entry["kind"] == "extractor" else GmmEncoder(*parts)
+    arrays, encoder = model.arrays(), _encoder(model, entry)
     if entry["method"] != "svm":
         return Subsystem(encoder, read_backend(model, entry["relevance"]), _normaliser(arrays, entry))
 
@@ -130,6 +142,20 @@ def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
     backend = SvmBackend(read_jfa(model, entry["relevance"]), settings := SvmSettings.from_table(entry["svm"]))
     backend.trainer = SvmTrainer(arrays["svm_impostors"], settings.cost, arrays.get("svm_nuisance"), arrays["svm_gram"])
     return Subsystem(encoder, backend, _normaliser(arrays, entry))
+
+
+def _encoder(model: TensorFile, entry: Entry) -> Encoder:
+    arrays = model.arrays()
+    if (words := arrays.get("network")) is not None:
+        with located(model.path):
+            network = load_network(words[1:].tobytes()[: words[0]])
+        return NetworkEncoder(
+            network, NetworkSettings.from_table(entry["front end"]), arrays["familiar_seconds"].item()
+        )
+    aligner = Aligner(read_gmm(model), AlignmentSettings.from_table(entry["alignment"]).beam)
+    domain = DomainCheck(*arrays["familiar"].tolist()) if "familiar" in arrays else None
+    parts = front_end_settings(entry["front end"]), aligner, domain
+    return IvectorEncoder(*parts, read_total(model)) if entry["kind"] == "extractor" else GmmEncoder(*parts)
 
 
 def _normaliser(arrays: Arrays, entry: Entry) -> Normaliser:

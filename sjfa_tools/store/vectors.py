@@ -57,5 +57,5 @@ class Vectors:
                 raise FileError(self.path, f"the vector of {some(names)} {fault}; compute it again, or leave it out")
 
 
-def encoder_lineage(columns: int, fingerprint: str = "") -> Lineage:
-    return {"encoder": {"columns": columns} | ({"fingerprint": fingerprint} if fingerprint else {})}
+def encoder_lineage(columns: int, **described: object) -> Lineage:
+    return {"encoder": {"columns": columns} | described}

@@ -26,8 +26,7 @@ def train_ivector_model(
     """T, and the PLDA back end of its i-vectors."""
     settings = _within_reach(settings, corpus)
     matrix, vectors = train_extractor(corpus, settings, checkpoints)
-    backend = BackendSettings.from_table(settings.table() | {"rescale": False})
-    return matrix, train_backend(vectors, corpus.sizes, backend)
+    return matrix, train_backend(vectors, corpus.sizes, BackendSettings.from_table(settings.table()))
 
 
 def _within_reach(settings: IvectorSettings, corpus: Corpus) -> IvectorSettings:

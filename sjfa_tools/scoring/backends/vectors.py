@@ -22,7 +22,7 @@ class BackendSettings(PldaSettings):
     kind: str = setting("plda", "Score by the cosine, or by Gaussian PLDA.", choices=("cosine", "plda"))
     wccn: bool = setting(True, "Whiten the covariance within speakers; without it, vectors are only centred.")
     lda_rank: int = setting(0, "Most dimensions that LDA keeps; 0 keeps all.", high=MAX_COLUMNS)
-    rescale: bool = setting(True, "Scale each vector to the length that PLDA expects, as Kaldi does by default.")
+    rescale: bool = setting(False, "Scale each vector to the length that PLDA expects, as Kaldi does by default.")
 
 
 @dataclass(frozen=True)

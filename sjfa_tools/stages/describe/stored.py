@@ -84,8 +84,11 @@ def _system(file: TensorFile) -> Facts:
     calibrator = read_calibration(system)
     facts = {"fingerprint": file.record.checksum, "encoders": system.encoder_fingerprint, "offset": calibrator.offset}
     for number, (entry, model) in enumerate(zip(system.entries, system.models, strict=True)):
-        own, front_end = model.arrays(), front_end_settings(entry["front end"])
-        described = {"front_end": front_end.name, "rate": front_end.sample_rate}
+        if "network" in (own := model.arrays()):
+            described = {"network": entry["front end"]["fingerprint"], "vad": entry["front end"]["vad"]}
+        else:
+            front_end = front_end_settings(entry["front end"])
+            described = {"front_end": front_end.name, "rate": front_end.sample_rate}
         described |= {"method": entry["method"], "norm": entry["norm"], "cohort": len(own.get("cohort_tests", []))}
         facts[f"subsystem_{number + 1}"] = described | model_facts(own) | {"weight": float(calibrator.weights[number])}
     return facts | {f"calibration_{name}": file.record.details[name] for name in ("targets", "nontargets")}

@@ -19,9 +19,9 @@ from sjfa_tools.parallel import blocks, distinct, process_map, stacked
 from sjfa_tools.progress import done, log
 from sjfa_tools.scoring.verifier import SpeechSettings, Verifier
 from sjfa_tools.stages.encoding import AudioSet
+from sjfa_tools.store.pretrained import open_system
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.scores import gathered, prepare_scores, scores_are_current, write_scores
-from sjfa_tools.store.system import SystemFile
 
 _RECORDINGS_AT_ONCE = 8
 
@@ -45,7 +45,7 @@ def score_audio(
     """
     if job and scores == Path("-"):
         raise UsageError("--job cannot go with scores on standard output; use a single job")
-    file, source, listed = SystemFile(system), AudioSet(audio, run_pipes, skip_failed), read_trials(trials)
+    file, source, listed = open_system(system), AudioSet(audio, run_pipes, skip_failed), read_trials(trials)
     models, groups = source.catalogue, [[row] for row in range(len(source.ids))]
     if enrol:
         enrolment = read_enrolment(enrol, source.catalogue)
@@ -73,14 +73,16 @@ def score_audio(
         return
 
     # Row -1 stands for the recordings that gave nothing.
-    places, seconds = np.full(len(source.ids), -1), np.append(encoded["seconds"], 0)
+    places, seconds = np.full(len(source.ids), -1), np.append(encoded["qualities"][:, 0], 0)
     parts = [Statistics(encoded[n], encoded[f]) for n, f in batched(_names(verifier), 2, strict=True) if n in encoded]
     places[encoded["rows"]] = _originals(parts[0]) if parts else []
     enrolments, tests = [sorted({*places[group].tolist()} - {-1}) for group in groups], places[test_rows]
     least_speech, known_seconds = verifier.least_speech(settings), np.array([seconds[own].sum() for own in enrolments])
     decided, llrs = (known_seconds[owners] >= least_speech) & (seconds[tests] >= least_speech), np.zeros(len(tests))
     if decided.any():
-        llrs[decided] = verifier.score(parts, enrolments, np.array([owners, tests])[:, decided], learn)
+        llrs[decided] = verifier.score(
+            parts, encoded["qualities"], enrolments, np.array([owners, tests])[:, decided], learn
+        )
     write_scores(scores, record, listed, llrs)
     if not decided.all():
         names = some([f"'{source.ids[row]}'" for row in needed if seconds[places[row]] < least_speech])
@@ -94,12 +96,12 @@ def _names(verifier: Verifier) -> list[str]:
 
 
 def _encoded(verifier: Verifier, source: AudioSet, rows: np.ndarray, job: Job) -> Arrays:
-    """Of a job's share of the rows: those that are usable, their seconds of speech, and their statistics."""
+    """Of a job's share of the rows: those that are usable, their qualities, and their statistics."""
 
     def encode(batch: np.ndarray) -> Arrays:
         usable = {row: own for row, own in source.encoded(verifier.encode, verifier.rate, batch.tolist()) if own.parts}
         arrays = zip(*(chain.from_iterable(own.parts) for own in usable.values()), strict=True)
-        found = {"rows": np.array(list(usable), int), "seconds": np.array([own.seconds for own in usable.values()])}
+        found = {"rows": np.array(list(usable), int), "qualities": np.array([own.quality for own in usable.values()])}
         return found | dict(zip(_names(verifier), map(np.concatenate, arrays), strict=False))
 
     batches = [rows[cut] for cut in job.share(blocks(len(rows), _RECORDINGS_AT_ONCE))]
@@ -108,7 +110,7 @@ def _encoded(verifier: Verifier, source: AudioSet, rows: np.ndarray, job: Job) -
 
 def _joined(most: int, parts: Iterable[Arrays]) -> Arrays:
     whole = stacked((part for part in parts if len(part["rows"])), most)
-    return whole or {"rows": np.zeros(0, int), "seconds": np.zeros(0)}
+    return whole or {"rows": np.zeros(0, int), "qualities": np.zeros((0, 2))}
 
 
 def _originals(encoded: Statistics) -> list[int]:

@@ -1,0 +1,158 @@
+"""A pretrained network as an encoder."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import soxr
+
+from sjfa_tools.encoders import Encoded, Encoder
+from sjfa_tools.errors import NoSpeech, SjfaError
+from sjfa_tools.frontend.fbank import FbankSettings
+from sjfa_tools.frontend.features import static_features
+from sjfa_tools.frontend.settings import Regions
+from sjfa_tools.frontend.spectrum import mel
+from sjfa_tools.frontend.voice import labelled_frames, near_frames
+from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import blocks
+from sjfa_tools.settings import Settings, setting
+
+_MIN_RATE = 8000
+_MIN_FRAMES, _TOO_LITTLE = 20, "no speech: there is under 0.2 s of it"
+_WINDOW = 2000  # frames; speech of twice this length or more is embedded in windows
+_PIECE_SECONDS = 60  # of audio whose features are computed at once
+_TELEPHONE_BAND, _UPPER_BAND = (300, 3400), (4500, 7000)
+_NARROW_DB = 44  # by which the upper band of narrow-band speech lies below the telephone band
+_LIMITS = {"sample_rate": (_MIN_RATE, 48_000), "output_dim": (2, 4096), "normalize_samples": (0, 1)}
+_PROBE_FRAMES = 157, 230, 203, 120
+
+
+@dataclass(frozen=True)
+class Network:
+    """`embed` takes features (T, D). Files that give the same embeddings may share an `identity`."""
+
+    embed: Callable[[np.ndarray], np.ndarray]
+    front_end: FbankSettings
+    columns: int
+    identity: str
+
+
+def front_end_of(metadata: Mapping[str, str]) -> tuple[FbankSettings, int]:
+    """The features that a network takes and the size of its embedding, from the metadata of sherpa-onnx's exports.
+
+    WeSpeaker trains on the 16-bit scale, with Hamming's window and the mean removed, though its exports may not say so.
+    """
+    if (framework := metadata.get("framework", "")) not in ("3d-speaker", "wespeaker"):
+        found = f"is from the framework {framework[:40]!r}" if framework else "has no metadata that says what it takes"
+        raise SjfaError(f"{found}; use a speaker network of 3D-Speaker's or WeSpeaker's, as sherpa-onnx exports them")
+    is_wespeaker, normalisation = framework == "wespeaker", metadata.get("feature_normalize_type", "")
+    given = {"normalize_samples": str(int(not is_wespeaker))} | dict(metadata)
+    rate, columns, unit_samples = (_whole_number(given, name, *limits) for name, limits in _LIMITS.items())
+    if normalisation not in ("", "global-mean"):
+        raise SjfaError(f"asks for the feature normalisation {normalisation[:40]!r}, and only 'global-mean' is known")
+    normalise = "mean" if normalisation or is_wespeaker else "none"
+    front_end = FbankSettings(
+        sample_rate=rate, povey=not is_wespeaker, unit_samples=bool(unit_samples), normalise=normalise
+    )
+    return front_end, columns
+
+
+def _whole_number(metadata: Mapping[str, str], name: str, low: int, high: int) -> int:
+    if not (re.fullmatch("[0-9]{1,9}", text := metadata.get(name, "")) and low <= int(text) <= high):
+        raise SjfaError(f"its metadata must give {name} from {low} to {high}, not {text[:40]!r}; export it again")
+    return int(text)
+
+
+def probe_features() -> list[np.ndarray]:
+    """Ripples that drift along the frequencies as harmonics and formants do, from which to recognise a network."""
+    found = []
+    for number, frames in enumerate(_PROBE_FRAMES, 1):
+        times, bands = np.ogrid[:frames, : FbankSettings.filters]
+        harmonics = np.sin(bands * (0.5 + 0.4 * number) + np.sin(times / (9 + number))) * np.exp(-bands / 40)
+        formants = np.sin(bands / (3 + number) + times / 7) + np.sin(times / (3 + number / 2))
+        found.append((2 * (harmonics + formants)).astype(np.float32))
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Settings):
+    vad: str = setting("energy", "Voice detector before a network.", choices=("energy", "etsi", "none"))
+    padding: float = setting(0.0, "Seconds on each side of the speech that the network hears too.", high=10)
+
+
+@dataclass(frozen=True)
+class NetworkEncoder(Encoder):
+    network: Network
+    settings: NetworkSettings = NetworkSettings()
+    typical_seconds: float = 0.0
+
+    @property
+    def rates(self) -> tuple[float, int]:
+        return _MIN_RATE, self.network.front_end.sample_rate
+
+    @property
+    def usual_seconds(self) -> float:
+        return self.typical_seconds
+
+    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
+        """The mean of the windows' embeddings, by their lengths."""
+        self.require_rate(rate)
+        front_end = self.network.front_end
+        total, power, frames, spoken = np.zeros(self.network.columns), np.zeros(front_end.filters), 0, 0
+        for features, is_speech in self._windows(samples, rate, regions):
+            power += np.exp(features).sum(axis=0, where=is_speech[:, None])
+            total += len(features) * self.embedding(features)
+            frames, spoken = frames + len(features), spoken + int(is_speech.sum())
+        if spoken < _MIN_FRAMES:
+            raise NoSpeech(_TOO_LITTLE)
+        is_narrow = rate == _MIN_RATE or _is_narrow(power, front_end)
+        return Encoded(Statistics.of_vectors(total[None] / frames), spoken / front_end.frame_rate, True, is_narrow)
+
+    def embedding(self, features: np.ndarray) -> np.ndarray:
+        """Of log filter outputs (T, D), before any normalisation."""
+        is_centred = self.network.front_end.normalise == "mean"
+        found = self.network.embed(features - features.mean(axis=0) if is_centred else features)
+        if not (np.isfinite(found).all() and found.any()):
+            raise SjfaError("the network gives it no embedding, but zeros or NaN; check the recording")
+        return found
+
+    def _windows(
+        self, samples: np.ndarray, rate: int, regions: Regions | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The frames that the network hears, and which are speech. Memory does not grow with the recording."""
+        waiting, is_speech = np.empty((0, self.network.front_end.filters), np.float32), np.empty(0, bool)
+        fault, pieces = NoSpeech(_TOO_LITTLE), -(-len(samples) // (_PIECE_SECONDS * rate)) or 1
+        for piece in blocks(len(samples), -(-len(samples) // pieces) or 1):
+            start = piece.start / rate
+            inside = regions and [(max(first - start, 0), max(last - start, 0)) for first, last in regions]
+            try:
+                features, spoken = self._heard(samples[piece], rate, inside)
+                waiting, is_speech = np.concatenate([waiting, features]), np.concatenate([is_speech, spoken])
+            except NoSpeech as error:
+                fault = error
+            while len(waiting) >= 2 * _WINDOW:
+                yield waiting[:_WINDOW], is_speech[:_WINDOW]
+                waiting, is_speech = waiting[_WINDOW:], is_speech[_WINDOW:]
+        if len(waiting) < _MIN_FRAMES:
+            raise fault
+        yield waiting, is_speech
+
+    def _heard(self, samples: np.ndarray, rate: int, regions: Regions | None) -> tuple[np.ndarray, np.ndarray]:
+        """The padding stays within the regions, since another person may talk outside them."""
+        front_end = replace(self.network.front_end, vad=self.settings.vad)
+        samples = samples if rate == front_end.sample_rate else soxr.resample(samples, rate, front_end.sample_rate)
+        features, speech = static_features(samples, front_end.sample_rate, front_end, regions)
+        heard = near_frames(speech, round(self.settings.padding * front_end.frame_rate), len(features))
+        if regions is not None:
+            heard &= labelled_frames(regions, front_end.frame_rate, len(features))
+        return features[heard], near_frames(speech, 0, len(features))[heard]
+
+
+def _is_narrow(power: np.ndarray, front_end: FbankSettings) -> bool:
+    """By its sound, since a telephone call may be stored at any rate."""
+    centres = front_end.mel_points(front_end.sample_rate)[1:-1]
+    lower, upper = (
+        power[(mel(low) < centres) & (centres < mel(high))].sum() for low, high in (_TELEPHONE_BAND, _UPPER_BAND)
+    )
+    return bool(upper < lower * 10 ** (-_NARROW_DB / 10))
