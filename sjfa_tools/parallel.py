@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +103,11 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def even_blocks(count: int, most: int) -> list[slice]:
+    """As few slices of at most that size, of which the last is about as long as the others."""
+    return blocks(count, -(-count // -(-count // most))) if count else []
+
+
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct row numbers in order, and each one's position among them. It needs no sort."""
     is_used = np.bincount(rows) > 0
@@ -134,7 +141,7 @@ def in_blocks[T](compute: Callable[[np.ndarray], T], count: int, size: int, labe
 
 
 def stacked[T](parts: Iterable[T], most: int) -> T:
-    """Join parts that have at `most` that many rows in all. A part is an array, or tuples, lists and dicts of them."""
+    """Join parts, which seldom pass `most` rows in all. A part is an array, or tuples, lists and dicts of them."""
     whole: Any = None
     count = 0
     for part in parts:
@@ -142,10 +149,17 @@ def stacked[T](parts: Iterable[T], most: int) -> T:
         if rows == slice(0, most):
             whole = part
             continue
-        if whole is None:
-            whole = _changed(part, lambda array: scratch(most, *array.shape[1:], dtype=array.dtype))
+        if whole is None or count > most:
+            earlier, most = whole, most if count <= most else 2 * count
+            whole = _changed(part, partial(_like, most))
+            if earlier is not None:
+                put_rows(whole, slice(rows.start), _changed(earlier, itemgetter(slice(rows.start))))
         put_rows(whole, rows, part)
     return whole if count in (0, most) else _changed(whole, lambda array: array[:count])
+
+
+def _like(rows: int, array: np.ndarray) -> np.ndarray:
+    return scratch(rows, *array.shape[1:], dtype=array.dtype)
 
 
 def put_rows(whole: Any, rows: np.ndarray | slice, part: Any) -> None:
@@ -227,6 +241,7 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
             os._exit(1)
 
     _worker_function.set(function)
+    _cores.set(1)
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _interrupt_worker)
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -4,11 +4,13 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 log = logging.getLogger("sjfa_tools")
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BETWEEN_DRAWINGS = 0.1
+_is_tracked = ContextVar("is_tracked", default=True)
 
 
 def up_to_date(output: object) -> None:
@@ -30,9 +32,14 @@ def silenced() -> Iterator[None]:
         log.setLevel(level)
 
 
+def untracked() -> AbstractContextManager[object]:
+    """Show no progress of this thread inside the `with` block, whose work is one step of something larger."""
+    return _is_tracked.set(False)
+
+
 def track[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
     """Yield the items, and show how many are done."""
-    if not label or total < 2 or not log.isEnabledFor(logging.INFO):
+    if not label or total < 2 or not _is_tracked.get() or not log.isEnabledFor(logging.INFO):
         yield from items
     elif sys.stderr.isatty():
         yield from _with_bar(items, label, total)

@@ -183,7 +183,7 @@ def test_a_file_that_is_no_speaker_network_gets_one_message(onnx, speech, empty)
         "must give sample_rate": {"metadata": METADATA | {"sample_rate": "16k"}},
         "normalisation 'per-feature'": {"metadata": METADATA | {"feature_normalize_type": "per-feature"}},
         "embedding of 192 numbers": {"metadata": METADATA | {"output_dim": "192"}},
-        "does not take features of shape": {"columns": 40},
+        "does not take an input of shape": {"columns": 40},
         "onnxruntime cannot load it": {"change": lambda model: setattr(model.graph.node[0], "op_type", "Unheard")},
     }
     for message, how in networks.items():

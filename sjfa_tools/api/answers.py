@@ -33,6 +33,8 @@ class Verdict(_Answer):
     questioned_seconds: float
     weight: float = 0.0  # with which the speaker has learned from the recording
     notes: tuple[str, ...] = ()  # why it is undecided, or what to doubt
+    voices: int = 1  # in the questioned recording
+    turns: tuple[tuple[float, float], ...] = ()  # if there are several: when the one that matches best talks
 
     @classmethod
     def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, notes: list[str]) -> Verdict:
@@ -52,6 +54,8 @@ class Identification(_Answer):
     threshold: float  # the llr that the best of them needs
     seconds: float  # of speech
     notes: tuple[str, ...] = ()
+    voices: int = 1
+    turns: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def of(

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.formats.audio.decoding import read_audio
+from sjfa_tools.formats.audio.decoding import decode
 from sjfa_tools.formats.audio.listing import with_channel
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.audio.sound import Sound
@@ -82,13 +82,13 @@ def recording_of(audio: Audio) -> Recording:
     return recording._replace(channel=excerpt.channel.lower() or recording.channel)
 
 
-def samples_of(audio: Audio, max_rate: int = 0) -> tuple[np.ndarray, int]:
-    """One channel as float32 between -1 and 1, and its rate. Compressed audio is brought down to `max_rate`."""
+def samples_of(audio: Audio, max_rate: int = 0, as_stored: bool = False) -> tuple[np.ndarray, int]:
+    """One channel as `Sound.take` gives it, and its rate. Compressed audio is brought down to `max_rate`."""
     recording, given = recording_of(audio), as_excerpt(audio).audio
     if isinstance(given, tuple):
-        return _sound(*given).take(recording)
+        return _sound(*given).take(recording, as_stored)
     try:
-        return read_audio(_with_bytes(recording, given), max_rate)
+        return decode((recording := _with_bytes(recording, given)).source, max_rate).take(recording, as_stored)
     except OSError as error:
         raise SjfaError(f"{error.strerror or 'cannot be read'}; give the path of an audio file") from None
 

@@ -1,32 +1,44 @@
 """What joins a verifier to its callers' audio and to rosters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
 
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
+from sjfa_tools.diarisation.segmentation import Segmenter
+from sjfa_tools.diarisation.several import EncodedVoice, several_voices
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
 from sjfa_tools.progress import log
-from sjfa_tools.scoring.sketches import sketch
+from sjfa_tools.scoring.sketches import rough_llrs, sketch
 from sjfa_tools.scoring.verifier import Encoding, TrialSide
 from sjfa_tools.store.kept_systems import find_system
 from sjfa_tools.store.names import PRETRAINED
-from sjfa_tools.store.pretrained import open_system
+from sjfa_tools.store.networks import read_segmenter
+from sjfa_tools.store.pretrained import Pretrained, open_system
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
 from sjfa_tools.store.system import SystemFile
+
+_ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
+_MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
 
 
 class EncodedRecording(NamedTuple):
     info: RecordingInfo
     encoding: Encoding
     fault: str  # why it is useless, with its name
+    voices: Sequence[EncodedVoice] = ()  # if it has several
+
+    def by_voice(self) -> list[EncodedVoice]:
+        return list(self.voices) or [EncodedVoice(self.encoding, ())]
 
 
 class Engine:
@@ -34,7 +46,13 @@ class Engine:
         self.file = open_system(path)
         self.verifier = self.file.verifier()
 
-    def encode(self, audio: Audio) -> EncodedRecording:
+    @cached_property
+    def segmenter(self) -> Segmenter | None:
+        """A system's file needs no download, so it has none."""
+        return read_segmenter() if isinstance(self.file, Pretrained) else None
+
+    def encode(self, audio: Audio, counts_voices: bool) -> EncodedRecording:
+        """Regions choose a speaker, so they are taken to hold one voice."""
         name, regions = name_of(audio), as_excerpt(audio).regions
         with located(name):
             samples, rate = samples_of(audio, self.verifier.rate)
@@ -44,8 +62,9 @@ class Engine:
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
             encoding = self.verifier.encode(samples, rate, regions)
+            voices = several_voices(self.verifier, samples, rate, encoding) if counts_voices and regions is None else []
         info = RecordingInfo(as_text(Path(name).name), fingerprint, encoding.seconds)
-        return EncodedRecording(info, encoding, encoding.fault and f"{name} {encoding.fault}")
+        return EncodedRecording(info, encoding, encoding.fault and f"{name} {encoding.fault}", voices)
 
     def with_recording(self, speaker: Speaker, recording: EncodedRecording, learn: bool = False) -> Speaker:
         """The speaker enrolled on one more recording, or having learned from it."""
@@ -70,7 +89,21 @@ class Engine:
                 roster.put(name, speaker := roster.speaker(name), self._sketch(speaker))
             roster.set_record(record)
 
-    def sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
+    def search(self, roster: RosterFile, recording: Encoding, top: int) -> tuple[dict[str, float], np.ndarray]:
+        """The exact ratios of the `top` likeliest speakers, and the rough ones of all. The best come first in both."""
+        verifier, test, names, rough = self.verifier, self.verifier.test(recording), list[str](), []
+        for some in self._sketches(roster):
+            names += some
+            rough.append(rough_llrs(verifier, b"".join(some.values()), test))
+        llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
+        likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
+        likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
+        for row in likeliest:
+            llrs[row] = verifier.llr(self.model(roster.speaker(names[row])), test)
+        ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
+        return {names[row]: float(llrs[row]) for row in ranked}, np.sort(llrs)[::-1]
+
+    def _sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
         if self._has_our_sketches(roster):
             return roster.sketches()

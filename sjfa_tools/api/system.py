@@ -1,25 +1,29 @@
-"""The three things that a trained system does."""
+"""What a system does."""
 
 import dataclasses
 import math
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
-from sjfa_tools.api.audio import Audio, name_of, recordings_in
+from sjfa_tools.api.audio import Audio, as_excerpt, name_of, recordings_in, samples_of
+from sjfa_tools.api.diarising import choice_needed, labelled_voices, voice_notes
 from sjfa_tools.api.engine import EncodedRecording, Engine
 from sjfa_tools.api.roster import Roster, speaker_name
-from sjfa_tools.errors import FileError, SjfaError
+from sjfa_tools.diarisation.audio import Signal
+from sjfa_tools.diarisation.diariser import spoken_voices
+from sjfa_tools.diarisation.several import EncodedVoice, allowing_for_voices
+from sjfa_tools.diarisation.turns import Diarisation
+from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.parallel import ordered_map, process_map
-from sjfa_tools.scoring.sketches import rough_llrs
 from sjfa_tools.store.names import PRETRAINED
-from sjfa_tools.store.roster import RecordingInfo, Speaker
+from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker
 
-_ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
-_MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
+_NAMING_SECONDS = 60
 _NOBODY = Speaker([])
 
 
@@ -31,9 +35,18 @@ class System:
         self._verifier = self._engine.verifier
         self.least_speech = self._verifier.least_speech(self.settings)
 
+    @property
+    def fingerprint(self) -> str:
+        return self._engine.file.record.checksum
+
+    @property
+    def rate(self) -> int:
+        """The highest sample rate that it has a use for."""
+        return self._verifier.rate
+
     def verify(self, known: Audio | Iterable[Audio], questioned: Audio) -> Verdict:
         """Whether the speaker of one or more known recordings is the speaker of the questioned one."""
-        *encoded, test = ordered_map(self._engine.encode, [*recordings_in(known), questioned])
+        *encoded, test = ordered_map(self._encode, [*recordings_in(known), questioned])
         speaker = self._enrolled_on(_NOBODY, [each for each in encoded if not each.fault])
         return self._verdict(speaker, test, [each.fault for each in encoded if each.fault])
 
@@ -46,7 +59,7 @@ class System:
         """
         if add and replace:
             raise SjfaError("choose one of --add and --replace")
-        name, encoded = speaker_name(name), list(ordered_map(self._engine.encode, recordings_in(audio)))
+        name, encoded = speaker_name(name), list(ordered_map(self._encode, recordings_in(audio)))
         if faults := [each.fault for each in encoded if each.fault]:
             raise SjfaError(f"{faults[0]}; leave it out")
         with self._engine.roster(roster.path, writing=True, making=not add) as file:
@@ -87,15 +100,15 @@ class System:
         return len(speakers)
 
     def verify_enrolled(self, roster: Roster, name: str, questioned: Audio, *, adapt: bool = False) -> Verdict:
-        """Whether a recording is of an enrolled speaker. With `adapt`, they then learn from it if it is new to them."""
-        name, test = speaker_name(name), self._engine.encode(questioned)
+        """Whether a recording is of an enrolled speaker. With `adapt`, they learn from a new one of one voice."""
+        name, test = speaker_name(name), self._encode(questioned)
         with self._engine.roster(roster.path, writing=adapt) as file:
             speaker = file.speaker(name)
             if (info := _holding(speaker, test)) and info.learned:
                 cause = f"'{name}' has learned from this recording, so it is no longer a test"
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
             verdict = self._verdict(speaker, test, [])
-            if not adapt or info or verdict.llr is None:
+            if not adapt or info or test.voices or verdict.llr is None:
                 return verdict
             adapted = self._engine.with_recording(speaker, test, learn=True)
             if not (weight := adapted.recordings[-1].weight):
@@ -105,40 +118,75 @@ class System:
 
     def identify(self, roster: Roster, audio: Audio, *, top: int = 3) -> Identification:
         """Which enrolled speaker a recording is of, if any, with the `top` likeliest."""
-        test, engine, verifier = self._engine.encode(audio), self._engine, self._verifier
+        test = self._encode(audio)
         with self._engine.roster(roster.path) as file:
-            if not (count := len(file)):
-                raise FileError(roster.path, "has no speakers; enrol some")
-            if obstacles := self._obstacles(test):
-                return Identification.of({}, np.zeros(count), test.info.seconds, self.settings, obstacles)
-            tests, names, rough = verifier.test(test.encoding), list[str](), []
-            for some in engine.sketches(file):
-                names += some
-                rough.append(rough_llrs(verifier, b"".join(some.values()), tests))
-            llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
-            likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
-            likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
-            for row in likeliest:
-                llrs[row] = verifier.llr(engine.model(file.speaker(names[row])), tests)
-            ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
-            doubts = self._doubts(file.speaker(names[ranked[0]]), test, max(llrs[ranked[0]], 0))
-        candidates = {names[row]: float(llrs[row]) for row in ranked}
-        return Identification.of(candidates, np.sort(llrs)[::-1], test.info.seconds, self.settings, doubts)
+            return self._identified(file, test, top)
+
+    def diarise(self, audio: Audio, *, speakers: int | None = None, roster: Roster | None = None) -> Diarisation:
+        """Who speaks when. `speakers` is how many there are. Those whom the `roster` identifies get their names."""
+        if speakers is not None and not (isinstance(speakers, int | np.integer) and speakers > 0):
+            raise SjfaError(f"speakers must be a whole number from 1 on, not {speakers!r}")
+        if as_excerpt(audio).regions is not None:
+            raise SjfaError("diarise takes a whole recording or a channel of one, and no regions")
+        self.prepare_to_diarise(roster)
+        with located(name_of(audio)) if not isinstance(audio, tuple) else nullcontext():
+            signal = Signal(*samples_of(audio, self.rate, as_stored=True))
+            voices = spoken_voices(signal, self._verifier, self._engine.segmenter, speakers)
+        answers = []
+        if roster:
+            samples = ((signal.joined(voice.sample(_NAMING_SECONDS)), signal.rate) for voice in voices)
+            tests = [self._engine.encode(own, counts_voices=False) for own in samples]
+            with self._engine.roster(roster.path) as file:
+                answers = [self._identified(file, test, 1) for test in tests]
+        return labelled_voices(voices, answers, signal.seconds)
+
+    def prepare_to_diarise(self, roster: Roster | None = None) -> None:
+        """Check the roster, and load any further network, so that neither fails in the midst of long work."""
+        if roster:
+            with self._engine.roster(roster.path) as file:
+                _require_speakers(file)
+        _ = self._engine.segmenter
+
+    def _encode(self, audio: Audio) -> EncodedRecording:
+        return self._engine.encode(audio, self.settings.voices == "count")
+
+    def _identified(self, file: RosterFile, test: EncodedRecording, top: int) -> Identification:
+        _require_speakers(file)
+        if not (voices := self._testable(test)):
+            answer = Identification.of({}, np.zeros(len(file)), test.info.seconds, self.settings, self._obstacles(test))
+            return dataclasses.replace(answer, voices=len(test.by_voice()))
+        searches = ((*self._engine.search(file, voice.encoding, top), voice) for voice in voices)
+        likeliest, llrs, voice = max(searches, key=lambda search: search[1][0])
+        llrs = allowing_for_voices(llrs, len(test.by_voice()), len(voices))
+        allowed = allowing_for_voices(np.array([*likeliest.values()]), len(test.by_voice()), len(voices))
+        candidates = dict(zip(likeliest, allowed.tolist(), strict=True))
+        notes = voice_notes(test, voice) + self._doubts(file.speaker(next(iter(likeliest))), test, max(allowed[0], 0))
+        answer = Identification.of(candidates, llrs, voice.encoding.seconds, self.settings, notes)
+        return dataclasses.replace(answer, voices=len(test.by_voice()), turns=voice.turns)
 
     def _verdict(self, speaker: Speaker, test: EncodedRecording, notes: list[str]) -> Verdict:
-        seconds, obstacles = (_seconds(speaker), test.info.seconds), self._obstacles(test)
-        if seconds[0] < self.least_speech:
+        known, obstacles, count = _seconds(speaker), self._obstacles(test), len(test.by_voice())
+        if known < self.least_speech:
             obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
         if obstacles:
-            return Verdict.of(None, seconds, self.settings, notes + obstacles)
-        llr = self._verifier.llr(self._engine.model(speaker), self._verifier.test(test.encoding))
-        return Verdict.of(llr, seconds, self.settings, notes + self._doubts(speaker, test, llr))
+            verdict = Verdict.of(None, (known, test.info.seconds), self.settings, notes + obstacles)
+            return dataclasses.replace(verdict, voices=count)
+        model, voices = self._engine.model(speaker), self._testable(test)
+        llrs = [self._verifier.llr(model, self._verifier.test(voice.encoding)) for voice in voices]
+        llr, voice = allowing_for_voices(max(llrs), count, len(voices)).item(), voices[np.argmax(llrs)]
+        notes = notes + voice_notes(test, voice) + self._doubts(speaker, test, llr)
+        verdict = Verdict.of(llr, (known, voice.encoding.seconds), self.settings, notes)
+        return dataclasses.replace(verdict, voices=count, turns=voice.turns)
+
+    def _testable(self, test: EncodedRecording) -> list[EncodedVoice]:
+        return [voice for voice in test.by_voice() if voice.encoding.seconds >= self.least_speech]
 
     def _obstacles(self, test: EncodedRecording) -> list[str]:
         """Why a questioned recording can get no score."""
-        if test.info.seconds >= self.least_speech:
+        if self._testable(test):
             return []
-        return [test.fault or f"the questioned recording needs {self.least_speech:.1f} s of speech"]
+        what = f"each of the {len(test.voices)} questioned voices" if test.voices else "the questioned recording"
+        return [test.fault or f"{what} needs {self.least_speech:.1f} s of speech"]
 
     def _doubts(self, speaker: Speaker, test: EncodedRecording, llr: float) -> list[str]:
         if _holding(speaker, test):
@@ -155,6 +203,8 @@ class System:
 
     def _enrolled_on(self, speaker: Speaker, recordings: Sequence[EncodedRecording]) -> Speaker:
         for encoded in recordings:
+            if encoded.voices:
+                raise FileError(encoded.info.source, choice_needed(encoded))
             if not (info := _holding(speaker, encoded)):
                 speaker = self._engine.with_recording(speaker, encoded)
             elif info.learned:
@@ -162,6 +212,11 @@ class System:
             elif info.fingerprint != encoded.info.fingerprint:
                 raise SjfaError(f"the speaker holds {info.source} with other labels; use --replace, or leave one out")
         return speaker
+
+
+def _require_speakers(roster: RosterFile) -> None:
+    if not len(roster):
+        raise FileError(roster.path, "has no speakers; enrol some")
 
 
 def _seconds(speaker: Speaker) -> float:

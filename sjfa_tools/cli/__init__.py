@@ -35,12 +35,14 @@ COMMANDS = {
     "enrol": "Enrol a speaker from audio.",
     "verify": "Decide whether recordings are of one speaker.",
     "identify": "Decide which enrolled speaker a recording is of, if any.",
+    "diarise": "Find who speaks when.",
     "roster": "List or remove enrolled speakers.",
     "info": "Say what a file holds and what made it.",
     "convert": "Write a file in another format.",
     "submit": "Run a command as jobs on a Slurm cluster.",
     "recipe": "Run a shell recipe that ships with the package.",
 }
+_SPELLINGS = {"diarize": "diarise"}
 
 
 class _Program(click.Group):
@@ -48,7 +50,7 @@ class _Program(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if (cmd_name := _SPELLINGS.get(cmd_name, cmd_name)) not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
             from sjfa_tools.errors import suggestion

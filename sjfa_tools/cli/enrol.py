@@ -44,7 +44,7 @@ def run(
         raise click.UsageError(
             f"NAME is missing, for '{name}' looks like a recording; give SYSTEM ROSTER NAME AUDIO..."
         )
-    loaded, people = System(system, DecisionSettings(least_speech=settings.least_speech)), Roster(roster)
+    loaded, people = System(system, DecisionSettings.from_table(settings.table())), Roster(roster)
     if source:
         done(roster, f"speakers enrolled: {loaded.enrol_all(people, source, **how):,}")
         return

@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -6,13 +7,21 @@ import click
 from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.needs import may_hold, needs
 from sjfa_tools.cli.shared_needs import require_scores
+from sjfa_tools.evaluation.der import CollarSettings
+from sjfa_tools.formats.audio.rttm import is_rttm
 from sjfa_tools.formats.lists.conditions import SIDES, lists_whole_trials
 from sjfa_tools.formats.lists.score_layouts import score_layout
-from sjfa_tools.reports.rate_table import rate_lines
+from sjfa_tools.reports.rate_table import der_lines, rate_lines
 from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_trend
+from sjfa_tools.stages.evaluate_turns import evaluate_turns
 
 
-@command("eval", EvalSettings, example="data/dev/trials scores/dev/*.txt --by data/dev --det det.png --report dev.html")
+@dataclass(frozen=True, kw_only=True)
+class _Settings(CollarSettings, EvalSettings):
+    pass
+
+
+@command("eval", _Settings, example="data/dev/trials scores/dev/*.txt --by data/dev --det det.png --report dev.html")
 @paths("key")
 @click.argument("scores", type=PATH, nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each score file, a line each.")
@@ -29,6 +38,14 @@ from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_
 @click.option("--shift-plot", type=PATH, help="Draw how scores move as a model's trials arrive, in KEY's order.")
 @click.option("--beside", type=PATH, help="Published rates to show too: TOML, 'system = { eer = .., min-dcf = .. }'.")
 @click.option("--utt2spk", type=PATH, help="The tests' speakers, for --bootstrap.  [default: utt2spk beside KEY]")
+@click.option("--uem", type=PATH, help="With RTTM: score only the recordings and the spans that this UEM file names.")
+@needs("--collar --uem", "RTTM files", lambda given: may_hold(given.key, is_rttm))
+@needs(
+    "--by --by-side --report --det --trend --trend-label --shift-plot --beside --utt2spk --bootstrap --confidence "
+    "--seed --c-miss --c-fa --p-target",
+    "scores in place of RTTM files",
+    lambda given: may_hold(given.key, lambda path: not is_rttm(path)),
+)
 @needs("--confidence --seed --utt2spk", "--bootstrap", lambda given: given.bootstrap)
 @needs("--trend-label", "--trend", lambda given: given.trend)
 @needs("--by-side", "--by", lambda given: given.by)
@@ -55,7 +72,8 @@ def run(
     shift_plot: Path | None,
     beside: Path | None,
     utt2spk: Path | None,
-    settings: EvalSettings,
+    uem: Path | None,
+    settings: _Settings,
 ) -> None:
     """KEY has lines of 'model id target|nontarget', and every one of them needs a score in each of SCORES. The equal
     error rate is that of the ROC's convex hull. With --bootstrap, each rate gets a confidence interval, and each score
@@ -67,7 +85,15 @@ def run(
     SCORES may have the score first (VoxSRC), or be NIST's or ALIZE's results. Scores that carry their labels
     (WeSpeaker, SpeechBrain, or 'label score') need no KEY: give one or more such files. Nor do a file of the targets'
     scores and one of the non-targets'.
+
+    With a reference RTTM file as KEY and diarisers' as SCORES, it gives the diarisation error rate.
     """
+    if not key.is_dir() and is_rttm(key):
+        if not scores:
+            raise click.UsageError("give the reference RTTM file, and then the one to measure")
+        results = evaluate_turns(key, scores, settings.collar, uem)
+        click.echo("\n".join(map(json.dumps, results) if as_json else der_lines(results)))
+        return
     require_scores(key, scores)
     plots = [path.resolve() for path in (det, trend, shift_plot) if path]
     if len(set(plots)) < len(plots):

@@ -49,7 +49,7 @@ def _is_system(given: Any) -> bool:
 @click.option("--run-pipes", is_flag=True, help="With a SYSTEM: run the commands in a wav.scp that you trust.")
 @click.option("--skip-failed", is_flag=True, help="With a SYSTEM: give 0 to the trials of audio that cannot be read.")
 @job_option
-@needs("--least-speech --run-pipes --skip-failed", "a SYSTEM as MODELS", _is_system)
+@needs("--least-speech --voices --run-pipes --skip-failed", "a SYSTEM as MODELS", _is_system)
 @needs("--enrol", "a SYSTEM or a back end as MODELS", lambda given: _is_system(given) or is_backend(given.models))
 @needs(
     "--cohort --cohort-list --cohort-per-speaker --cohort-top --by-gender --norm --method --top --wmap --weigh-by "

@@ -26,6 +26,7 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
     context = click.get_current_context()
     sent = program.get_command(context, name)
     assert sent
+    name = sent.name or name  # in its usual spelling
     given = sent.make_context(name, list(arguments), context.parent).params  # bad usage need not wait in the queue
     if name == "submit" or given.get("job") or given.get("update"):
         context.fail("submit shares out the work itself; give it the plain command, without --job or --update")
@@ -37,7 +38,12 @@ def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None
 
     is_one_file = name == "embed" and given["vectors"].suffix.lower() in (".npz", ".ark", ".scp")
     settings = replace(settings, cores=context.params["jobs"] or settings.cores)
-    if given.get("save") or given.get("history") or given.get("scores") == Path("-") or is_one_file:
+    if (
+        given.get("save")
+        or given.get("history")
+        or Path("-") in (given.get("scores"), given.get("rttm"))
+        or is_one_file
+    ):
         if settings.array > 1 and context.get_parameter_source("array") == ParameterSource.COMMANDLINE:
             context.fail(
                 "--array needs a run without --save, --history, '-' or a file of vectors, which jobs cannot share"

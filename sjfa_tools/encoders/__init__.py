@@ -15,6 +15,7 @@ class Encoded(NamedTuple):
     seconds: float  # of speech
     is_familiar: bool  # whether it is like the speech that the encoder was trained on
     is_narrow_band: bool = False  # an encoder that works within the telephone band does not tell
+    is_one_voice: bool = False  # whether it is so plainly of one voice that nobody need look for more
 
 
 class Encoder(ABC):

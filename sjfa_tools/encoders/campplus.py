@@ -17,6 +17,7 @@ from sjfa_tools.compiled.kernels import kernel
 from sjfa_tools.compiled.simd import LANES, load, maximum, splat, store
 
 _SEGMENT = 100  # frames that share a mask
+_CHUNK = 75
 _NO_RELU = -np.inf
 _HEAD = 12  # convolutions over time and frequency
 
@@ -139,6 +140,10 @@ class CamPlusPlus:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """The embedding of features (T, 80)."""
+        return self.with_chunks(features)[0]
+
+    def with_chunks(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also what the last layer makes of each second and a half. That costs little, but each has heard the rest."""
         layers = deque(self._layers)
         packed = _head(layers, features)
         times, floor = -(-packed.shape[0] // layers[0].strides[1]), 0.0
@@ -155,7 +160,9 @@ class CamPlusPlus:
                 np.multiply(local(local.pack(hidden), _NO_RELU), mask[segments], out=grown)
             packed, floor = layers[0].pack(values), _NO_RELU
         values = layers[0](packed)
-        return layers[1].small(np.concatenate([values.mean(axis=0), values.std(axis=0, ddof=1)]))
+        chunks = values[: times // _CHUNK * _CHUNK].reshape(-1, _CHUNK, values.shape[1])
+        pooled = (np.concatenate([own.mean(axis=-2), own.std(axis=-2, ddof=1)], axis=-1) for own in (values, chunks))
+        return layers[1].small(next(pooled)), layers[1].small(next(pooled))
 
 
 def _head(layers: deque[_Layer], features: np.ndarray) -> _Packed:

@@ -15,7 +15,7 @@ from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.frontend.spectrum import mel
 from sjfa_tools.frontend.voice import labelled_frames, near_frames
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks
+from sjfa_tools.parallel import even_blocks
 from sjfa_tools.settings import Settings, setting
 
 _MIN_RATE = 8000
@@ -25,6 +25,10 @@ _PIECE_SECONDS = 60  # of audio whose features are computed at once
 _TELEPHONE_BAND, _UPPER_BAND = (300, 3400), (4500, 7000)
 _NARROW_DB = 44  # by which the upper band of narrow-band speech lies below the telephone band
 _LIMITS = {"sample_rate": (_MIN_RATE, 48_000), "output_dim": (2, 4096), "normalize_samples": (0, 1)}
+_MAX_CHUNKS, _LEAST_COSINE = (
+    100,
+    0.54,
+)  # one speaker's chunks mostly reach this with each other, and two speakers' do not
 _PROBE_FRAMES = 157, 230, 203, 120
 
 
@@ -36,6 +40,7 @@ class Network:
     front_end: FbankSettings
     columns: int
     identity: str
+    embed_with_chunks: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None  # see `CamPlusPlus`
 
 
 def front_end_of(metadata: Mapping[str, str]) -> tuple[FbankSettings, int]:
@@ -100,30 +105,46 @@ class NetworkEncoder(Encoder):
         self.require_rate(rate)
         front_end = self.network.front_end
         total, power, frames, spoken = np.zeros(self.network.columns), np.zeros(front_end.filters), 0, 0
+        chunks: list[np.ndarray] = []
         for features, is_speech in self._windows(samples, rate, regions):
             power += np.exp(features).sum(axis=0, where=is_speech[:, None])
-            total += len(features) * self.embedding(features)
+            embedding, own_chunks = self._embedded(features)
+            total += len(features) * embedding
+            chunks.extend(own_chunks[: _MAX_CHUNKS + 1 - len(chunks)])
             frames, spoken = frames + len(features), spoken + int(is_speech.sum())
         if spoken < _MIN_FRAMES:
             raise NoSpeech(_TOO_LITTLE)
-        is_narrow = rate == _MIN_RATE or _is_narrow(power, front_end)
-        return Encoded(Statistics.of_vectors(total[None] / frames), spoken / front_end.frame_rate, True, is_narrow)
+        statistics, seconds = Statistics.of_vectors(total[None] / frames), spoken / front_end.frame_rate
+        return Encoded(statistics, seconds, True, self.is_narrow_band(power, rate), _are_alike(np.array(chunks)))
 
     def embedding(self, features: np.ndarray) -> np.ndarray:
         """Of log filter outputs (T, D), before any normalisation."""
-        is_centred = self.network.front_end.normalise == "mean"
-        found = self.network.embed(features - features.mean(axis=0) if is_centred else features)
+        return self._embedded(features)[0]
+
+    def is_narrow_band(self, power: np.ndarray, rate: int) -> bool:
+        """By the sums of the filter outputs too, since a telephone call may be stored at any rate."""
+        centres = self.network.front_end.mel_points(self.rates[1])[1:-1]
+        lower, upper = (
+            power[(mel(low) < centres) & (centres < mel(high))].sum() for low, high in (_TELEPHONE_BAND, _UPPER_BAND)
+        )
+        return bool(rate == _MIN_RATE or upper < lower * 10 ** (-_NARROW_DB / 10))
+
+    def _embedded(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        network = self.network
+        features = features - features.mean(axis=0) if network.front_end.normalise == "mean" else features
+        both = network.embed_with_chunks
+        found, chunks = both(features) if both else (network.embed(features), np.empty((0, network.columns)))
         if not (np.isfinite(found).all() and found.any()):
             raise SjfaError("the network gives it no embedding, but zeros or NaN; check the recording")
-        return found
+        return found, chunks
 
     def _windows(
         self, samples: np.ndarray, rate: int, regions: Regions | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The frames that the network hears, and which are speech. Memory does not grow with the recording."""
         waiting, is_speech = np.empty((0, self.network.front_end.filters), np.float32), np.empty(0, bool)
-        fault, pieces = NoSpeech(_TOO_LITTLE), -(-len(samples) // (_PIECE_SECONDS * rate)) or 1
-        for piece in blocks(len(samples), -(-len(samples) // pieces) or 1):
+        fault = NoSpeech(_TOO_LITTLE)
+        for piece in even_blocks(len(samples), _PIECE_SECONDS * rate):
             start = piece.start / rate
             inside = regions and [(max(first - start, 0), max(last - start, 0)) for first, last in regions]
             try:
@@ -149,10 +170,8 @@ class NetworkEncoder(Encoder):
         return features[heard], near_frames(speech, 0, len(features))[heard]
 
 
-def _is_narrow(power: np.ndarray, front_end: FbankSettings) -> bool:
-    """By its sound, since a telephone call may be stored at any rate."""
-    centres = front_end.mel_points(front_end.sample_rate)[1:-1]
-    lower, upper = (
-        power[(mel(low) < centres) & (centres < mel(high))].sum() for low, high in (_TELEPHONE_BAND, _UPPER_BAND)
-    )
-    return bool(upper < lower * 10 ** (-_NARROW_DB / 10))
+def _are_alike(chunks: np.ndarray) -> bool:
+    if not 0 < len(chunks) <= _MAX_CHUNKS:
+        return False
+    lengths = np.linalg.norm(chunks, axis=1)
+    return bool((chunks @ chunks.T >= _LEAST_COSINE * np.outer(lengths, lengths)).all())

@@ -33,7 +33,7 @@ class OnnxGraph:
         self.metadata, self._data = {entry.key: entry.value for entry in self._model.metadata_props}, data
 
     def runner(self) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from features (T, D) to the embedding. It uses one thread, since recordings run side by side."""
+        """A function from its input to its first output. It uses one thread, since recordings run side by side."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 4, False
         try:
@@ -41,13 +41,11 @@ class OnnxGraph:
         except Exception as error:  # its exceptions have no common base
             raise SjfaError(f"onnxruntime cannot load it ({_brief(error)}); export or download it again") from None
 
-        def run(features: np.ndarray) -> np.ndarray:
+        def run(batch: np.ndarray) -> np.ndarray:
             try:
-                return np.ravel(session.run(None, {session.get_inputs()[0].name: features[None]})[0])
+                return np.asarray(session.run(None, {session.get_inputs()[0].name: batch})[0])
             except Exception as error:
-                raise SjfaError(
-                    f"the network does not take features of shape {features.shape}: {_brief(error)}"
-                ) from None
+                raise SjfaError(f"the network does not take an input of shape {batch.shape}: {_brief(error)}") from None
 
         return run
 

@@ -27,16 +27,17 @@ def extract_features(
 
     With `regions`, only the frames that start in one of them can be kept.
     """
-    return features_of(*static_features(samples, rate, settings, regions), settings)
+    statics, kept = static_features(samples, rate, settings, regions)
+    windows = [settings.delta_window, settings.acceleration_window, settings.acceleration_window][: settings.deltas]
+    features = normalised(with_differences(statics, windows, kept), settings)
+    return features if settings.mask == "all" else features.take(settings.kept_columns, axis=1)
 
 
 def static_features(
     samples: np.ndarray, rate: int, settings: FrontEndSettings, regions: Regions | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those (T, statics) of every frame, and the numbers of the frames of speech."""
-    samples = np.ascontiguousarray(samples, np.float32)
-    if len(samples) and not -_LOUDEST_SAMPLE <= samples.min() <= samples.max() <= _LOUDEST_SAMPLE:
-        raise SjfaError("the audio has samples that are NaN, infinite or far beyond full scale")
+    samples = checked_samples(samples)
     if settings.sample_rate not in (0, rate):
         settings.band(rate)  # resampling cannot supply a band that the audio lacks
         samples, rate = soxr.resample(samples, rate, settings.sample_rate), settings.sample_rate
@@ -47,11 +48,11 @@ def static_features(
     return analysis.statics(bands, log_energy), kept
 
 
-def features_of(statics: np.ndarray, kept: np.ndarray, settings: FrontEndSettings) -> np.ndarray:
-    """Features (len(kept), D) of some of those frames."""
-    windows = [settings.delta_window, settings.acceleration_window, settings.acceleration_window][: settings.deltas]
-    features = normalised(with_differences(statics, windows, kept), settings)
-    return features if settings.mask == "all" else features.take(settings.kept_columns, axis=1)
+def checked_samples(samples: np.ndarray) -> np.ndarray:
+    samples = np.ascontiguousarray(samples, np.float32)
+    if len(samples) and not -_LOUDEST_SAMPLE <= samples.min() <= samples.max() <= _LOUDEST_SAMPLE:
+        raise SjfaError("the audio has samples that are NaN, infinite or far beyond full scale")
+    return samples
 
 
 @lru_cache(maxsize=8)

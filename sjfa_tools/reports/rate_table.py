@@ -26,6 +26,13 @@ _COLUMNS = {
     "targets": ("targets", "{:,}"),
     "nontargets": ("non-targets", "{:,}"),
 }
+_DER_COLUMNS = {
+    "der": ("DER", "{:.2%}"),
+    "missed": ("missed", "{:.2%}"),
+    "false_alarm": ("false alarm", "{:.2%}"),
+    "confusion": ("confusion", "{:.2%}"),
+    "speech_seconds": ("speech, s", "{:,.1f}"),
+}
 
 
 def rate_rows(results: Sequence[Result]) -> list[list[str]]:
@@ -46,12 +53,31 @@ def rate_rows(results: Sequence[Result]) -> list[list[str]]:
 
 
 def rate_lines(results: Sequence[Result]) -> list[str]:
-    rows = rate_rows(results)
+    return [*aligned(rate_rows(results)), _COSTS.format_map(results[0])]
+
+
+def der_lines(results: Sequence[Result]) -> list[str]:
+    """A row for each file of turns, and below it for each recording."""
+    rows = [["system", *(title for title, _ in _DER_COLUMNS.values())]]
+    for result in results:
+        parts = [(INDENT + name, rates) for name, rates in result["recordings"].items()]
+        for title, rates in [(result["system"], result), *parts]:
+            rows.append([printable(title), *(form.format(rates[name]) for name, (_, form) in _DER_COLUMNS.items())])
+    return [*aligned(rows), f"with a collar of {results[0]['collar']:g} s on each side, and overlap counted"]
+
+
+def aligned(rows: Sequence[Sequence[str]], names: int = 1) -> list[str]:
+    """The first columns are `names`, which stand to the left."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]) for name, *cells in rows
+    return [
+        "   ".join(
+            [
+                *map(str.ljust, row[:names], widths, strict=False),
+                *map(str.rjust, row[names:], widths[names:], strict=True),
+            ]
+        )
+        for row in rows
     ]
-    return [*lines, _COSTS.format_map(results[0])]
 
 
 def _cell(rates: Result, name: str) -> str:

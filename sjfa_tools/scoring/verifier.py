@@ -38,6 +38,9 @@ class SpeechSettings(Settings):
     least_speech: float = setting(
         0.0, "Seconds of speech that each side needs; 0 is a third of what the training recordings had, and at least 2."
     )
+    voices: str = setting(
+        "count", "Count the voices in each recording, or take it to have one.", choices=("count", "one")
+    )
 
 
 class Encoding(NamedTuple):
@@ -47,6 +50,7 @@ class Encoding(NamedTuple):
     seconds: float = 0.0  # of speech, by the encoder that keeps the least
     fault: str = ""
     is_narrow_band: bool = False
+    is_one_voice: bool = False  # plainly
 
     @property
     def quality(self) -> np.ndarray:
@@ -124,8 +128,11 @@ class Verifier:
         """The highest sample rate that any encoder works at."""
         return max(part.encoder.rates[1] for part in self.subsystems)
 
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoding:
+    def require_rate(self, rate: int) -> None:
         max((part.encoder for part in self.subsystems), key=lambda encoder: encoder.rates).require_rate(rate)
+
+    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoding:
+        self.require_rate(rate)
         try:
             encoded = [part.encoder.encode(samples, rate, regions) for part in self.subsystems]
         except NoSpeech:
@@ -133,7 +140,8 @@ class Verifier:
         if not all(each.is_familiar for each in encoded):
             return Encoding([], fault="does not sound like the speech that the system was trained on")
         seconds, is_narrow_band = min(each.seconds for each in encoded), any(each.is_narrow_band for each in encoded)
-        return Encoding([each.statistics for each in encoded], seconds, "", is_narrow_band)
+        is_one_voice = any(each.is_one_voice for each in encoded)
+        return Encoding([each.statistics for each in encoded], seconds, "", is_narrow_band, is_one_voice)
 
     def enrol(self, voiceprint: Voiceprint, recording: Encoding) -> Voiceprint:
         enrolment = _added(voiceprint.enrolment, self._evidence(recording))
@@ -166,11 +174,11 @@ class Verifier:
         qualities: np.ndarray,
         enrolments: Sequence[Sequence[int]],
         pairs: np.ndarray,
-        learn: bool,
+        teaches: np.ndarray | None,
     ) -> np.ndarray:
         """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded` and its `qualities`.
 
-        An enrolment lists such rows too. With `learn`, each model learns from its tests in their order.
+        An enrolment lists such rows too. If models learn from their tests, in order, `teaches` (P,) says which may.
         """
         used, positions = zip(*map(distinct, pairs), strict=True)
         groups, local = [enrolments[model] for model in used[0]], np.array(positions)
@@ -183,11 +191,11 @@ class Verifier:
             np.array([qualities[group].sum(axis=0) for group in map(list, groups)])[local[0]],
             qualities[pairs[1]],
         )
-        if learn:
+        if teaches is not None:
             is_new = np.zeros(pairs.shape[1], bool)
             is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
             is_new &= [test not in enrolments[model] for model, test in pairs.T.tolist()]
-            weights = self._weights(scores, *of_sides) * is_new
+            weights = self._weights(scores, *of_sides) * (is_new & teaches)
             enrolled = np.array(list(map(len, groups)))
             scores = np.array([self._adapted_scores(*side, local, enrolled, weights) for side in sides])
         return self.calibrator(scores, *of_sides)

@@ -17,8 +17,9 @@ from sjfa_tools.scoring.calibration import fit_calibration
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.store.calibration import calibration_arrays, read_calibration, system_entry
 from sjfa_tools.store.record import Lineage, Record, require_together
-from sjfa_tools.store.scores import is_calibrated, score_record, scores_are_current, write_scores
+from sjfa_tools.store.scores import is_calibrated, score_record, write_scores
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
+from sjfa_tools.store.texts import text_is_current
 
 _FEW_TRIALS = 30
 _PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift", "prior"
@@ -65,7 +66,7 @@ def calibrate(calibration: Path, scores: Sequence[Path], output: Path, trust_sco
     record = Record.of("scores", settings, {"calibration": {"fingerprint": file.record.checksum}}, digests)
     if output != Path("-"):
         prepare_output(output, "a score file from calibrate", lambda path: bool(is_calibrated(path)), scores)
-        if scores_are_current(output, record):
+        if text_is_current(output, record):
             return
     trials = Results(scores[0]).trials()
     values = np.array([trials.scores(), *(_of_same_trials(trials, path) for path in scores[1:])])

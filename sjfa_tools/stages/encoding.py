@@ -1,4 +1,4 @@
-"""What `embed` and `score SYSTEM` share: the recordings that an AUDIO argument names, and their encoding."""
+"""What `embed`, `diarise` and `score SYSTEM` share: the recordings that an AUDIO argument names, and their encoding."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -40,7 +40,7 @@ class AudioSet:
         return digest([self.ids[row] for row in rows], [(each.selection, source_state(each.source)) for each in some])
 
     def encoded[T](
-        self, encode: Callable[[np.ndarray, int], T], max_rate: int, rows: Sequence[int]
+        self, encode: Callable[[np.ndarray, int], T], max_rate: int, rows: Sequence[int], as_stored: bool = False
     ) -> Iterator[tuple[int, T]]:
         """Each row, with what `encode` makes of its samples and rate. One that fails may be skipped."""
         for source, own in groupby(rows, lambda row: self.recordings[row].source):
@@ -48,7 +48,7 @@ class AudioSet:
             for row in own:
                 try:
                     sound = sound or decode(source, max_rate)
-                    yield row, encode(*sound.take(self.recordings[row]))
+                    yield row, encode(*sound.take(self.recordings[row], as_stored))
                 except (SjfaError, OSError) as error:
                     cause = getattr(error, "strerror", error)
                     if not self.skip_failed:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from sjfa_tools.diarisation.segmentation import CLASSES, WINDOW_FRAMES, Segmenter
 from sjfa_tools.encoders.campplus import CamPlusPlus, campplus_arrays
 from sjfa_tools.encoders.network import Network, front_end_of, probe_features
 from sjfa_tools.errors import FileError, SjfaError, located
@@ -64,7 +65,11 @@ def load_network(data: bytes) -> Network:
 
     graph = OnnxGraph(data)
     record.details["metadata"] = {name: graph.metadata[name] for name in _METADATA if name in graph.metadata}
-    columns, embed = front_end_of(record.details["metadata"])[1], graph.runner()
+    columns, run = front_end_of(record.details["metadata"])[1], graph.runner()
+
+    def embed(features: np.ndarray) -> np.ndarray:
+        return run(features[None]).ravel()
+
     probes = [embed(features) for features in probe_features()]
     if any(probe.shape != (columns,) or probe.dtype.kind != "f" or not np.isfinite(probe).all() for probe in probes):
         raise SjfaError(f"does not give the embedding of {columns} numbers that it promises; export it again")
@@ -73,11 +78,29 @@ def load_network(data: bytes) -> Network:
         in_integers = CamPlusPlus(arrays := campplus_arrays(graph.convolutions()))
         errors = np.array([in_integers(features) for features in probe_features()]) - probes
         if (np.linalg.norm(errors, axis=1) < _INTEGER_TOLERANCE * np.linalg.norm(probes, axis=1)).all():
-            embed = in_integers
             with suppress(SjfaError, OSError):  # without a cache, it only starts more slowly
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_tensors(path, record, arrays)
+            return _network(in_integers, record.details, sha256)
     return _network(embed, record.details, sha256)
+
+
+def read_segmenter() -> Segmenter:
+    _require_packages()
+    path, data = read_model(HubFile(**pretrained_config()["segmenter"]), MAX_NETWORK_BYTES)
+
+    from sjfa_tools.encoders.onnx_graph import OnnxGraph  # loads onnx and onnxruntime
+
+    with located(path):
+        run = OnnxGraph(data).runner()
+
+    def segment(windows: np.ndarray) -> np.ndarray:
+        with located(path):
+            if (found := run(windows)).shape != (len(windows), WINDOW_FRAMES, len(CLASSES)):
+                raise SjfaError("is not pyannote's segmentation-3.0; replace it with the hub's file")
+        return found
+
+    return segment
 
 
 def probe_cosines(embeddings: np.ndarray) -> list[float]:
@@ -91,7 +114,8 @@ def _network(embed: Callable[[np.ndarray], np.ndarray], details: dict[str, Any],
     config = pretrained_config()
     responds_alike = np.allclose(details["probe"], config["fitted"]["probe"], 0, _PROBE_TOLERANCE)
     is_default = sha256 == config["file"]["sha256"] or (responds_alike and front_end == type(front_end)())
-    return Network(embed, front_end, columns, CAMPPLUS if is_default else sha256[:16])
+    with_chunks = embed.with_chunks if is_default and isinstance(embed, CamPlusPlus) else None
+    return Network(embed, front_end, columns, CAMPPLUS if is_default else sha256[:16], with_chunks)
 
 
 def _require_packages() -> None:

@@ -23,6 +23,7 @@ KINDS = {
     "speakers": "speakers from adapt",
     "svms": "SVMs from svm-train",
     "scores": "scores from score",
+    "turns": "RTTM from diarise",
     "wmap": "a WMAP function from train-wmap",
     "calibration": "a calibration from train-calibration",
     "system": "a system from export-system",

@@ -30,7 +30,7 @@ from sjfa_tools.store.features.front_end import front_end_settings
 from sjfa_tools.store.models import read_backend, read_jfa, read_total
 from sjfa_tools.store.networks import load_network
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.tensors import TensorFile, TensorsInMemory, checksum
+from sjfa_tools.store.tensors import TensorFile, TensorsInMemory, as_words, bytes_in, checksum
 from sjfa_tools.store.ubm import read_gmm
 from sjfa_tools.store.wmap import read_wmap
 
@@ -57,9 +57,7 @@ def subsystem_entry(model: TensorFile, source: Record, relevance: float, scoring
 
 
 def network_arrays(data: bytes, usual_seconds: float) -> Arrays:
-    """An ONNX file as its length and its bytes, filled up to whole numbers of eight bytes."""
-    words = np.frombuffer(len(data).to_bytes(8, "little") + data + bytes(-len(data) % 8), "<i8")
-    return {"network": words, "familiar_seconds": np.array([usual_seconds])}
+    return {"network": as_words(data), "familiar_seconds": np.array([usual_seconds])}
 
 
 def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
@@ -148,7 +146,7 @@ def _encoder(model: TensorFile, entry: Entry) -> Encoder:
     arrays = model.arrays()
     if (words := arrays.get("network")) is not None:
         with located(model.path):
-            network = load_network(words[1:].tobytes()[: words[0]])
+            network = load_network(bytes_in(words))
         return NetworkEncoder(
             network, NetworkSettings.from_table(entry["front end"]), arrays["familiar_seconds"].item()
         )

@@ -237,3 +237,12 @@ def tensors_are_current(path: Path, record: Record, inputs: Iterable[Path] = ())
         shutil.rmtree(checkpoint_folder(path, record.stamp), ignore_errors=True)  # a run was killed at its very end
         up_to_date(path)
     return current
+
+
+def as_words(data: bytes) -> np.ndarray:
+    """Bytes as an array that a file can hold: their length, then themselves, filled up to whole words."""
+    return np.frombuffer(len(data).to_bytes(8, "little") + data + bytes(-len(data) % 8), "<i8")
+
+
+def bytes_in(words: np.ndarray) -> bytes:
+    return words[1:].tobytes()[: words[0]]

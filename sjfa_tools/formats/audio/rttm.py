@@ -3,10 +3,14 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from sjfa_tools.diarisation.turns import stretches
 from sjfa_tools.errors import FileError
+from sjfa_tools.evaluation.der import Turn
+from sjfa_tools.formats.names import as_id
 from sjfa_tools.formats.text.table import Table, first_lines
 from sjfa_tools.formats.text.words import read_words
 
@@ -31,7 +35,7 @@ def is_rttm(path: Path) -> bool:
     return path.suffix.lower() == ".rttm" or any(map(_FIRST_LINE.match, first_lines(path)))
 
 
-def read_rttm(path: Path) -> dict[str, list[SpeakerTurn]]:
+def read_rttm(path: Path, may_be_empty: bool = False) -> dict[str, list[SpeakerTurn]]:
     """The turns of each file that it names. Rows of other types are passed over, and so is a title."""
     table, turns = read_words(path), defaultdict[str, list[SpeakerTurn]](list)
     for row, words in enumerate(table.rows):
@@ -41,9 +45,23 @@ def read_rttm(path: Path) -> dict[str, list[SpeakerTurn]]:
             turns[file].append(turn)
         elif kind not in _OTHER_TYPES and not kind.startswith(";;") and (turns or "<NA>" in "".join(words)):
             raise table.error(row, f"expected {_LAYOUT}, found {' '.join(words)[:80]!r}")
-    if not turns:
+    if not turns and not (
+        may_be_empty and all(words[0].upper() in _OTHER_TYPES or words[0].startswith(";;") for words in table.rows)
+    ):
         raise FileError(path, f"has no turns; expected lines of {_LAYOUT}")
     return dict(turns)
+
+
+def read_turns(path: Path) -> dict[str, list[Turn]]:
+    """Without their channels. A file may have none, as for a silent recording."""
+    recordings = read_rttm(path, may_be_empty=True) if path.stat().st_size or not path.is_file() else {}
+    return {name: [Turn(*turn[:3]) for turn in turns] for name, turns in recordings.items()}
+
+
+def rttm_lines(recordings: Mapping[str, Iterable[Turn]]) -> Iterator[str]:
+    for name, turns in recordings.items():
+        for start, end, speaker in turns:
+            yield f"SPEAKER {as_id(name)} 1 {start:.3f} {end - start:.3f} <NA> <NA> {as_id(speaker)} <NA> <NA>\n"
 
 
 def speaker_regions(
@@ -62,18 +80,8 @@ def speaker_regions(
         chosen.update(alike if len(alike) == 1 else {name} & set(alike))
     if wanted == ANY_SPEAKER and len(speakers) == 1:
         chosen = set(speakers)
-
-    # Sweep over the starts and ends, counting the chosen and the others who talk.
-    changes = sorted(
-        (time, turn.speaker in chosen, step) for turn in turns for time, step in ((turn.start, 1), (turn.end, -1))
-    )
-    regions, talking, last = [], {True: 0, False: 0}, 0.0
-    for time, is_chosen, step in changes:
-        if time > last and talking[True] > 0 and not talking[False]:
-            regions.append((last, time))
-        talking[is_chosen] += step
-        last = time
-    return regions, speakers
+    spans = stretches(Turn(*turn[:3]) for turn in turns)
+    return [(start, end) for start, end, talking in spans if talking and talking <= chosen], speakers
 
 
 def _turn(table: Table, row: int) -> tuple[str, SpeakerTurn]:

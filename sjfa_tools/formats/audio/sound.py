@@ -32,8 +32,8 @@ class Sound(NamedTuple):
     def length(self) -> int:
         return len(self.channels[0])
 
-    def take(self, recording: Recording) -> tuple[np.ndarray, int]:
-        """One channel as float32 between -1 and 1, and its rate."""
+    def take(self, recording: Recording, as_stored: bool = False) -> tuple[np.ndarray, int]:
+        """One channel as float32 between -1 and 1, and its rate. `as_stored` leaves int16 as it is, without a copy."""
         conversion = recording.conversion or Conversion()
         span = self._segment(self._excerpt(conversion), recording.segment or (0, -1))
         if recording.seconds:
@@ -47,7 +47,7 @@ class Sound(NamedTuple):
         side = channels[chosen]
         if conversion.coding:
             side = companded(np.ascontiguousarray(side), conversion.coding)
-        return _as_float(side), self.rate
+        return side if as_stored else _as_float(side), self.rate
 
     def resampled(self, rate: int) -> Sound:
         """As float32."""

@@ -29,10 +29,11 @@ from sjfa_tools.store.enrolment import Enrolment
 from sjfa_tools.store.kaldi_backends import is_kaldi_backend, open_model
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.recordings import Recordings, encoded, holds_speakers, open_recordings
-from sjfa_tools.store.scores import gathered, prepare_scores, scores_are_current, write_scores
+from sjfa_tools.store.scores import prepare_scores, write_scores
 from sjfa_tools.store.shards import is_shard_folder
 from sjfa_tools.store.speakers import Speakers
 from sjfa_tools.store.tensors import holds_kind
+from sjfa_tools.store.texts import gathered, text_is_current
 from sjfa_tools.store.vectors import Vectors
 
 
@@ -114,7 +115,7 @@ def score(
     prepare_scores(scores, filter(None, [trials, enrol, progressive.weigh_by]))
     sources = [path for path in (models, tests, trials, cohort) if path]
     others_are_current = not adaptation or adaptation.outputs_are_current(record, sources, scores)
-    if others_are_current and scores_are_current(scores, record):
+    if others_are_current and text_is_current(scores, record):
         return
 
     def compute() -> Arrays:

@@ -1,0 +1,1 @@
+"""Who speaks when: segment, embed, cluster, resegment."""

@@ -1,0 +1,28 @@
+"""A long recording, read a stretch at a time so that no copy of the whole is made."""
+
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from sjfa_tools.frontend.features import checked_samples
+
+
+class Signal(NamedTuple):
+    samples: np.ndarray  # one channel, as int16 or as floats between -1 and 1
+    rate: int
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    def stretch(self, start: float, end: float, rate: int = 0) -> np.ndarray:
+        """As float32, at another sample rate if one is given."""
+        own = self.samples[round(start * self.rate) : round(end * self.rate)]
+        own = checked_samples(own * np.float32(2**-15) if own.dtype == np.int16 else own)
+        return own if rate in (0, self.rate) else soxr.resample(own, self.rate, rate)
+
+    def joined(self, spans: np.ndarray, rate: int = 0) -> np.ndarray:
+        """The stretches between starts and ends (N, 2), one after another."""
+        whole = np.concatenate([self.stretch(start, end) for start, end in spans])
+        return whole if rate in (0, self.rate) else soxr.resample(whole, self.rate, rate)
