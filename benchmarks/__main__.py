@@ -6,6 +6,7 @@ import click
 from benchmarks import (
     commands,
     decisions,
+    diarisation,
     formats,
     lists,
     media,
@@ -35,6 +36,7 @@ STAGES = {
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
         *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
         *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network, networks.pretrained),
+        *(diarisation.diarisation, diarisation.long_talks, diarisation.voices),
         *(lists.million_trials, commands.commands, commands.tenfold),
     )
 }

@@ -13,14 +13,14 @@ from benchmarks.inputs import Inputs
 RATE, CLIPS = 16_000, 100
 
 
-def _network(inputs: Inputs) -> str:
+def network_path(inputs: Inputs) -> str:
     ENVIRONMENT["SJFA_MODELS"] = str(folder := inputs.corpus.parent / "models")
     return str(next(folder.glob("*.onnx")))
 
 
 def network(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     """On clips of 20 s as WAV. Our time has the start-up and the files in it, and the peer's has not."""
-    path, clips = _network(inputs), bench.work / "clips"
+    path, clips = network_path(inputs), bench.work / "clips"
     clips.mkdir(exist_ok=True)
     speech = [soundfile.read(file)[0] for file in sorted((inputs.corpus.parent / "voices/read/eval/audio").iterdir())]
     files = [clips / f"{number}.wav" for number in range(CLIPS)]
@@ -43,13 +43,15 @@ def network(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     for cores in 1, 2:
         runs = (bench.run(SJFA, "verify", *files[:2], "-j", cores, core=cores == 1).seconds for _ in range(5))
         yield Row(f"verify, two clips, -j {cores}", statistics.median(runs), peer)
+    runs = (bench.run(SJFA, "verify", *files[:2], "--voices", "one", core=True).seconds for _ in range(5))
+    yield Row("the same with --voices one, on one core", statistics.median(runs), peer)
     yield Row(
         "embed an hour, peak memory", bench.memory("embed", "campplus", "hour.wav", "out", output="out"), {}, "MB"
     )
 
 
 def pretrained(bench: Bench, inputs: Inputs) -> Iterator[str]:
-    _network(inputs)
+    network_path(inputs)
     shared = inputs.corpus.parent
     for data in shared / "voices/read/eval", shared / "voices/learners/eval", inputs.corpus / "eval":
         bench.sjfa("score", "pretrained", data, data / "trials", "pretrained.txt", "--enrol", data / "enrol")

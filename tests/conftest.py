@@ -19,6 +19,7 @@ from scipy.special import logsumexp
 from sjfa_tools.cli import program
 from sjfa_tools.gmm.mixture import Gmm
 
+ENVIRONMENT = dict(os.environ)  # before any fixture changes it
 REPOSITORY = Path(__file__).resolve().parents[1]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
 
@@ -55,7 +56,7 @@ def shared():
 
 @pytest.fixture(scope="session", autouse=True)
 def no_hub(tmp_path_factory):
-    """No test asks a real hub, or meets the user's caches."""
+    """No test asks a real hub or meets the user's caches, but through `segmenter`."""
     with pytest.MonkeyPatch.context() as patch:
         for name in "XDG_CACHE_HOME", "HF_HUB_CACHE", "SJFA_MODELS":
             patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
@@ -71,6 +72,21 @@ def network(shared, no_hub):
     os.environ["SJFA_MODELS"] = str(shared / "models")
     (path,) = (shared / "models").glob("*.onnx")
     return path
+
+
+@pytest.fixture(scope="session")
+def segmenter(network, tmp_path_factory):
+    """The one file that the tests take from the hub, or from its cache. Gives a folder for SJFA_MODELS."""
+    code = "from sjfa_tools.store import hub, networks; file = hub.HubFile(**networks.pretrained_config()['segmenter'])"
+    code += "; print(hub.read_model(file, 1 << 30)[0])"
+    result = subprocess.run([sys.executable, "-c", code], env=ENVIRONMENT, capture_output=True, text=True)
+    if result.returncode and os.environ.get("CI") != "true":
+        pytest.skip("needs the segmentation network, which cannot be downloaded")
+    assert result.returncode == 0, result.stderr
+    (models := tmp_path_factory.mktemp("models")).joinpath("onnx").mkdir()
+    (models / network.name).symlink_to(network)
+    (models / "onnx/model.onnx").symlink_to(result.stdout.strip())
+    return models
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from conftest import file_states, flip_byte, make, refused, rows_in, sjfa, write
 from scipy.optimize import minimize
 
 from sjfa_tools.scoring.calibration import fit_calibration
-from sjfa_tools.store import scores as score_files
+from sjfa_tools.store import texts
 
 KEY = "corpus/dev/trials"
 
@@ -119,7 +119,7 @@ def test_a_rerun_finishes_what_was_stopped_between_the_record_and_the_scores(for
     sjfa("calibrate cal a.txt b.txt fused.txt")
     sjfa("train-calibration key a.txt b.txt cal")
     with monkeypatch.context() as patch, pytest.raises(AssertionError, match="stopped"):
-        patch.setattr(score_files, "write_text", write_and_stop)
+        patch.setattr(texts, "write_text", write_and_stop)
         sjfa("calibrate cal a.txt b.txt fused.txt")
     sjfa("calibrate cal a.txt b.txt fused.txt")
     assert Path("fused.txt").read_text() == sjfa("calibrate cal a.txt b.txt -").stdout

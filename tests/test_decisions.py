@@ -20,7 +20,16 @@ from test_recipes import run_recipe
 from test_rttm import rttm
 from test_streams import named_pipe, piped
 
-from sjfa_tools.api import DecisionSettings, Excerpt, Identification, Roster, SjfaError, System, labelled
+from sjfa_tools.api import (
+    DecisionSettings,
+    Excerpt,
+    Identification,
+    Roster,
+    SjfaError,
+    System,
+    diarisation_error,
+    labelled,
+)
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.svm import SvmBackend
 from sjfa_tools.scoring.calibration import Calibrator
@@ -144,6 +153,16 @@ def test_music_is_not_taken_for_a_speaker(here, random):
     verdict = answer("verify system a.wav b.wav")
     assert (verdict["decision"], verdict["llr"]) == ("undecided", None)
     assert "a.wav does not sound like the speech" in verdict["notes"][0]
+
+
+def test_a_trained_system_tells_speakers_apart_without_a_download(system):
+    (first, rate), (second, _) = map(soundfile.read, ["e000-0.wav", "e001-0.wav"])
+    clips = [part for pair in zip(np.array_split(first, 2), np.array_split(second, 2), strict=True) for part in pair]
+    talk, ends = (np.concatenate(clips), rate), np.cumsum([0, *map(len, clips)]) / rate
+    turns = [(start, end, number % 2) for number, (start, end) in enumerate(pairwise(ends))]
+    assert diarisation_error(turns, system.diarise(talk))["confusion"] < 0.05
+    assert len(system.diarise("e000-0.wav").speakers) == 1
+    assert system.verify("e001-3.wav", talk).voices == 2
 
 
 def test_a_verdict_says_what_to_doubt(trained, system):
@@ -405,9 +424,9 @@ def test_rttm_chooses_the_speaker_who_is_verified(system, talk):
 
 def test_turns_are_not_taken_for_another_recording_than_their_own(system, talk):
     turns = Excerpt("talk.wav", np.array(talk[:1]))
-    assert "very recording" in system.verify(turns, "talk.wav").notes[0]
+    assert "very recording" in system.verify(turns, "talk.wav").notes[-1]
     with pytest.raises(SjfaError, match="with other labels"):
-        system.enrol(Roster("new"), "ann", [turns, "talk.wav"])
+        system.enrol(Roster("new"), "ann", [turns, Excerpt("talk.wav", [(1, talk[0][1])])])
 
 
 def test_rttm_chooses_the_speaker_who_is_enrolled_or_identified(people, talk):

@@ -140,21 +140,17 @@ def test_a_long_recording_is_embedded_in_windows_of_its_speech(speech):
     assert whole.seconds == pytest.approx(8 * alone, rel=0.03)
     assert sum(lengths[1:]) == round(100 * whole.seconds)
     assert 2000 <= min(lengths[1:]) <= max(lengths) < 4000
-    late = encoder.encode(np.concatenate([speech, silence, speech]), 16000, [(90, 110)])
-    assert late.seconds == pytest.approx(alone, rel=0.03)
-    for samples, regions in (silence, None), (speech, []), (speech[:0], None), (speech, [(5, 5.1)]):
+    for samples in silence, speech[:0], speech[80_000:81_600]:
         with pytest.raises(NoSpeech):
-            encoder.encode(samples, 16000, regions)
+            encoder.encode(samples, 16000)
 
 
-def test_padding_is_heard_but_is_no_speech_and_stays_within_the_labels(speech):
+def test_padding_is_heard_but_is_no_speech(speech):
     lengths, pause = [], np.zeros(5 * 16000, np.float32)
     network = Network(lambda features: lengths.append(len(features)) or np.ones(2), FbankSettings(), 2, "")
     samples, padded = np.concatenate([pause, speech, pause]), NetworkEncoder(network, NetworkSettings(padding=2))
     assert padded.encode(samples, 16000).seconds == NetworkEncoder(network).encode(samples, 16000).seconds
-    padded.encode(samples, 16000, [(8, 12)])
     assert lengths[0] == pytest.approx(len(speech) / 160 + 400, abs=100)
-    assert lengths[2] == 400
     with pytest.raises(NoSpeech):
         padded.encode(pause, 16000)
 

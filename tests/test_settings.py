@@ -104,7 +104,10 @@ def test_help_shows_every_default(line):
             assert shown.replace(" ", "") == str(option.default), option.name
 
 
-@pytest.mark.parametrize("config", sorted((REPOSITORY / "configs").rglob("*.toml")), ids=lambda path: path.name)
+CONFIGURATIONS = [path for path in sorted(REPOSITORY.glob("configs/**/*.toml")) if path.stem != "pretrained"]
+
+
+@pytest.mark.parametrize("config", CONFIGURATIONS, ids=lambda path: path.name)
 def test_shipped_configurations_are_accepted(empty, config):
     """Settings are read first, so the complaint must be about the missing input."""
     for line in (

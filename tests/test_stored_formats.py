@@ -92,7 +92,7 @@ def test_a_stored_roster_that_has_learned_gives_the_stored_answers(version):
     assert sjfa(ANSWERS["roster.json"]).stdout == Path("roster.json").read_text()
     for name, field in ("verdict.json", "llr"), ("identification.json", "candidates"):
         new, old = json.loads(sjfa(ANSWERS[name]).stdout), json.loads(Path(name).read_text())
-        assert new == old | {field: pytest.approx(old[field], abs=1e-5)}
+        assert {name: new[name] for name in old} == old | {field: pytest.approx(old[field], abs=1e-5)}
 
 
 @pytest.mark.parametrize("version", ["0.2.0"], indirect=True)

@@ -24,7 +24,7 @@ _BYTES = bytes | bytearray | memoryview
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Part of a recording: the frames that start in one of the `regions`, if any are given, of one `channel`."""
+    """Part of a recording: its `regions`, if any are given, of one `channel`."""
 
     audio: Audio
     regions: Sequence[tuple[float, float]] | None = None  # starts and ends in seconds

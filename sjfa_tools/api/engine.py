@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
+from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.diarisation.segmentation import Segmenter
 from sjfa_tools.diarisation.several import EncodedVoice, several_voices
 from sjfa_tools.errors import FileError, located
@@ -61,10 +62,12 @@ class Engine:
                 require_labels_fit(regions, len(samples) / rate)
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
-            encoding = self.verifier.encode(samples, rate, regions)
+                samples = Signal(samples, rate).only(regions)
+            encoding = self.verifier.encode(samples, rate)
             voices = several_voices(self.verifier, samples, rate, encoding) if counts_voices and regions is None else []
         info = RecordingInfo(as_text(Path(name).name), fingerprint, encoding.seconds)
-        return EncodedRecording(info, encoding, encoding.fault and f"{name} {encoding.fault}", voices)
+        fault = f"{name} {encoding.fault}" if encoding.fault and not voices else ""
+        return EncodedRecording(info, encoding, fault, voices)
 
     def with_recording(self, speaker: Speaker, recording: EncodedRecording, learn: bool = False) -> Speaker:
         """The speaker enrolled on one more recording, or having learned from it."""

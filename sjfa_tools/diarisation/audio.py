@@ -1,10 +1,13 @@
 """A long recording, read a stretch at a time so that no copy of the whole is made."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import soxr
 
+from sjfa_tools.diarisation.turns import stretches
+from sjfa_tools.evaluation.der import Turn
 from sjfa_tools.frontend.features import checked_samples
 
 
@@ -26,3 +29,11 @@ class Signal(NamedTuple):
         """The stretches between starts and ends (N, 2), one after another."""
         whole = np.concatenate([self.stretch(start, end) for start, end in spans])
         return whole if rate in (0, self.rate) else soxr.resample(whole, self.rate, rate)
+
+    def only(self, regions: Iterable[Sequence[float]]) -> np.ndarray:
+        """One speaker's regions, which may overlap, cut out. The voice detector then goes by their level and noise.
+
+        By another speaker's, it could keep their noise, in which strangers sound alike.
+        """
+        covered = stretches(Turn(start, end, "") for start, end in regions)
+        return self.joined(np.array([(0, 0), *((start, end) for start, end, inside in covered if inside)]))

@@ -22,6 +22,7 @@ _WIDE_BAND, _NARROW_BAND = (
     (0.725, 0.24),
     (0.825, 0.36),
 )  # thresholds and doubts; strangers are more alike on the telephone
+_LEAST_CLARITY = 0.85
 _FACTORS = 0.825, 0.22
 _DOUBTFUL_COLUMNS = 100  # cosines of fewer factors vary more
 _OVER_NEIGHBOURS = 1.1  # some neighbouring pieces are of two speakers
@@ -50,6 +51,7 @@ def embed_pieces(signal: Signal, spans: np.ndarray, subsystems: Sequence[Subsyst
 
 
 def _by_network(signal: Signal, spans: np.ndarray, encoder: NetworkEncoder) -> Embeddings:
+    """Noise and echo make one speaker's pieces less alike. Neighbouring pieces show that, and lower the threshold."""
     front_end = replace(encoder.network.front_end, vad="none")
 
     def embed(batch: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -58,9 +60,12 @@ def _by_network(signal: Signal, spans: np.ndarray, encoder: NetworkEncoder) -> E
         return np.array(list(map(encoder.embedding, features))), np.exp(np.concatenate(features)).sum(axis=0)
 
     vectors, powers = zip(*ordered_map(embed, blocks(len(spans), _NETWORK_PIECES), "embedding"), strict=True)
-    rule = _NARROW_BAND if encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate) else _WIDE_BAND
+    threshold, doubt = _NARROW_BAND if encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate) else _WIDE_BAND
     weights = (spans[:, 1] - spans[:, 0] - _DEAD_SECONDS) / _UNIT_SECONDS
-    return Embeddings(unit_length(np.concatenate(vectors)), weights, *rule)
+    units, expected = unit_length(np.concatenate(vectors)), np.sqrt(weights / (1 + weights))
+    neighbours = np.vecdot(units[1:], units[:-1]) / (expected[1:] * expected[:-1])
+    clarity = np.quantile(neighbours, 0.5, weights=np.minimum(weights[1:], weights[:-1]), method="inverted_cdf")
+    return Embeddings(units, weights, threshold * np.clip(clarity, _LEAST_CLARITY, 1), doubt)
 
 
 def _by_factors(signal: Signal, spans: np.ndarray, subsystems: Sequence[Subsystem]) -> Embeddings:

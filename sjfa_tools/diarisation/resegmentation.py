@@ -7,6 +7,7 @@ from sjfa_tools.diarisation.segmentation import Activity, Pieces, bridged, runs
 _TRACK_SECONDS = 10  # for about this long, a track keeps to its speaker
 _PAUSE_IN_A_TURN = 0.5  # seconds
 _SHORTEST_TURN = 0.1
+_LEAST_OVERLAP = 1.0  # that shows a second speaker who never talks alone
 
 
 def resegment(activity: Activity, pieces: Pieces, labels: np.ndarray) -> list[np.ndarray]:
@@ -25,7 +26,9 @@ def resegment(activity: Activity, pieces: Pieces, labels: np.ndarray) -> list[np
         if len(twice := frames[(talking[frames, :track] == talking[frames, track, None]).any(axis=1)]):
             distances = np.array([_nearest(twice, pieces, labels, labels == speaker)[0] for speaker in speakers])
             distances[talking[twice, track], range(len(twice))] = np.inf
-            talking[twice, track] = distances.argmin(axis=0)
+            talking[twice, track] = distances.argmin(axis=0) if len(speakers) > 1 else 1
+    if len(speakers) == 1 and np.count_nonzero(talking == 1) >= _LEAST_OVERLAP * rate:
+        speakers = range(2)
     turns = (runs(bridged((talking == speaker).any(axis=1), _PAUSE_IN_A_TURN * rate)) for speaker in speakers)
     return [activity.times(own[own[:, 1] - own[:, 0] >= _SHORTEST_TURN * rate]) for own in turns]
 

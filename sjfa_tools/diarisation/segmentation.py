@@ -9,8 +9,10 @@ import numpy as np
 
 from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.errors import NoSpeech
+from sjfa_tools.frontend import voicing
 from sjfa_tools.frontend.fbank import FbankSettings
 from sjfa_tools.frontend.features import static_features
+from sjfa_tools.frontend.voice import near_frames
 from sjfa_tools.parallel import blocks, even_blocks, ordered_map
 
 type Segmenter = Callable[[np.ndarray], np.ndarray]  # windows (B, 1, samples) to log-posteriors (B, frames, 7)
@@ -21,8 +23,9 @@ CLASSES = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0
 _STEP = 296  # frames between windows, so that each frame is heard twice
 _WINDOWS_AT_ONCE = 4
 
-_DETECTOR = FbankSettings(sample_rate=8000, filters=24)
+_DETECTOR = FbankSettings(sample_rate=voicing.RATE, filters=24)
 _DETECTOR_SECONDS = 60  # of audio that share a threshold
+_NEAR_A_VOWEL = 0.4  # seconds
 _LONGEST_PAUSE = 0.25  # seconds; a longer one ends a piece
 _SHORTEST_PIECE, _LONGEST_PIECE = 0.3, 2.5
 _CUT_MARGIN = 0.5  # seconds that a cut leaves on each side
@@ -73,13 +76,15 @@ def network_activity(signal: Signal, segmenter: Segmenter) -> Activity:
 
 
 def detected_activity(signal: Signal) -> Activity:
-    """One track, from the energy detector."""
+    """One track: the frames that the energy detector keeps, and that are near a vowel."""
     frame_rate = _DETECTOR.frame_rate
     speech = np.zeros(int(signal.seconds * frame_rate), bool)
     for block in even_blocks(len(speech), round(_DETECTOR_SECONDS * frame_rate)):
         with suppress(NoSpeech):
             samples = signal.stretch(block.start / frame_rate, block.stop / frame_rate, _DETECTOR.sample_rate)
-            speech[block][static_features(samples, _DETECTOR.sample_rate, _DETECTOR)[1]] = True
+            loud = static_features(samples, _DETECTOR.sample_rate, _DETECTOR)[1]
+            vowels = np.rint(voicing.voiced_times(samples) * frame_rate)
+            speech[block][loud] = near_frames(vowels, round(_NEAR_A_VOWEL * frame_rate), block.stop - block.start)[loud]
     return Activity(bridged(speech, _LONGEST_PAUSE * frame_rate)[:, None], frame_rate, 0.0)
 
 

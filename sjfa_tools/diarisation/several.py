@@ -19,15 +19,18 @@ class EncodedVoice(NamedTuple):
 
 
 def several_voices(verifier: Verifier, samples: np.ndarray, rate: int, whole: Encoding) -> list[EncodedVoice]:
-    """Two or more, or else none. `whole` is the recording's own encoding. This needs no further network."""
-    if whole.is_one_voice or whole.seconds < _LEAST_SECONDS:
+    """Two or more, or else none. This needs no further network.
+
+    `whole` is the recording's own encoding. It may have a fault, since a mixture of channels can seem unfamiliar.
+    """
+    if whole.is_one_voice or len(samples) < 2 * _LEAST_SECONDS * rate:
         return []
     with untracked():
-        voices = find_voices(Signal(samples, rate), verifier)
+        voices = find_voices(signal := Signal(samples, rate), verifier)
     heard = [voice.turns.round(2).tolist() for voice in voices if duration(voice.pieces) >= _LEAST_SECONDS]
     if len(heard) < 2:
         return []
-    encoded = [EncodedVoice(verifier.encode(samples, rate, turns), tuple(map(tuple, turns))) for turns in heard]
+    encoded = [EncodedVoice(verifier.encode(signal.only(turns), rate), tuple(map(tuple, turns))) for turns in heard]
     usable = [voice for voice in encoded if voice.encoding.seconds >= _LEAST_SECONDS]
     return usable if len(usable) > 1 else []
 

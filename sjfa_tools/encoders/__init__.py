@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.gmm.mixture import Statistics
 
 
@@ -30,8 +29,8 @@ class Encoder(ABC):
         """Of speech in the median training recording."""
 
     @abstractmethod
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
-        """One channel of samples between -1 and 1, or its `regions`. Raises NoSpeech if there is none."""
+    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
+        """One channel of samples between -1 and 1. Raises NoSpeech if there is none."""
 
     def require_rate(self, rate: int) -> None:
         if rate < self.rates[0]:

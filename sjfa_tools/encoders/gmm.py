@@ -8,7 +8,7 @@ from sjfa_tools.encoders import Encoded, Encoder
 from sjfa_tools.encoders.domain import DomainCheck
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.frontend.features import extract_features
-from sjfa_tools.frontend.settings import FrontEndSettings, Regions
+from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Statistics
 
@@ -30,9 +30,9 @@ class GmmEncoder(Encoder):
     def usual_seconds(self) -> float:
         return self._seconds(self.domain.frames if self.domain else 0)
 
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
+    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
         self.require_rate(rate)
-        features = extract_features(samples, rate, self.front_end, regions)
+        features = extract_features(samples, rate, self.front_end)
         statistics = self.aligner.statistics(features)[0]
         is_familiar = not self.domain or self.domain.accepts(self.aligner.gmm, statistics.n).item()
         return Encoded(statistics, self._seconds(len(features)), is_familiar)
@@ -45,6 +45,6 @@ class GmmEncoder(Encoder):
 class IvectorEncoder(GmmEncoder):
     total: Subspace  # T
 
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
-        encoded = super().encode(samples, rate, regions)
+    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
+        encoded = super().encode(samples, rate)
         return encoded._replace(statistics=Statistics.of_vectors(self.total.factors(encoded.statistics)))

@@ -11,9 +11,8 @@ from sjfa_tools.encoders import Encoded, Encoder
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.fbank import FbankSettings
 from sjfa_tools.frontend.features import static_features
-from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.frontend.spectrum import mel
-from sjfa_tools.frontend.voice import labelled_frames, near_frames
+from sjfa_tools.frontend.voice import near_frames
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import even_blocks
 from sjfa_tools.settings import Settings, setting
@@ -100,13 +99,13 @@ class NetworkEncoder(Encoder):
     def usual_seconds(self) -> float:
         return self.typical_seconds
 
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoded:
+    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
         """The mean of the windows' embeddings, by their lengths."""
         self.require_rate(rate)
         front_end = self.network.front_end
         total, power, frames, spoken = np.zeros(self.network.columns), np.zeros(front_end.filters), 0, 0
         chunks: list[np.ndarray] = []
-        for features, is_speech in self._windows(samples, rate, regions):
+        for features, is_speech in self._windows(samples, rate):
             power += np.exp(features).sum(axis=0, where=is_speech[:, None])
             embedding, own_chunks = self._embedded(features)
             total += len(features) * embedding
@@ -138,17 +137,13 @@ class NetworkEncoder(Encoder):
             raise SjfaError("the network gives it no embedding, but zeros or NaN; check the recording")
         return found, chunks
 
-    def _windows(
-        self, samples: np.ndarray, rate: int, regions: Regions | None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _windows(self, samples: np.ndarray, rate: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The frames that the network hears, and which are speech. Memory does not grow with the recording."""
         waiting, is_speech = np.empty((0, self.network.front_end.filters), np.float32), np.empty(0, bool)
         fault = NoSpeech(_TOO_LITTLE)
         for piece in even_blocks(len(samples), _PIECE_SECONDS * rate):
-            start = piece.start / rate
-            inside = regions and [(max(first - start, 0), max(last - start, 0)) for first, last in regions]
             try:
-                features, spoken = self._heard(samples[piece], rate, inside)
+                features, spoken = self._heard(samples[piece], rate)
                 waiting, is_speech = np.concatenate([waiting, features]), np.concatenate([is_speech, spoken])
             except NoSpeech as error:
                 fault = error
@@ -159,14 +154,11 @@ class NetworkEncoder(Encoder):
             raise fault
         yield waiting, is_speech
 
-    def _heard(self, samples: np.ndarray, rate: int, regions: Regions | None) -> tuple[np.ndarray, np.ndarray]:
-        """The padding stays within the regions, since another person may talk outside them."""
+    def _heard(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
         front_end = replace(self.network.front_end, vad=self.settings.vad)
         samples = samples if rate == front_end.sample_rate else soxr.resample(samples, rate, front_end.sample_rate)
-        features, speech = static_features(samples, front_end.sample_rate, front_end, regions)
+        features, speech = static_features(samples, front_end.sample_rate, front_end)
         heard = near_frames(speech, round(self.settings.padding * front_end.frame_rate), len(features))
-        if regions is not None:
-            heard &= labelled_frames(regions, front_end.frame_rate, len(features))
         return features[heard], near_frames(speech, 0, len(features))[heard]
 
 

@@ -27,7 +27,7 @@ def speech_frames(
             raise NoSpeech(_SILENT)
         kept = _detected_frames(samples, bands, log_energy, kept, analysis)
     if regions is not None:
-        labelled = labelled_frames(regions, analysis.rate / analysis.shift, len(kept))
+        labelled = _labelled_frames(regions, analysis, len(kept))
         if not labelled.any():
             raise NoSpeech("no speech: its labels cover no frame")
         kept &= labelled
@@ -84,8 +84,8 @@ def near_frames(frames: np.ndarray, reach: int, count: int) -> np.ndarray:
     return np.searchsorted(frames, every + reach, "right") > np.searchsorted(frames, every - reach)
 
 
-def labelled_frames(regions: Regions, frame_rate: float, count: int) -> np.ndarray:
-    labelled = np.zeros(count, bool)
+def _labelled_frames(regions: Regions, analysis: Analysis, count: int) -> np.ndarray:
+    labelled, frame_rate = np.zeros(count, bool), analysis.rate / analysis.shift
     for start, end in regions:
         labelled[round(start * frame_rate) : round(end * frame_rate)] = True
     return labelled

@@ -9,7 +9,6 @@ import numpy as np
 
 from sjfa_tools.encoders import Encoder
 from sjfa_tools.errors import NoSpeech
-from sjfa_tools.frontend.settings import Regions
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import distinct, in_blocks
 from sjfa_tools.scoring.backends.base import Backend
@@ -131,10 +130,10 @@ class Verifier:
     def require_rate(self, rate: int) -> None:
         max((part.encoder for part in self.subsystems), key=lambda encoder: encoder.rates).require_rate(rate)
 
-    def encode(self, samples: np.ndarray, rate: int, regions: Regions | None = None) -> Encoding:
+    def encode(self, samples: np.ndarray, rate: int) -> Encoding:
         self.require_rate(rate)
         try:
-            encoded = [part.encoder.encode(samples, rate, regions) for part in self.subsystems]
+            encoded = [part.encoder.encode(samples, rate) for part in self.subsystems]
         except NoSpeech:
             return Encoding([], fault="has no speech")
         if not all(each.is_familiar for each in encoded):
