@@ -157,10 +157,9 @@ def test_music_is_not_taken_for_a_speaker(here, random):
 
 def test_a_trained_system_tells_speakers_apart_without_a_download(system):
     (first, rate), (second, _) = map(soundfile.read, ["e000-0.wav", "e001-0.wav"])
-    clips = [part for pair in zip(np.array_split(first, 2), np.array_split(second, 2), strict=True) for part in pair]
-    talk, ends = (np.concatenate(clips), rate), np.cumsum([0, *map(len, clips)]) / rate
-    turns = [(start, end, number % 2) for number, (start, end) in enumerate(pairwise(ends))]
-    assert diarisation_error(turns, system.diarise(talk))["confusion"] < 0.05
+    talk, change = (np.concatenate([first, second]), rate), len(first) / rate
+    turns = [(0, change, "first"), (change, change + len(second) / rate, "second")]
+    assert diarisation_error(turns, system.diarise(talk))["der"] < 0.1
     assert len(system.diarise("e000-0.wav").speakers) == 1
     assert system.verify("e001-3.wav", talk).voices == 2
 

@@ -92,4 +92,5 @@ def test_a_recording_without_turns_is_missed_and_other_names_are_refused(files):
     assert "has no turns" in refused("eval reference.rttm scores.txt")
     Path("bad.uem").write_text("call 1 0 10\ncall 1 9 3\n")
     assert "line 2" in refused("eval reference.rttm found.rttm --uem bad.uem")
+    assert "no speech outside the collars" in refused("eval reference.rttm found.rttm --collar 100")
     assert "--det needs scores" in refused("eval reference.rttm found.rttm --det det.png", status=2)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import refused, rows_in, sjfa, write_rows
+from conftest import REPOSITORY, refused, rows_in, sjfa, write_rows
+from test_docs import blocks
 
 from sjfa_tools.api import Excerpt, Roster, System, diarisation_error, read_rttm
 
@@ -62,7 +63,16 @@ def test_speakers_get_names_a_picture_and_labels(both_networks):
     assert Path("talk.txt").read_text().splitlines()[0].split("\t")[2] == "Ann $x$"
     assert "Ann $x$ (LLR" in Path("talk.svg").read_text()
     assert answer("verify talk.wav bob.wav --known-labels talk.rttm --known-label SPEAKER_00")["decision"] == "same"
+    assert answer("verify ann.wav talk.wav --labels talk.rttm --label 'Ann $x$'")["decision"] == "same"
     assert len(answer("diarise pretrained talk.wav talk.rttm --speakers 3")["speakers"]) == 3
+
+
+def test_the_manuals_example_runs(both_networks):
+    Path("talk.wav").rename("call.wav")
+    Path("ann.wav").rename("questioned.wav")
+    exec(blocks(REPOSITORY / "docs/diarisation.md", "python")[0], names := {})
+    assert names["verdict"].decision == "same"
+    assert {turn.speaker for turn in read_rttm("call.rttm")["call"]} == {"SPEAKER_00", "SPEAKER_01"}
 
 
 def test_jobs_give_the_file_of_one_run_and_a_corrected_file_is_kept(both_networks):
@@ -73,16 +83,34 @@ def test_jobs_give_the_file_of_one_run_and_a_corrected_file_is_kept(both_network
         assert not Path("all.rttm").exists()
         sjfa(f"diarise pretrained . all.rttm --job {job} --audacity labels")
     assert Path("all.rttm").read_text() == whole
-    assert sorted(file.name for file in Path("labels").iterdir()) == ["ann.txt", "bob.txt", "cy.txt"]
+    assert sorted(file.name for file in Path("labels").glob("*.txt")) == ["ann.txt", "bob.txt", "cy.txt"]
     assert "up to date" in sjfa("diarise pretrained . all.rttm").stderr
+    sjfa("diarise pretrained . all.rttm --job 1/2 --json")
+    assert Path("all.rttm").read_text() == whole
+    Path("labels/ann.txt").write_text(Path("labels/ann.txt").read_text().replace("SPEAKER_00", "ann"))
+    assert "as diarise wrote them" in refused("diarise pretrained ann.wav new.rttm --audacity labels/")
     Path("all.rttm").write_text(whole.replace("SPEAKER_00", "ann"))
     assert "is not RTTM as diarise wrote it" in refused("diarise pretrained ann.wav all.rttm")
 
 
-def test_silence_music_and_a_short_clip_give_sensible_answers(both_networks, clips, random):
-    times, system = np.arange(RATE // 2) / RATE, System()
+@pytest.fixture
+def music(random):
+    times = np.arange(RATE // 2) / RATE
     notes = [np.sin(2 * np.pi * pitch * times * [[1], [2], [3]]).sum(0) for pitch in random.uniform(200, 800, 16)]
-    for samples in np.zeros(5 * RATE), np.zeros(1), np.ravel(notes * np.exp(-4 * times)) / 5:
+    return np.ravel(notes * np.exp(-4 * times)) / 20
+
+
+def test_music_is_no_voice_that_strangers_could_share(talk, clips, music):
+    ann, other, bob = ((np.r_[clip[: 4 * RATE], music], RATE) for clip in (*clips["ann"], clips["bob"][0]))
+    system = System()
+    assert (system.verify(ann, bob).decision, system.verify(ann, other).decision) == ("different", "same")
+    assert system.verify(ann, other).known_seconds < 5.5
+    assert system.verify((music, RATE), (music[::-1], RATE)).decision == "undecided"
+
+
+def test_silence_music_and_a_short_clip_give_sensible_answers(both_networks, clips, music):
+    system = System()
+    for samples in np.zeros(5 * RATE), np.zeros(1), music:
         assert system.diarise((samples, RATE)).turns == ()
     for samples in clips["ann"][0][RATE : 2 * RATE], clips["ann"][0]:
         assert list(system.diarise((samples, RATE), speakers=None).speakers) == ["SPEAKER_00"]
@@ -103,6 +131,9 @@ def test_the_best_of_several_voices_answers_everywhere_alike(talk):
     found = system.identify(roster, "talk.wav")
     assert (found.speaker, found.voices, found.turns) == ("bob", 2, verdict.turns)
     assert found.candidates["bob"] == pytest.approx(verdict.llr, abs=1e-3)
+    system.enrol(roster, "ann", "ann.wav")
+    both = system.identify(roster, "talk.wav", top=2).candidates
+    assert both == pytest.approx({"bob": verdict.llr, "ann": system.verify("ann.wav", "talk.wav").llr}, abs=1e-3)
     assert system.verify_enrolled(roster, "bob", "talk.wav", adapt=True).weight == 0
 
     write_rows("trials", [("bob", "talk"), ("bob", "cy"), ("cy", "talk"), ("talk", "bob")])

@@ -67,7 +67,8 @@ def test_a_long_stretch_is_cut_at_its_pause(random):
 def test_somebody_who_never_talks_alone_needs_a_second_of_overlap(frames, speakers):
     tracks = np.c_[np.ones(600, bool), (np.arange(600) >= 200) & (np.arange(600) < 200 + frames)]
     pieces = pieces_of(activity := Activity(tracks, 100, 0), Signal(np.ones(48_000, np.float32), 8000))
-    assert len(resegment(activity, pieces, np.zeros(len(pieces.tracks), int))) == speakers
+    assert len(resegment(activity, pieces, labels := np.zeros(len(pieces.tracks), int))) == speakers
+    assert len(resegment(activity, pieces, labels, may_add=False)) == 1
 
 
 @pytest.mark.parametrize("pole", [0, 0.9, 0.99])

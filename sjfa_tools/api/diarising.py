@@ -5,7 +5,7 @@ from itertools import count
 
 from sjfa_tools.api.answers import Identification
 from sjfa_tools.api.engine import EncodedRecording
-from sjfa_tools.diarisation.diariser import Voice
+from sjfa_tools.diarisation.diariser import Voice, duration
 from sjfa_tools.diarisation.several import EncodedVoice
 from sjfa_tools.diarisation.turns import Diarisation
 from sjfa_tools.errors import some
@@ -29,6 +29,15 @@ def labelled_voices(voices: Sequence[Voice], answers: Sequence[Identification], 
         for start, end in voice.turns.tolist()
     )
     return Diarisation(tuple(sorted(turns)), seconds, llrs)
+
+
+def diarisation_notes(left_out: Sequence[Voice], found: int, wanted: int | None) -> tuple[str, ...]:
+    notes = []
+    if seconds := sum(duration(voice.turns) for voice in left_out):
+        notes.append(f"{seconds:.1f} s were left out, since they do not sound like the speech that the system knows")
+    if wanted and 0 < found < wanted:
+        notes.append(f"there is too little speech for {wanted} speakers, so it has {found}")
+    return tuple(notes)
 
 
 def voice_notes(test: EncodedRecording, best: EncodedVoice) -> list[str]:

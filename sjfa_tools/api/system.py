@@ -11,11 +11,11 @@ import numpy as np
 
 from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, recordings_in, samples_of
-from sjfa_tools.api.diarising import choice_needed, labelled_voices, voice_notes
+from sjfa_tools.api.diarising import choice_needed, diarisation_notes, labelled_voices, voice_notes
 from sjfa_tools.api.engine import EncodedRecording, Engine
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.diarisation.audio import Signal
-from sjfa_tools.diarisation.diariser import spoken_voices
+from sjfa_tools.diarisation.diariser import Voice, find_voices, is_familiar
 from sjfa_tools.diarisation.several import EncodedVoice, allowing_for_voices
 from sjfa_tools.diarisation.turns import Diarisation
 from sjfa_tools.errors import FileError, SjfaError, located
@@ -131,18 +131,23 @@ class System:
         self.prepare_to_diarise(roster)
         with located(name_of(audio)) if not isinstance(audio, tuple) else nullcontext():
             signal = Signal(*samples_of(audio, self.rate, as_stored=True))
-            voices = spoken_voices(signal, self._verifier, self._engine.segmenter, speakers)
+            voices, left_out = list[Voice](), list[Voice]()
+            for voice in find_voices(signal, self._verifier, self._engine.segmenter, speakers):
+                (voices if voice.is_speech and is_familiar(voice, signal, self._verifier) else left_out).append(voice)
         answers = []
         if roster:
             samples = ((signal.joined(voice.sample(_NAMING_SECONDS)), signal.rate) for voice in voices)
             tests = [self._engine.encode(own, counts_voices=False) for own in samples]
             with self._engine.roster(roster.path) as file:
                 answers = [self._identified(file, test, 1) for test in tests]
-        return labelled_voices(voices, answers, signal.seconds)
+        notes = diarisation_notes(left_out, len(voices), speakers)
+        return dataclasses.replace(labelled_voices(voices, answers, signal.seconds), notes=notes)
 
     def prepare_to_diarise(self, roster: Roster | None = None) -> None:
         """Check the roster, and load any further network, so that neither fails in the midst of long work."""
         if roster:
+            if not isinstance(roster, Roster):
+                raise SjfaError("expected a Roster; give Roster(path)")
             with self._engine.roster(roster.path) as file:
                 _require_speakers(file)
         _ = self._engine.segmenter
@@ -155,8 +160,12 @@ class System:
         if not (voices := self._testable(test)):
             answer = Identification.of({}, np.zeros(len(file)), test.info.seconds, self.settings, self._obstacles(test))
             return dataclasses.replace(answer, voices=len(test.by_voice()))
-        searches = ((*self._engine.search(file, voice.encoding, top), voice) for voice in voices)
-        likeliest, llrs, voice = max(searches, key=lambda search: search[1][0])
+        searches = [(*self._engine.search(file, voice.encoding, top), voice) for voice in voices]
+        ranked, llrs, voice = max(searches, key=lambda search: search[1][0])  # that voice decides
+        likeliest: dict[str, float] = {}
+        for name, llr in sorted((pair for own, *_ in searches for pair in own.items()), key=lambda pair: -pair[1]):
+            if len(likeliest) < len(ranked):
+                likeliest.setdefault(name, llr)
         llrs = allowing_for_voices(llrs, len(test.by_voice()), len(voices))
         allowed = allowing_for_voices(np.array([*likeliest.values()]), len(test.by_voice()), len(voices))
         candidates = dict(zip(likeliest, allowed.tolist(), strict=True))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sjfa_tools.diarisation.turns import Diarisation, Span
+from sjfa_tools.errors import SjfaError
 from sjfa_tools.evaluation.der import CollarSettings, Turn, diarisation_errors
 from sjfa_tools.formats.audio import rttm
 from sjfa_tools.formats.audio.audacity import audacity_text
@@ -23,6 +24,8 @@ def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
 
 
 def write_rttm(path: str | os.PathLike[str], recordings: Mapping[str, Turns]) -> None:
+    if not (isinstance(recordings, Mapping) and all(str(name).strip() for name in recordings)):
+        raise SjfaError("RTTM needs a name for each recording, as in {'call': turns}")
     write_text(Path(path), "".join(rttm.rttm_lines({name: _turns(own) for name, own in recordings.items()})))
 
 
@@ -30,11 +33,12 @@ def write_audacity(path: str | os.PathLike[str], turns: Turns) -> None:
     write_text(Path(path), audacity_text(_turns(turns)))
 
 
-def timeline_plot(found: Diarisation | Mapping[str, Diarisation]) -> Figure:
+def timeline_plot(found: Turns | Mapping[str, Turns]) -> Figure:
     """The figure of `diarise --plot`, for one recording or for several by name."""
     from sjfa_tools.reports.timeline import timeline_figure  # loads matplotlib
 
-    return timeline_figure({"": found} if isinstance(found, Diarisation) else found)
+    recordings = (found or {"": []}) if isinstance(found, Mapping) else {"": found}
+    return timeline_figure({name: _diarisation(own) for name, own in recordings.items()})
 
 
 def diarisation_error(
@@ -42,9 +46,20 @@ def diarisation_error(
 ) -> dict[str, float]:
     """The rates of `eval --json` for one recording, such as 'der'. `scored` has the starts and ends of a UEM file."""
     collar, spans = CollarSettings(collar=collar).collar, None if scored is None else list(scored)
+    if not all(start <= end for start, end in spans or ()):
+        raise SjfaError("a scored span is (start, end), and does not end before it starts")
     return diarisation_errors(_turns(reference), _turns(found), collar, spans).rates()
 
 
+def _diarisation(turns: Turns) -> Diarisation:
+    if isinstance(turns, Diarisation):
+        return turns
+    ordered = tuple(sorted(_turns(turns)))
+    return Diarisation(ordered, max((turn.end for turn in ordered), default=0.0))
+
+
 def _turns(turns: Turns) -> list[Turn]:
+    if isinstance(turns, Mapping):
+        raise SjfaError("expected the turns of one recording; choose it by its name")
     given = turns.turns if isinstance(turns, Diarisation) else turns
     return [Turn(float(start), float(end), str(speaker)) for start, end, speaker in given]

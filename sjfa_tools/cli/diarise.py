@@ -31,7 +31,11 @@ class _Settings(Costs):
 @paths("system", "audio", "rttm")
 @click.option("--roster", type=PATH, help="Name the speakers who are enrolled here.")
 @click.option("--plot", type=PATH, help="Draw a timeline in this file: .png, .pdf, .svg, .eps or .jpg.")
-@click.option("--audacity", type=PATH, help="Write Audacity's labels to this file or, for several recordings, folder.")
+@click.option(
+    "--audacity",
+    type=click.Path(readable=False),
+    help="Write Audacity's labels to this file or, for several recordings, folder.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each recording, a line each.")
 @click.option("--run-pipes", is_flag=True, help="Run the commands in a wav.scp. Only for a list that you trust.")
 @job_option
@@ -43,7 +47,7 @@ def run(
     rttm: Path,
     roster: Path | None,
     plot: Path | None,
-    audacity: Path | None,
+    audacity: str | None,
     as_json: bool,
     run_pipes: bool,
     job: Job | None,
@@ -62,7 +66,10 @@ def run(
     def diarise(samples: np.ndarray, rate: int) -> Diarisation:
         return loaded.diarise((samples, rate), speakers=settings.speakers or None, roster=people)
 
-    found = diarise_audio(diarise, loaded.rate, record, source, rttm, plot, audacity, as_json or bool(roster), job)
+    if audacity and audacity.endswith("/"):
+        Path(audacity).mkdir(parents=True, exist_ok=True)
+    labels = Path(audacity) if audacity else None
+    found = diarise_audio(diarise, loaded.rate, record, source, rttm, plot, labels, as_json or bool(roster), job)
     if found and (as_json or roster):
         click.echo("\n".join(_objects(found) if as_json else _table(found)), err=rttm == STANDARD_OUTPUT)
 

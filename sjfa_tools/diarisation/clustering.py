@@ -20,7 +20,7 @@ def cluster(embeddings: Embeddings, speakers: int | None = None) -> np.ndarray:
     Groups are joined while their likeness reaches the threshold. A small group then joins another unless their likeness
     falls short by more than the doubt times its standard error, so that a new speaker needs evidence.
     """
-    unit_vectors, weights, threshold, doubt = embeddings
+    unit_vectors, weights, threshold, doubt, _ = embeddings
     vectors = unit_vectors * np.sqrt(1 + 1 / weights, dtype=np.float32)[:, None]
     labels = np.arange(len(weights))
     for block in blocks(len(weights), _PIECES_AT_ONCE):

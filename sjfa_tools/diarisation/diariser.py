@@ -1,7 +1,6 @@
 """The four steps in order."""
 
 from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,8 @@ from sjfa_tools.encoders.gmm import GmmEncoder
 from sjfa_tools.scoring.verifier import Verifier
 
 _HEARING_SECONDS = 20  # of a voice, to tell whether it is speech
+_PIECE_ALLOWANCE = 0.15  # short pieces of speech seem noisier than whole recordings
+_LEAST_SECONDS = 0.25  # of a voice
 
 
 class Voice(NamedTuple):
@@ -22,6 +23,7 @@ class Voice(NamedTuple):
 
     turns: np.ndarray
     pieces: np.ndarray
+    is_speech: bool = True
 
     def sample(self, seconds: float) -> np.ndarray:
         """Pieces from all over the recording that last about this long in all, or else every piece."""
@@ -40,20 +42,21 @@ def find_voices(
     verifier.require_rate(signal.rate)
     activity = network_activity(signal, segmenter) if segmenter else detected_activity(signal)
     pieces = pieces_of(activity, signal)
-    spans, labels = activity.times(pieces.frames), np.zeros(len(pieces.frames), int)
-    if len(spans) > 1 and speakers != 1:
-        labels = cluster(embed_pieces(signal, spans, verifier.subsystems), speakers)
-    turns = resegment(activity, pieces, labels)
-    voices = [Voice(own, spans[labels == label]) for label, own in enumerate(turns) if len(own)]
+    spans, labels, are_speech = activity.times(pieces.frames), np.empty(0, int), np.ones(2, bool)
+    if len(spans):
+        labels = cluster(embeddings := embed_pieces(signal, spans, verifier.subsystems), speakers)
+        excess = embeddings.weights * (embeddings.excess_noisiness - _PIECE_ALLOWANCE)
+        are_speech = np.bincount(labels, excess, minlength=2) <= 0
+    turns = enumerate(resegment(activity, pieces, labels, may_add=speakers != 1 and len(spans) > 0))
+    voices = [
+        Voice(own, spans[labels == label], are_speech[label]) for label, own in turns if duration(own) >= _LEAST_SECONDS
+    ]
     return sorted(voices, key=lambda voice: voice.turns[0, 0])
 
 
-def spoken_voices(signal: Signal, verifier: Verifier, segmenter: Segmenter | None, speakers: int | None) -> list[Voice]:
-    """The energy detector also keeps music. So a voice goes if a UBM of the system finds it unlike speech."""
-    voices = find_voices(signal, verifier, segmenter, speakers)
-    for encoder in (part.encoder for part in verifier.subsystems):
-        if isinstance(encoder, GmmEncoder):
-            judge = replace(encoder, front_end=replace(encoder.front_end, vad="none"))
-            samples = (signal.joined(voice.sample(_HEARING_SECONDS)) for voice in voices)
-            voices = list(compress(voices, [judge.encode(own, signal.rate).is_familiar for own in samples]))
-    return voices
+def is_familiar(voice: Voice, signal: Signal, verifier: Verifier) -> bool:
+    """Whether every UBM of the system takes it for speech. The energy detector also keeps music."""
+    samples = signal.joined(voice.sample(_HEARING_SECONDS))
+    encoders = (part.encoder for part in verifier.subsystems if isinstance(part.encoder, GmmEncoder))
+    judges = (replace(encoder, front_end=replace(encoder.front_end, vad="none")) for encoder in encoders)
+    return all(judge.encode(samples, signal.rate).is_familiar for judge in judges)

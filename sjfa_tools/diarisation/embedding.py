@@ -18,13 +18,10 @@ from sjfa_tools.scoring.verifier import Subsystem
 
 # A network's embedding of d seconds has the weight (d - _DEAD_SECONDS) / _UNIT_SECONDS.
 _DEAD_SECONDS, _UNIT_SECONDS = 0.2, 0.95
-_WIDE_BAND, _NARROW_BAND = (
-    (0.725, 0.24),
-    (0.825, 0.36),
-)  # thresholds and doubts; strangers are more alike on the telephone
-_LEAST_CLARITY = 0.85
-_FACTORS = 0.825, 0.22
-_DOUBTFUL_COLUMNS = 100  # cosines of fewer factors vary more
+_WIDE_BAND, _NARROW_BAND = 0.725, 0.825  # thresholds; strangers are more alike on the telephone
+_DOUBT, _LEAST_CLARITY = 0.24, 0.85
+_FACTOR_THRESHOLD, _FACTOR_DOUBT = 0.825, 0.2
+_DOUBTFUL_COLUMNS, _DOUBTFUL_PIECES = 100, 4  # with fewer factors or pieces, cosines are less sure
 _OVER_NEIGHBOURS = 1.1  # some neighbouring pieces are of two speakers
 _NETWORK_PIECES, _FACTOR_PIECES = 8, 128  # in a batch
 _FOLDED_COLUMNS, _RELEVANCE = 1024, 4
@@ -40,6 +37,7 @@ class Embeddings(NamedTuple):
     weights: np.ndarray
     threshold: float
     doubt: float
+    excess_noisiness: np.ndarray | float = -1.0  # of each piece, over the most that a network's encoder accepts
 
 
 def embed_pieces(signal: Signal, spans: np.ndarray, subsystems: Sequence[Subsystem]) -> Embeddings:
@@ -60,12 +58,13 @@ def _by_network(signal: Signal, spans: np.ndarray, encoder: NetworkEncoder) -> E
         return np.array(list(map(encoder.embedding, features))), np.exp(np.concatenate(features)).sum(axis=0)
 
     vectors, powers = zip(*ordered_map(embed, blocks(len(spans), _NETWORK_PIECES), "embedding"), strict=True)
-    threshold, doubt = _NARROW_BAND if encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate) else _WIDE_BAND
+    threshold = _NARROW_BAND if encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate) else _WIDE_BAND
     weights = (spans[:, 1] - spans[:, 0] - _DEAD_SECONDS) / _UNIT_SECONDS
     units, expected = unit_length(np.concatenate(vectors)), np.sqrt(weights / (1 + weights))
-    neighbours = np.vecdot(units[1:], units[:-1]) / (expected[1:] * expected[:-1])
-    clarity = np.quantile(neighbours, 0.5, weights=np.minimum(weights[1:], weights[:-1]), method="inverted_cdf")
-    return Embeddings(units, weights, threshold * np.clip(clarity, _LEAST_CLARITY, 1), doubt)
+    neighbours = np.vecdot(units, np.roll(units, 1, 0)) / (expected * np.roll(expected, 1))
+    clarity = np.quantile(neighbours, 0.5, weights=np.minimum(weights, np.roll(weights, 1)), method="inverted_cdf")
+    threshold *= np.clip(clarity, _LEAST_CLARITY, 1)
+    return Embeddings(units, weights, threshold, _DOUBT, encoder.noisiness(units) - encoder.most_noisiness)
 
 
 def _by_factors(signal: Signal, spans: np.ndarray, subsystems: Sequence[Subsystem]) -> Embeddings:
@@ -83,10 +82,12 @@ def _by_factors(signal: Signal, spans: np.ndarray, subsystems: Sequence[Subsyste
     vectors = unit_length(np.concatenate([*ordered_map(embed, batches, "embedding")]))[
         np.concatenate(batches).argsort()
     ]
-    neighbours = np.average(np.vecdot(vectors[1:], vectors[:-1]), weights=np.minimum(seconds[1:], seconds[:-1]))
+    neighbours = np.average(
+        np.vecdot(vectors, np.roll(vectors, 1, 0)), weights=np.minimum(seconds, np.roll(seconds, 1))
+    )
     alike, typical = np.clip(_OVER_NEIGHBOURS * neighbours, 0.05, 0.9), np.average(seconds, weights=seconds)
-    doubt = _FACTORS[1] * np.sqrt(1 + _DOUBTFUL_COLUMNS / vectors.shape[1])
-    return Embeddings(vectors, seconds / typical * alike / (1 - alike), _FACTORS[0], doubt)
+    doubt = _FACTOR_DOUBT * np.sqrt((1 + _DOUBTFUL_COLUMNS / vectors.shape[1]) * (1 + _DOUBTFUL_PIECES / len(vectors)))
+    return Embeddings(vectors, seconds / typical * alike / (1 - alike), _FACTOR_THRESHOLD, doubt)
 
 
 def _factors(part: Subsystem, samples: np.ndarray, rate: int, seconds: np.ndarray) -> np.ndarray:

@@ -10,11 +10,11 @@ _SHORTEST_TURN = 0.1
 _LEAST_OVERLAP = 1.0  # that shows a second speaker who never talks alone
 
 
-def resegment(activity: Activity, pieces: Pieces, labels: np.ndarray) -> list[np.ndarray]:
+def resegment(activity: Activity, pieces: Pieces, labels: np.ndarray, may_add: bool = True) -> list[np.ndarray]:
     """The starts and ends (N, 2) of each speaker's turns, in seconds.
 
     A frame of a track goes to the speaker of that track's nearest piece. If two tracks then have one speaker, the
-    second goes to the nearest of the others.
+    second goes to the nearest of the others. If there is no other, it `may_add` one.
     """
     speakers, rate = range(labels.max(initial=0) + 1), activity.frame_rate
     talking = np.full(activity.tracks.shape, -1, np.int16)
@@ -27,7 +27,7 @@ def resegment(activity: Activity, pieces: Pieces, labels: np.ndarray) -> list[np
             distances = np.array([_nearest(twice, pieces, labels, labels == speaker)[0] for speaker in speakers])
             distances[talking[twice, track], range(len(twice))] = np.inf
             talking[twice, track] = distances.argmin(axis=0) if len(speakers) > 1 else 1
-    if len(speakers) == 1 and np.count_nonzero(talking == 1) >= _LEAST_OVERLAP * rate:
+    if may_add and len(speakers) == 1 and np.count_nonzero(talking == 1) >= _LEAST_OVERLAP * rate:
         speakers = range(2)
     turns = (runs(bridged((talking == speaker).any(axis=1), _PAUSE_IN_A_TURN * rate)) for speaker in speakers)
     return [activity.times(own[own[:, 1] - own[:, 0] >= _SHORTEST_TURN * rate]) for own in turns]

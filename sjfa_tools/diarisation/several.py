@@ -27,7 +27,11 @@ def several_voices(verifier: Verifier, samples: np.ndarray, rate: int, whole: En
         return []
     with untracked():
         voices = find_voices(signal := Signal(samples, rate), verifier)
-    heard = [voice.turns.round(2).tolist() for voice in voices if duration(voice.pieces) >= _LEAST_SECONDS]
+    heard = [
+        voice.turns.round(2).tolist()
+        for voice in voices
+        if voice.is_speech and duration(voice.pieces) >= _LEAST_SECONDS
+    ]
     if len(heard) < 2:
         return []
     encoded = [EncodedVoice(verifier.encode(signal.only(turns), rate), tuple(map(tuple, turns))) for turns in heard]

@@ -1,7 +1,7 @@
 """What diarisation answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sjfa_tools.errors import SjfaError, some
@@ -15,6 +15,7 @@ class Diarisation:
     turns: tuple[Turn, ...]  # in order of their starts
     seconds: float  # of the recording
     llrs: Mapping[str, float] = field(default_factory=dict)  # of the speakers who have a name from a roster
+    notes: Sequence[str] = ()  # what was left out, or is not as it was asked for
 
     @property
     def speakers(self) -> dict[str, float]:

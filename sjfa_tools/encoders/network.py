@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -10,7 +12,7 @@ import soxr
 from sjfa_tools.encoders import Encoded, Encoder
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.fbank import FbankSettings
-from sjfa_tools.frontend.features import static_features
+from sjfa_tools.frontend.features import extract_features, static_features
 from sjfa_tools.frontend.spectrum import mel
 from sjfa_tools.frontend.voice import near_frames
 from sjfa_tools.gmm.mixture import Statistics
@@ -24,10 +26,9 @@ _PIECE_SECONDS = 60  # of audio whose features are computed at once
 _TELEPHONE_BAND, _UPPER_BAND = (300, 3400), (4500, 7000)
 _NARROW_DB = 44  # by which the upper band of narrow-band speech lies below the telephone band
 _LIMITS = {"sample_rate": (_MIN_RATE, 48_000), "output_dim": (2, 4096), "normalize_samples": (0, 1)}
-_MAX_CHUNKS, _LEAST_COSINE = (
-    100,
-    0.54,
-)  # one speaker's chunks mostly reach this with each other, and two speakers' do not
+_LEAST_COSINE = 0.54  # one speaker's chunks mostly reach this with each other, and two speakers' do not
+_JUDGED_FRAMES = 150
+_SUSPECT, NOT_SPEECH = 0.35, 0.45  # in noisiness; speech stays under the first, and music is mostly over 0.6
 _PROBE_FRAMES = 157, 230, 203, 120
 
 
@@ -40,6 +41,7 @@ class Network:
     columns: int
     identity: str
     embed_with_chunks: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None  # see `CamPlusPlus`
+    noise: np.ndarray | None = None  # the direction of the embeddings of all that is not speech, if it is known
 
 
 def front_end_of(metadata: Mapping[str, str]) -> tuple[FbankSettings, int]:
@@ -79,10 +81,25 @@ def probe_features() -> list[np.ndarray]:
     return found
 
 
+def noise_features(front_end: FbankSettings) -> list[np.ndarray]:
+    """Of white noise, as it is and through the telephone band."""
+    rate, random = front_end.sample_rate, np.random.default_rng(0)
+    sounds = ((random.normal(0, 0.05, 4 * own).astype(np.float32), own) for own in (rate, _MIN_RATE))
+    return [extract_features(soxr.resample(*sound, rate), rate, replace(front_end, vad="none")) for sound in sounds]
+
+
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     vad: str = setting("energy", "Voice detector before a network.", choices=("energy", "etsi", "none"))
     padding: float = setting(0.0, "Seconds on each side of the speech that the network hears too.", high=10)
+
+
+class _Window(NamedTuple):
+    embedding: np.ndarray
+    frames: int
+    spoken: int  # of those frames
+    power: np.ndarray  # of its speech, in each filter
+    is_one_voice: bool  # plainly
 
 
 @dataclass(frozen=True)
@@ -90,6 +107,7 @@ class NetworkEncoder(Encoder):
     network: Network
     settings: NetworkSettings = NetworkSettings()
     typical_seconds: float = 0.0
+    most_noisiness: float = NOT_SPEECH  # of a familiar recording
 
     @property
     def rates(self) -> tuple[float, int]:
@@ -102,23 +120,26 @@ class NetworkEncoder(Encoder):
     def encode(self, samples: np.ndarray, rate: int) -> Encoded:
         """The mean of the windows' embeddings, by their lengths."""
         self.require_rate(rate)
-        front_end = self.network.front_end
-        total, power, frames, spoken = np.zeros(self.network.columns), np.zeros(front_end.filters), 0, 0
-        chunks: list[np.ndarray] = []
-        for features, is_speech in self._windows(samples, rate):
-            power += np.exp(features).sum(axis=0, where=is_speech[:, None])
-            embedding, own_chunks = self._embedded(features)
-            total += len(features) * embedding
-            chunks.extend(own_chunks[: _MAX_CHUNKS + 1 - len(chunks)])
-            frames, spoken = frames + len(features), spoken + int(is_speech.sum())
-        if spoken < _MIN_FRAMES:
+        windows = [self._heard_in(*window) for window in self._windows(samples, rate)]
+        windows = list(compress(windows, self._are_speech(np.array([window.embedding for window in windows]))))
+        embeddings, frames, spoken, powers, are_alike = map(np.array, zip(*windows, strict=True))
+        if spoken.sum() < _MIN_FRAMES:
             raise NoSpeech(_TOO_LITTLE)
-        statistics, seconds = Statistics.of_vectors(total[None] / frames), spoken / front_end.frame_rate
-        return Encoded(statistics, seconds, True, self.is_narrow_band(power, rate), _are_alike(np.array(chunks)))
+        mean, seconds = np.average(embeddings, 0, frames)[None], spoken.sum().item() / self.network.front_end.frame_rate
+        is_familiar = self.noisiness(mean).item() < self.most_noisiness
+        is_narrow_band = self.is_narrow_band(powers.sum(axis=0), rate)
+        is_one_voice = bool(are_alike.all()) and _are_alike(embeddings)
+        return Encoded(Statistics.of_vectors(mean), seconds, is_familiar, is_narrow_band, is_one_voice)
 
     def embedding(self, features: np.ndarray) -> np.ndarray:
         """Of log filter outputs (T, D), before any normalisation."""
         return self._embedded(features)[0]
+
+    def noisiness(self, embeddings: np.ndarray) -> np.ndarray:
+        """The cosines of embeddings (N, R) with that of noise."""
+        if self.network.noise is None:
+            return np.zeros(len(embeddings))
+        return embeddings @ self.network.noise / np.linalg.norm(embeddings, axis=1)
 
     def is_narrow_band(self, power: np.ndarray, rate: int) -> bool:
         """By the sums of the filter outputs too, since a telephone call may be stored at any rate."""
@@ -127,6 +148,23 @@ class NetworkEncoder(Encoder):
             power[(mel(low) < centres) & (centres < mel(high))].sum() for low, high in (_TELEPHONE_BAND, _UPPER_BAND)
         )
         return bool(rate == _MIN_RATE or upper < lower * 10 ** (-_NARROW_DB / 10))
+
+    def _heard_in(self, features: np.ndarray, is_speech: np.ndarray) -> _Window:
+        """Music is left out, since to the network it is all one speaker, whom strangers would share."""
+        embedding, chunks = self._embedded(features)
+        if self.settings.vad != "none" and self.noisiness(np.vstack([embedding, chunks])).max() > _SUSPECT:
+            parts = even_blocks(len(features), _JUDGED_FRAMES)
+            are_speech = self._are_speech(np.array([self.embedding(features[part]) for part in parts]))
+            if not (kept := np.repeat(are_speech, [part.stop - part.start for part in parts])).all():
+                features, is_speech = features[kept], is_speech[kept]
+                embedding, chunks = self._embedded(features)
+        power = np.exp(features).sum(axis=0, where=is_speech[:, None])
+        return _Window(embedding, len(features), int(is_speech.sum()), power, _are_alike(chunks))
+
+    def _are_speech(self, embeddings: np.ndarray) -> np.ndarray:
+        """All but those that are noisy, and much noisier than the clearest."""
+        noisiness = self.noisiness(embeddings) * (self.settings.vad != "none")
+        return noisiness < max(NOT_SPEECH, noisiness.min() + _SUSPECT)
 
     def _embedded(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         network = self.network
@@ -143,7 +181,7 @@ class NetworkEncoder(Encoder):
         fault = NoSpeech(_TOO_LITTLE)
         for piece in even_blocks(len(samples), _PIECE_SECONDS * rate):
             try:
-                features, spoken = self._heard(samples[piece], rate)
+                features, spoken = self._frames(samples[piece], rate)
                 waiting, is_speech = np.concatenate([waiting, features]), np.concatenate([is_speech, spoken])
             except NoSpeech as error:
                 fault = error
@@ -154,7 +192,7 @@ class NetworkEncoder(Encoder):
             raise fault
         yield waiting, is_speech
 
-    def _heard(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    def _frames(self, samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
         front_end = replace(self.network.front_end, vad=self.settings.vad)
         samples = samples if rate == front_end.sample_rate else soxr.resample(samples, rate, front_end.sample_rate)
         features, speech = static_features(samples, front_end.sample_rate, front_end)
@@ -163,7 +201,5 @@ class NetworkEncoder(Encoder):
 
 
 def _are_alike(chunks: np.ndarray) -> bool:
-    if not 0 < len(chunks) <= _MAX_CHUNKS:
-        return False
     lengths = np.linalg.norm(chunks, axis=1)
-    return bool((chunks @ chunks.T >= _LEAST_COSINE * np.outer(lengths, lengths)).all())
+    return len(chunks) > 0 and bool((chunks @ chunks.T >= _LEAST_COSINE * np.outer(lengths, lengths)).all())

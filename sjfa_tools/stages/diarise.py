@@ -14,12 +14,12 @@ from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.diarisation.turns import Diarisation
 from sjfa_tools.errors import FileError, UsageError
 from sjfa_tools.evaluation.der import Turn
-from sjfa_tools.formats.audio.audacity import are_our_labels, audacity_text
+from sjfa_tools.formats.audio.audacity import audacity_text
 from sjfa_tools.formats.audio.rttm import rttm_lines
-from sjfa_tools.formats.writing import prepare_output, write_text
+from sjfa_tools.formats.writing import prepare_output
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import process_map
-from sjfa_tools.progress import done, untracked
+from sjfa_tools.progress import done, log, untracked
 from sjfa_tools.reports.plots import prepare_plot, write_plot
 from sjfa_tools.stages.encoding import AudioSet
 from sjfa_tools.store.record import Record
@@ -42,16 +42,14 @@ def diarise_audio(
 ) -> Mapping[str, Diarisation]:
     """Each recording's speakers; or nothing if other jobs are at work, or if only the RTTM is needed and is current.
 
-    An RTTM file that came from elsewhere or was corrected is never replaced.
+    RTTM or a label file that came from elsewhere or was corrected is never replaced.
     """
     if job and rttm == STANDARD_OUTPUT:
         raise UsageError("--job cannot go with RTTM on standard output; use a single job")
     outputs = [path.resolve() for path in (rttm, plot, audacity) if path]
     if len(set(outputs)) < len(outputs):
         raise UsageError("each output needs a name of its own")
-    prepare_text(
-        rttm, "RTTM as diarise wrote it", lambda path: bool(text_record(path, "turns")), [source.catalogue.path]
-    )
+    prepare_text(rttm, "RTTM as diarise wrote it", _is_as_written, [source.catalogue.path])
     label_files = _label_files(audacity, source.ids) if audacity else {}
     if plot:
         if len(source.ids) > _MAX_PLOTTED:
@@ -80,13 +78,20 @@ def diarise_audio(
         raise FileError(source.catalogue.path, "none of its recordings could be read")
     write_recorded(rttm, record, rttm_lines({name: own.turns for name, own in found.items()}))
     for name in label_files.keys() & found.keys():
-        write_text(label_files[name], audacity_text(found[name].turns))
+        write_recorded(label_files[name], record, [audacity_text(found[name].turns)])
     if plot:
         from sjfa_tools.reports.timeline import timeline_figure  # loads matplotlib
 
         write_plot(plot, timeline_figure(found))
+    for name, own in found.items():
+        for note in own.notes:
+            log.warning("'%s': %s", name, note)
     done(rttm, _summary(found))
     return found
+
+
+def _is_as_written(path: Path) -> bool:
+    return text_record(path, "turns") is not None
 
 
 def _label_files(audacity: Path, names: Sequence[str]) -> dict[str, Path]:
@@ -97,7 +102,7 @@ def _label_files(audacity: Path, names: Sequence[str]) -> dict[str, Path]:
     stems = {name: quote(name, safe="") if "/" in name or name.startswith(".") else name for name in names}
     files = {name: audacity / f"{stem}.txt" if is_folder else audacity for name, stem in stems.items()}
     for file in files.values():
-        prepare_output(file, "Audacity's labels as diarise wrote them", are_our_labels)
+        prepare_output(file, "Audacity's labels as diarise wrote them", _is_as_written)
     return files
 
 

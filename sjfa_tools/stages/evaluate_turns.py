@@ -33,6 +33,11 @@ def evaluate_turns(reference: Path, found: Sequence[Path], collar: float, uem: P
             for name in names
         }
         total = Errors(*map(sum, zip(*errors.values(), strict=True))).rates()
+        if not total["speech_seconds"]:
+            raise FileError(
+                reference,
+                "has no speech outside the collars" + f" in the spans of {uem}" * bool(uem) + "; check the times",
+            )
         by_recording = {name: own.rates() for name, own in errors.items()}
         results.append({"system": path.stem, "file": str(path), "collar": collar, **total, "recordings": by_recording})
     return results

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.progress import log
 
+_LONGEST_WAIT = 3600  # seconds; the client fails on the huge values by which people mean 'for ever'
+
 
 class HubFile(NamedTuple):
     repository: str
@@ -24,6 +26,7 @@ def read_model(file: HubFile, max_bytes: int) -> tuple[Path, bytes]:
     from huggingface_hub import constants  # the rest of it takes a fifth of a second to import
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # in case that the caller imported it first
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     path = Path(
         constants.HF_HUB_CACHE, f"models--{file.repository.replace('/', '--')}", "snapshots", file.revision, file.name
     )

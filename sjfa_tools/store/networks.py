@@ -16,7 +16,7 @@ import numpy as np
 
 from sjfa_tools.diarisation.segmentation import CLASSES, WINDOW_FRAMES, Segmenter
 from sjfa_tools.encoders.campplus import CamPlusPlus, campplus_arrays
-from sjfa_tools.encoders.network import Network, front_end_of, probe_features
+from sjfa_tools.encoders.network import Network, front_end_of, noise_features, probe_features
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.text.config import read_toml
 from sjfa_tools.scoring.backends.plda import unit_length
@@ -65,7 +65,7 @@ def load_network(data: bytes) -> Network:
 
     graph = OnnxGraph(data)
     record.details["metadata"] = {name: graph.metadata[name] for name in _METADATA if name in graph.metadata}
-    columns, run = front_end_of(record.details["metadata"])[1], graph.runner()
+    (front_end, columns), run = front_end_of(record.details["metadata"]), graph.runner()
 
     def embed(features: np.ndarray) -> np.ndarray:
         return run(features[None]).ravel()
@@ -74,6 +74,7 @@ def load_network(data: bytes) -> Network:
     if any(probe.shape != (columns,) or probe.dtype.kind != "f" or not np.isfinite(probe).all() for probe in probes):
         raise SjfaError(f"does not give the embedding of {columns} numbers that it promises; export it again")
     record.details["probe"] = probe_cosines(np.array(probes))
+    record.details["noise"] = unit_length(np.array([*map(embed, noise_features(front_end))])).sum(axis=0).tolist()
     with suppress(ValueError, LookupError, TypeError), np.errstate(all="ignore"):  # it is no CAM++ that we know
         in_integers = CamPlusPlus(arrays := campplus_arrays(graph.convolutions()))
         errors = np.array([in_integers(features) for features in probe_features()]) - probes
@@ -114,8 +115,10 @@ def _network(embed: Callable[[np.ndarray], np.ndarray], details: dict[str, Any],
     config = pretrained_config()
     responds_alike = np.allclose(details["probe"], config["fitted"]["probe"], 0, _PROBE_TOLERANCE)
     is_default = sha256 == config["file"]["sha256"] or (responds_alike and front_end == type(front_end)())
-    with_chunks = embed.with_chunks if is_default and isinstance(embed, CamPlusPlus) else None
-    return Network(embed, front_end, columns, CAMPPLUS if is_default else sha256[:16], with_chunks)
+    if not is_default:  # the thresholds on chunks and on noise are those of the default network
+        return Network(embed, front_end, columns, sha256[:16])
+    with_chunks = embed.with_chunks if isinstance(embed, CamPlusPlus) else None
+    return Network(embed, front_end, columns, CAMPPLUS, with_chunks, unit_length(np.array([details["noise"]]))[0])
 
 
 def _require_packages() -> None:

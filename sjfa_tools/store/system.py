@@ -56,8 +56,8 @@ def subsystem_entry(model: TensorFile, source: Record, relevance: float, scoring
     return dict(zip(_OF_VOICEPRINTS, values, strict=True)) | scoring
 
 
-def network_arrays(data: bytes, usual_seconds: float) -> Arrays:
-    return {"network": as_words(data), "familiar_seconds": np.array([usual_seconds])}
+def network_arrays(data: bytes, usual_seconds: float, most_noisiness: float) -> Arrays:
+    return {"network": as_words(data), "familiar": np.array([usual_seconds, most_noisiness])}
 
 
 def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
@@ -147,9 +147,7 @@ def _encoder(model: TensorFile, entry: Entry) -> Encoder:
     if (words := arrays.get("network")) is not None:
         with located(model.path):
             network = load_network(bytes_in(words))
-        return NetworkEncoder(
-            network, NetworkSettings.from_table(entry["front end"]), arrays["familiar_seconds"].item()
-        )
+        return NetworkEncoder(network, NetworkSettings.from_table(entry["front end"]), *arrays["familiar"].tolist())
     aligner = Aligner(read_gmm(model), AlignmentSettings.from_table(entry["alignment"]).beam)
     domain = DomainCheck(*arrays["familiar"].tolist()) if "familiar" in arrays else None
     parts = front_end_settings(entry["front end"]), aligner, domain

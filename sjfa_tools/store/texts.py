@@ -51,7 +51,8 @@ def gathered[T](
         return join([compute()])
     parts = Parts(path, record.stamp)
     if not parts.has(job):
-        path.unlink(missing_ok=True)  # an earlier result must not be taken for this one
+        if not _is_written(path, record):
+            path.unlink(missing_ok=True)  # another result must not be taken for this one
         parts.write(job, compute())
     finished, missing = parts.jobs()
     try:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.recording import Recording
-from sjfa_tools.formats.audio.rttm import ANY_SPEAKER, SpeakerTurn, is_rttm, read_rttm, speaker_regions
+from sjfa_tools.formats.audio.rttm import ANY_SPEAKER, SpeakerTurn, is_rttm, names_in, read_rttm, speaker_regions
 from sjfa_tools.formats.audio.streams import is_stream
 from sjfa_tools.formats.names import as_id
 from sjfa_tools.formats.text.table import Table, read_text
@@ -119,7 +119,7 @@ class LabelSource:
         regions, speakers = speaker_regions(turns[key], wanted, recording.channel if recording else "")
         if not speakers:
             raise FileError(place, f"has turns only on the other channel of '{name}'; choose that side")
-        absent = {each.strip().lower() for each in wanted.split(",")} - {speaker.lower() for speaker in speakers}
+        absent = {each.lower() for each in names_in(wanted, speakers)} - {speaker.lower() for speaker in speakers}
         if self._is_alone and "," in wanted and absent:
             raise FileError(place, f"has no '{min(absent)}' in '{name}'; choose among {some(speakers, 8)} with --label")
         if not regions:

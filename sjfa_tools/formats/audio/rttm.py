@@ -75,13 +75,20 @@ def speaker_regions(
         turns = [turn for turn in turns if turn.channel in _CHANNELS[channel]]
     speakers = sorted({turn.speaker for turn in turns})
     chosen = set[str]()
-    for name in map(str.strip, wanted.split(",")):
+    for name in names_in(wanted, speakers):
         alike = [speaker for speaker in speakers if speaker.lower() == name.lower()]
         chosen.update(alike if len(alike) == 1 else {name} & set(alike))
     if wanted == ANY_SPEAKER and len(speakers) == 1:
         chosen = set(speakers)
     spans = stretches(Turn(*turn[:3]) for turn in turns)
     return [(start, end) for start, end, talking in spans if talking and talking <= chosen], speakers
+
+
+def names_in(wanted: str, speakers: list[str]) -> list[str]:
+    """Commas separate names, unless the whole is one. A name with spaces also stands for that with underscores."""
+    known = {speaker.lower() for speaker in speakers}
+    names = [wanted] if as_id(wanted).lower() in known else [name.strip() for name in wanted.split(",")]
+    return [name if name.lower() in known else as_id(name) for name in names]
 
 
 def _turn(table: Table, row: int) -> tuple[str, SpeakerTurn]:

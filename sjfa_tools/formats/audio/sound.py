@@ -43,7 +43,7 @@ class Sound(NamedTuple):
         if chosen >= len(channels):
             raise SjfaError(f"has no channel {recording.channel.upper()}")
         if not recording.channel and not all(are_alike(channels[0], other, self.rate) for other in channels[1:]):
-            raise SjfaError("its channels differ; choose one with :A or :B after the path, or extract with --channel")
+            raise SjfaError("its channels differ; choose one with :A or :B after its path or, in extraction, --channel")
         side = channels[chosen]
         if conversion.coding:
             side = companded(np.ascontiguousarray(side), conversion.coding)
