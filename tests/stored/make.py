@@ -65,6 +65,13 @@ STEPS = {
         "system": "export-system calibration jfa stats {}",
         "roster": "enrol system {} ann corpus/dev/audio/d000-0.wav --least-speech 0.1",
     },
+    "0.5.0": {
+        "vectors": "embed extractor corpus/background {}",
+        "vectors-dev": "embed extractor corpus/dev {}",
+        "backend": "train-backend vectors corpus/background/utt2spk {}",
+        "vector-speakers": "adapt backend vectors-dev {} --enrol corpus/dev/enrol",
+        "vectors.txt": "score vector-speakers vectors-dev corpus/dev/trials {} --norm s --cohort vectors",
+    },
 }
 
 
