@@ -64,7 +64,7 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
     """Dev's targets and as many non-targets, with the questioned recording cut short."""
-    system = System(bench.work / best_system(bench, inputs), DecisionSettings(least_speech=0.1))
+    system = System(bench.work / best_system(bench, inputs), DecisionSettings(least_speech=0.1, voices="one"))
     roster, trials = Roster(bench.work / "roster"), _rows(inputs, "dev/trials")
     bench.remove("roster")
     for model, recording in _rows(inputs, "dev/enrol"):

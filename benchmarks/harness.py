@@ -103,7 +103,7 @@ class Bench:
         self.remove(output)
         report = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
         report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-        return float(self.run(sys.executable, "-c", report, SJFA, *words, "-j", 1).output)
+        return float(self.run(sys.executable, "-c", report, SJFA, *words, "-j", 1).output.split()[-1])
 
     def kaldi(self, script: str) -> float:
         """Seconds of a shell script of Kaldi's programs."""

@@ -33,10 +33,10 @@ def network(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     one = bench.ours("embed", "campplus", clips, "out", output="out")
     yield Row(f"embed, {CLIPS} clips", one, peer)
     yield Row(
-        "the same with --vad none", bench.ours("embed", "campplus", clips, "out", "--vad", "none", output="out"), peer
+        "embed on two cores", bench.ours("embed", "campplus", clips, "out", output="out", jobs=2), {"one core": one}
     )
     yield Row(
-        "embed on two cores", bench.ours("embed", "campplus", clips, "out", output="out", jobs=2), {"one core": one}
+        "the same with --vad none", bench.ours("embed", "campplus", clips, "out", "--vad", "none", output="out"), peer
     )
     whole = bench.peers / "sherpa/bin/python", PEER_SCRIPTS / "sherpa_embed.py", path, *files[:2]
     peer = {"sherpa-onnx": statistics.median(bench.run(*whole, core=True).seconds for _ in range(5))}
@@ -45,6 +45,7 @@ def network(bench: Bench, inputs: Inputs) -> Iterator[Row]:
         yield Row(f"verify, two clips, -j {cores}", statistics.median(runs), peer)
     runs = (bench.run(SJFA, "verify", *files[:2], "--voices", "one", core=True).seconds for _ in range(5))
     yield Row("the same with --voices one, on one core", statistics.median(runs), peer)
+    yield Row("verify an hour, peak memory", bench.memory("verify", files[0], "hour.wav", output="out"), {}, "MB")
     yield Row(
         "embed an hour, peak memory", bench.memory("embed", "campplus", "hour.wav", "out", output="out"), {}, "MB"
     )

@@ -120,4 +120,9 @@ def from_audio(bench: Bench, inputs: Inputs) -> Iterator[Row]:
         peer = sum(bench.run(SJFA, *step, "-j", 1, core=True).seconds for step in steps)
         line = "score", system, data, data / "trials", "ours.txt", "--enrol", data / "enrol", "--least-speech", 0.1
         yield Row(f"score SYSTEM, eval from {coding}", bench.ours(*line, output="ours.txt"), {"step by step": peer})
+        yield Row(
+            "the same with --voices one",
+            bench.ours(*line, "--voices", "one", output="ours.txt"),
+            {"step by step": peer},
+        )
         _require_agreement(bench, "ours.txt", "steps.txt")

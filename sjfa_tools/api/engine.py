@@ -17,6 +17,8 @@ from sjfa_tools.diarisation.several import EncodedVoice, several_voices
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
+from sjfa_tools.frontend.samples import as_floats
+from sjfa_tools.parallel import blocks
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.sketches import rough_llrs, sketch
 from sjfa_tools.scoring.verifier import Encoding, TrialSide
@@ -29,6 +31,7 @@ from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_r
 from sjfa_tools.store.system import SystemFile
 
 _ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
+_HASHED_SAMPLES = 1 << 20  # at once
 _MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
 
 
@@ -56,8 +59,8 @@ class Engine:
         """Regions choose a speaker, so they are taken to hold one voice."""
         name, regions = name_of(audio), as_excerpt(audio).regions
         with located(name):
-            samples, rate = samples_of(audio, self.verifier.rate)
-            fingerprint = xxhash.xxh3_64_hexdigest(samples.data)
+            samples, rate = samples_of(audio, self.verifier.rate, as_stored=True)
+            fingerprint = _fingerprint(samples)
             if regions is not None:
                 require_labels_fit(regions, len(samples) / rate)
                 times = [time for region in regions for time in region] or [0]
@@ -149,3 +152,11 @@ class Engine:
             return
         sides = f"\n  {roster.path}: system {fingerprint}\n  {file.path}: system {file.record.checksum}"
         raise FileError(roster.path, f"belongs to another system; {remedy}{sides}")
+
+
+def _fingerprint(samples: np.ndarray) -> str:
+    """Of their values as float32, however they are stored."""
+    hashed = xxhash.xxh3_64()
+    for block in blocks(len(samples), _HASHED_SAMPLES):
+        hashed.update(as_floats(samples[block]).data)
+    return hashed.hexdigest()

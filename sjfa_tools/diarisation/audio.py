@@ -8,7 +8,7 @@ import soxr
 
 from sjfa_tools.diarisation.turns import stretches
 from sjfa_tools.evaluation.der import Turn
-from sjfa_tools.frontend.features import checked_samples
+from sjfa_tools.frontend.samples import as_floats, checked_samples
 
 
 class Signal(NamedTuple):
@@ -22,7 +22,7 @@ class Signal(NamedTuple):
     def stretch(self, start: float, end: float, rate: int = 0) -> np.ndarray:
         """As float32, at another sample rate if one is given."""
         own = self.samples[round(start * self.rate) : round(end * self.rate)]
-        own = checked_samples(own * np.float32(2**-15) if own.dtype == np.int16 else own)
+        own = checked_samples(as_floats(own))
         return own if rate in (0, self.rate) else soxr.resample(own, self.rate, rate)
 
     def joined(self, spans: np.ndarray, rate: int = 0) -> np.ndarray:

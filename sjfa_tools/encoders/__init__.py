@@ -30,7 +30,7 @@ class Encoder(ABC):
 
     @abstractmethod
     def encode(self, samples: np.ndarray, rate: int) -> Encoded:
-        """One channel of samples between -1 and 1. Raises NoSpeech if there is none."""
+        """One channel of int16, or of floats between -1 and 1. Raises NoSpeech if there is none."""
 
     def require_rate(self, rate: int) -> None:
         if rate < self.rates[0]:

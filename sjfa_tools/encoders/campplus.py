@@ -7,6 +7,7 @@ Activations are rows of channels, in order of time and then of frequency.
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _SEGMENT = 100  # frames that share a mask
 _CHUNK = 75
 _NO_RELU = -np.inf
 _HEAD = 12  # convolutions over time and frequency
+
+type _Two = tuple[int, int]  # in time and in frequency
 
 
 class Convolution(NamedTuple):
@@ -76,6 +79,10 @@ class _Layer:
         self.borders = self.dilation * (self.times // 2), self.frequencies // 2 if self.frequencies % 2 else 0
         self.is_small = "weights" in arrays
 
+    @cached_property
+    def _matrix(self) -> IntegerMatrix:
+        return IntegerMatrix(*(self.arrays[name] for name in IntegerMatrix._fields))
+
     def small(self, rows: np.ndarray) -> np.ndarray:
         return rows @ self.arrays["weights"] + self.arrays["biases"]
 
@@ -90,8 +97,9 @@ class _Layer:
             (shape[0] + 2 * self.borders[0], shape[1] + 2 * self.borders[1], self.channels // 2), np.float32
         )
         for axis, border in enumerate(self.borders):
-            grid.swapaxes(0, axis)[:border] = grid.swapaxes(0, axis)[grid.shape[axis] - border :] = 0
-        places = self._places(shape, self.borders, self.borders, shape, (1, 1))
+            if border:
+                grid.swapaxes(0, axis)[:border] = grid.swapaxes(0, axis)[grid.shape[axis] - border :] = 0
+        places = _places(grid.shape[1], self.channels // 2, self.borders, shape, (1, 1))
         pack_rows(values, gains / np.float32(unit), offsets / np.float32(unit), 0.0, places, grid.ravel())
         return _Packed(grid.ravel(), unit, shape, self.borders)
 
@@ -105,29 +113,25 @@ class _Layer:
             (frequencies + 2 * self.borders[1] - self.frequencies) // self.strides[0] + 1,
         )
         corner = borders[0] - self.borders[0], borders[1] - self.borders[1]
-        starts = self._places(packed.shape, borders, corner, outputs, self.strides[::-1])
+        starts = _places(
+            frequencies + 2 * borders[1], self.channels // 2, corner, outputs, (self.strides[1], self.strides[0])
+        )
         taps = np.arange(self.times) * self.dilation * (frequencies + 2 * borders[1]) * (self.channels // 2)
         out = np.empty((len(starts), self.outputs), np.float32) if out is None else out
         end = starts[-1] + taps[-1] + self.frequencies * self.channels // 2
         if min(corner) < 0 or end > len(packed.pairs) or len(out) != len(starts) or out.shape[1] < self.outputs:
             raise ValueError  # the compiled loops check no bounds
-        matrix = IntegerMatrix(*(self.arrays[name] for name in IntegerMatrix._fields))
-        multiply(packed.pairs, starts, taps, packed.unit, matrix, floor, adds, out)
+        multiply(packed.pairs, starts, taps, packed.unit, self._matrix, floor, adds, out)
         return out
 
-    def _places(
-        self,
-        shape: Sequence[int],
-        borders: Sequence[int],
-        corner: Sequence[int],
-        counts: Sequence[int],
-        steps: Sequence[int],
-    ) -> np.ndarray:
-        """Where the cells of a lattice start among the pairs of a grid with these borders."""
-        times, frequencies = (
-            first + step * np.arange(count) for first, count, step in zip(corner, counts, steps, strict=True)
-        )
-        return ((times[:, None] * (shape[1] + 2 * borders[1]) + frequencies) * (self.channels // 2)).ravel()
+
+@lru_cache(maxsize=32)  # the layers of a block ask for the same
+def _places(width: int, pairs: int, corner: _Two, counts: _Two, steps: _Two) -> np.ndarray:
+    """Where the cells of a lattice start, in a grid of this width whose cells have that many pairs."""
+    times, frequencies = (
+        first + step * np.arange(count) for first, count, step in zip(corner, counts, steps, strict=True)
+    )
+    return ((times[:, None] * width + frequencies) * pairs).ravel()
 
 
 class CamPlusPlus:

@@ -8,6 +8,7 @@ from sjfa_tools.encoders import Encoded, Encoder
 from sjfa_tools.encoders.domain import DomainCheck
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.frontend.features import extract_features
+from sjfa_tools.frontend.samples import as_floats
 from sjfa_tools.frontend.settings import FrontEndSettings
 from sjfa_tools.gmm.alignment import Aligner
 from sjfa_tools.gmm.mixture import Statistics
@@ -32,7 +33,7 @@ class GmmEncoder(Encoder):
 
     def encode(self, samples: np.ndarray, rate: int) -> Encoded:
         self.require_rate(rate)
-        features = extract_features(samples, rate, self.front_end)
+        features = extract_features(as_floats(samples), rate, self.front_end)
         statistics = self.aligner.statistics(features)[0]
         is_familiar = not self.domain or self.domain.accepts(self.aligner.gmm, statistics.n).item()
         return Encoded(statistics, self._seconds(len(features)), is_familiar)

@@ -13,6 +13,7 @@ from sjfa_tools.encoders import Encoded, Encoder
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.fbank import FbankSettings
 from sjfa_tools.frontend.features import extract_features, static_features
+from sjfa_tools.frontend.samples import as_floats
 from sjfa_tools.frontend.spectrum import mel
 from sjfa_tools.frontend.voice import near_frames
 from sjfa_tools.gmm.mixture import Statistics
@@ -26,7 +27,8 @@ _PIECE_SECONDS = 60  # of audio whose features are computed at once
 _TELEPHONE_BAND, _UPPER_BAND = (300, 3400), (4500, 7000)
 _NARROW_DB = 44  # by which the upper band of narrow-band speech lies below the telephone band
 _LIMITS = {"sample_rate": (_MIN_RATE, 48_000), "output_dim": (2, 4096), "normalize_samples": (0, 1)}
-_LEAST_COSINE = 0.54  # one speaker's chunks mostly reach this with each other, and two speakers' do not
+# Cosines that the chunks and the windows of one speaker mostly reach, and those of two do not.
+_WIDE_CHUNKS, _NARROW_CHUNKS, _WINDOWS = 0.42, 0.48, 0.8
 _JUDGED_FRAMES = 150
 _SUSPECT, NOT_SPEECH = 0.35, 0.45  # in noisiness; speech stays under the first, and music is mostly over 0.6
 _PROBE_FRAMES = 157, 230, 203, 120
@@ -99,7 +101,7 @@ class _Window(NamedTuple):
     frames: int
     spoken: int  # of those frames
     power: np.ndarray  # of its speech, in each filter
-    is_one_voice: bool  # plainly
+    least_cosine: float  # among its chunks
 
 
 @dataclass(frozen=True)
@@ -122,13 +124,16 @@ class NetworkEncoder(Encoder):
         self.require_rate(rate)
         windows = [self._heard_in(*window) for window in self._windows(samples, rate)]
         windows = list(compress(windows, self._are_speech(np.array([window.embedding for window in windows]))))
-        embeddings, frames, spoken, powers, are_alike = map(np.array, zip(*windows, strict=True))
+        embeddings, frames, spoken, powers, cosines = map(np.array, zip(*windows, strict=True))
         if spoken.sum() < _MIN_FRAMES:
             raise NoSpeech(_TOO_LITTLE)
         mean, seconds = np.average(embeddings, 0, frames)[None], spoken.sum().item() / self.network.front_end.frame_rate
         is_familiar = self.noisiness(mean).item() < self.most_noisiness
         is_narrow_band = self.is_narrow_band(powers.sum(axis=0), rate)
-        is_one_voice = bool(are_alike.all()) and _are_alike(embeddings)
+        is_one_voice = (
+            cosines.min() >= (_NARROW_CHUNKS if is_narrow_band else _WIDE_CHUNKS)
+            and _least_cosine(embeddings) >= _WINDOWS
+        )
         return Encoded(Statistics.of_vectors(mean), seconds, is_familiar, is_narrow_band, is_one_voice)
 
     def embedding(self, features: np.ndarray) -> np.ndarray:
@@ -159,7 +164,7 @@ class NetworkEncoder(Encoder):
                 features, is_speech = features[kept], is_speech[kept]
                 embedding, chunks = self._embedded(features)
         power = np.exp(features).sum(axis=0, where=is_speech[:, None])
-        return _Window(embedding, len(features), int(is_speech.sum()), power, _are_alike(chunks))
+        return _Window(embedding, len(features), int(is_speech.sum()), power, _least_cosine(chunks))
 
     def _are_speech(self, embeddings: np.ndarray) -> np.ndarray:
         """All but those that are noisy, and much noisier than the clearest."""
@@ -181,7 +186,7 @@ class NetworkEncoder(Encoder):
         fault = NoSpeech(_TOO_LITTLE)
         for piece in even_blocks(len(samples), _PIECE_SECONDS * rate):
             try:
-                features, spoken = self._frames(samples[piece], rate)
+                features, spoken = self._frames(as_floats(samples[piece]), rate)
                 waiting, is_speech = np.concatenate([waiting, features]), np.concatenate([is_speech, spoken])
             except NoSpeech as error:
                 fault = error
@@ -200,6 +205,6 @@ class NetworkEncoder(Encoder):
         return features[heard], near_frames(speech, 0, len(features))[heard]
 
 
-def _are_alike(chunks: np.ndarray) -> bool:
-    lengths = np.linalg.norm(chunks, axis=1)
-    return len(chunks) > 0 and bool((chunks @ chunks.T >= _LEAST_COSINE * np.outer(lengths, lengths)).all())
+def _least_cosine(embeddings: np.ndarray) -> float:
+    lengths = np.linalg.norm(embeddings, axis=1)
+    return float((embeddings @ embeddings.T / np.outer(lengths, lengths)).min()) if len(embeddings) else -1.0

@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 import soxr
 
-from sjfa_tools.errors import SjfaError
 from sjfa_tools.frontend.cosine import CosineAnalysis
 from sjfa_tools.frontend.differences import with_differences
 from sjfa_tools.frontend.fbank import FbankSettings, KaldiFbank
@@ -13,11 +12,10 @@ from sjfa_tools.frontend.lfcc import Lfcc, LfccSettings
 from sjfa_tools.frontend.mfcc import MfccSettings, PsfMfcc
 from sjfa_tools.frontend.normalisation import normalised
 from sjfa_tools.frontend.plp import Plp, PlpSettings
+from sjfa_tools.frontend.samples import checked_samples
 from sjfa_tools.frontend.settings import FrontEndSettings, Regions
 from sjfa_tools.frontend.spectrum import Analysis
 from sjfa_tools.frontend.voice import speech_frames
-
-_LOUDEST_SAMPLE = 1e5  # admits float audio on the 16-bit scale; far beyond it, float32 spectra overflow
 
 
 def extract_features(
@@ -46,13 +44,6 @@ def static_features(
     bands, log_energy = analysis.spectra(samples)
     kept = speech_frames(samples, bands, log_energy, analysis, regions)
     return analysis.statics(bands, log_energy), kept
-
-
-def checked_samples(samples: np.ndarray) -> np.ndarray:
-    samples = np.ascontiguousarray(samples, np.float32)
-    if len(samples) and not -_LOUDEST_SAMPLE <= samples.min() <= samples.max() <= _LOUDEST_SAMPLE:
-        raise SjfaError("the audio has samples that are NaN, infinite or far beyond full scale")
-    return samples
 
 
 @lru_cache(maxsize=8)

@@ -60,7 +60,7 @@ def diarise_audio(
 
     def of_one_file(rows: list[int]) -> list[tuple[int, tuple[object, ...]]]:
         with untracked() if len(source.ids) > 1 else nullcontext():
-            return [(row, astuple(found)) for row, found in source.encoded(diarise, max_rate, rows, as_stored=True)]
+            return [(row, astuple(found)) for row, found in source.encoded(diarise, max_rate, rows)]
 
     def compute() -> Arrays:
         files = [list(rows) for _, rows in groupby(range(len(source.ids)), lambda row: source.recordings[row].source)]

@@ -105,7 +105,7 @@ def _to_shards(encoder: Path, source: AudioSet, vectors: Path, settings: EmbedSe
                 log.warning("'%s' does not sound like the system's training speech; doubt its vector", source.ids[row])
         return {"kept": np.array(list(found), int), "vectors": values, "seconds": seconds}
 
-    names, shard_rows = {name: [name] for name in source.ids}, min(4 + count // _MIN_SHARDS, SHARD_ROWS)
+    names, shard_rows = {name: [name] for name in source.ids}, min(1 + count // _MIN_SHARDS, SHARD_ROWS)
     write_shards(vectors, record, None, names, compute, shard_rows, process_map, audio=source.files(), job=job)
     if not (count := count if job else len(Shards(vectors))):
         raise FileError(source.catalogue.path, "none of its recordings gave a vector")

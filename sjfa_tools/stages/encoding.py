@@ -40,15 +40,15 @@ class AudioSet:
         return digest([self.ids[row] for row in rows], [(each.selection, source_state(each.source)) for each in some])
 
     def encoded[T](
-        self, encode: Callable[[np.ndarray, int], T], max_rate: int, rows: Sequence[int], as_stored: bool = False
+        self, encode: Callable[[np.ndarray, int], T], max_rate: int, rows: Sequence[int]
     ) -> Iterator[tuple[int, T]]:
-        """Each row, with what `encode` makes of its samples and rate. One that fails may be skipped."""
+        """Each row, with what `encode` makes of its samples, as stored, and rate. One that fails may be skipped."""
         for source, own in groupby(rows, lambda row: self.recordings[row].source):
             sound = None
             for row in own:
                 try:
                     sound = sound or decode(source, max_rate)
-                    yield row, encode(*sound.take(self.recordings[row], as_stored))
+                    yield row, encode(*sound.take(self.recordings[row], as_stored=True))
                 except (SjfaError, OSError) as error:
                     cause = getattr(error, "strerror", error)
                     if not self.skip_failed:

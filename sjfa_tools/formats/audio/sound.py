@@ -10,6 +10,7 @@ from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.audio.channels import are_alike
 from sjfa_tools.formats.audio.recording import Conversion, Recording
 from sjfa_tools.formats.audio.sphere import companded
+from sjfa_tools.frontend.samples import as_floats
 
 _OVERSHOOT = 0.5  # seconds by which a segment or label may end after its audio, as in Kaldi
 
@@ -47,11 +48,11 @@ class Sound(NamedTuple):
         side = channels[chosen]
         if conversion.coding:
             side = companded(np.ascontiguousarray(side), conversion.coding)
-        return side if as_stored else _as_float(side), self.rate
+        return side if as_stored else as_floats(side), self.rate
 
     def resampled(self, rate: int) -> Sound:
         """As float32."""
-        channels = map(_as_float, self.channels)
+        channels = map(as_floats, self.channels)
         return Sound([each if rate == self.rate else soxr.resample(each, self.rate, rate) for each in channels], rate)
 
     def _excerpt(self, conversion: Conversion) -> range:
@@ -114,9 +115,3 @@ def _at_lowest_rate(parts: Sequence[Decoded]) -> list[Sound]:
 
 def _combined(parts: Sequence[Decoded], sound: Sound, seconds: float) -> Decoded:
     return parts[0]._replace(sound=sound, rate=min(part.rate for part in parts), seconds=seconds)
-
-
-def _as_float(samples: np.ndarray) -> np.ndarray:
-    if samples.dtype == np.int16:
-        return np.multiply(samples, np.float32(2**-15))
-    return np.ascontiguousarray(samples, np.float32)
