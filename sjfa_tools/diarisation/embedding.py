@@ -24,7 +24,7 @@ _FACTOR_THRESHOLD, _FACTOR_DOUBT = 0.825, 0.2
 _DOUBTFUL_COLUMNS, _DOUBTFUL_PIECES = 100, 4  # with fewer factors or pieces, cosines are less sure
 _OVER_NEIGHBOURS = 1.1  # some neighbouring pieces are of two speakers
 _NETWORK_PIECES, _FACTOR_PIECES = 8, 128  # in a batch
-_FOLDED_COLUMNS, _RELEVANCE = 1024, 4
+_FOLDED_COLUMNS, _RELEVANCE = 1024, 2
 
 
 class Embeddings(NamedTuple):
@@ -96,15 +96,24 @@ def _factors(part: Subsystem, samples: np.ndarray, rate: int, seconds: np.ndarra
     assert isinstance(encoder, GmmEncoder)
     features = extract_features(samples, rate, replace(encoder.front_end, vad="none"))
     pieces = np.split(features, np.rint(seconds.cumsum()[:-1] / seconds.sum() * len(features)).astype(int))
-    rows = (encoder.aligner.statistics(frames)[0] for frames in pieces)
-    statistics = Statistics(*map(np.concatenate, zip(*rows, strict=True)))
+    statistics = statistics_of(encoder, pieces)
     if isinstance(encoder, IvectorEncoder):
         return encoder.total.factors(statistics)
     assert isinstance(backend, LinearBackend)
     if backend.jfa.speaker.rank:
         return np.hstack([backend.jfa.speaker.factors(statistics), backend.jfa.session.factors(statistics)])
     # Without V, the supervectors are folded, which keeps their cosines but for a little noise.
-    whole = (statistics.f / np.sqrt(statistics.n + _RELEVANCE)[:, :, None]).reshape(len(seconds), -1)
+    whole = supervectors(statistics)
     return (
         np.pad(whole, [(0, 0), (0, -whole.shape[1] % _FOLDED_COLUMNS)]).reshape(len(whole), -1, _FOLDED_COLUMNS).sum(1)
     )
+
+
+def statistics_of(encoder: GmmEncoder, pieces: Sequence[np.ndarray]) -> Statistics:
+    rows = (encoder.aligner.statistics(frames)[0] for frames in pieces)
+    return Statistics(*map(np.concatenate, zip(*rows, strict=True)))
+
+
+def supervectors(statistics: Statistics) -> np.ndarray:
+    """(B, G x D), scaled so that chance moves each Gaussian about alike."""
+    return (statistics.f / np.sqrt(statistics.n + _RELEVANCE)[:, :, None]).reshape(len(statistics.n), -1)
