@@ -11,7 +11,7 @@ import click
 import numpy as np
 import soxr
 
-from sjfa_tools.encoders.network import NetworkEncoder, probe_features
+from sjfa_tools.encoders.network import NetworkEncoder, NetworkSettings, probe_features
 from sjfa_tools.errors import NoSpeech
 from sjfa_tools.evaluation.llr import cllr
 from sjfa_tools.formats.audio.decoding import read_audio
@@ -21,7 +21,7 @@ from sjfa_tools.parallel import process_map, use_cores
 from sjfa_tools.scoring.backends.plda import unit_length
 from sjfa_tools.scoring.calibration import fit_calibration, with_quality
 from sjfa_tools.shipped import CONFIGS
-from sjfa_tools.store.networks import probe_cosines, read_network
+from sjfa_tools.store.networks import pretrained_config, probe_cosines, read_network
 
 CUT_SECONDS = 2.5, 10  # a cut's length is drawn between these, evenly in its logarithm
 TELEPHONE_RATE = 8000
@@ -82,7 +82,8 @@ def balanced(inputs, labels, count, random):
 @click.argument("network", type=click.Path(exists=True, dir_okay=False))
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(network, folders):
-    encoder, random = NetworkEncoder(read_network(network)[0]), np.random.default_rng(0)
+    settings = NetworkSettings.from_table(pretrained_config()["embed"])
+    encoder, random = NetworkEncoder(read_network(network)[0], settings), np.random.default_rng(0)
     with use_cores():
         sets = [trials_of(encoder, folder) for folder in folders]
     inputs, labels = map(np.hstack, zip(*(balanced(*each[:2], 200_000, random) for each in sets), strict=True))

@@ -119,18 +119,25 @@ def _voice_rows(system: System, data: Path, place: str) -> Iterator[Row]:
         f"{place}: {len(counts)} clips of one speaker, taken for several", 100 * np.mean(np.array(counts) > 1), {}, "%"
     )
 
-    def trial(seed: int) -> tuple[bool, bool]:
+    def trial(seed: int) -> list[bool]:
         random = np.random.default_rng(seed)
         gender = genders[random.choice(list(speakers))]
         people = random.choice([name for name in speakers if genders[name] == gender], 3, replace=False)
         known, stranger, partner = (random.permutation(speakers[name]) for name in people)
         talk, turns = _talk(known[0], partner[0], random)
-        others = _talk(known[1], partner[1], random)[0], _talk(stranger[0], partner[1], random)[0]
-        return tuple(system.verify(Excerpt(talk, turns), other).decision == "same" for other in others)
+        (own, own_turns), (other, _) = _talk(known[1], partner[1], random), _talk(stranger[0], partner[1], random)
+        chosen = Excerpt(talk, turns)
+        pairs = (known[0], own), (chosen, own), (chosen, Excerpt(own, own_turns)), (chosen, other)
+        return [system.verify(*pair).decision == "same" for pair in pairs]
 
-    found, confused = 100 * np.mean(list(process_map(trial, range(TRIALS))), axis=0)
-    yield Row(f"{place}: the known speaker found in {TRIALS} talks of two", found, {}, "%")
-    yield Row(f"{place}: {TRIALS} strangers who share a partner, called same", confused, {}, "%")
+    titles = (
+        "the speaker of a clip, found in a talk of two",
+        "a speaker who is chosen in one talk, found in another",
+        "the same with the second talk's true turns",
+        "strangers who share a partner, called same",
+    )
+    for title, share in zip(titles, np.mean(list(process_map(trial, range(TRIALS))), axis=0), strict=True):
+        yield Row(f"{place}: {title}", 100 * share, {}, "%")
 
 
 def _talk(first: Path, second: Path, random: np.random.Generator) -> tuple[tuple[np.ndarray, int], list]:

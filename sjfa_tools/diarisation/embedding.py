@@ -18,7 +18,7 @@ from sjfa_tools.scoring.verifier import Subsystem
 
 # A network's embedding of d seconds has the weight (d - _DEAD_SECONDS) / _UNIT_SECONDS.
 _DEAD_SECONDS, _UNIT_SECONDS = 0.2, 0.95
-_WIDE_BAND, _NARROW_BAND = 0.725, 0.825  # thresholds; strangers are more alike on the telephone
+_WIDE_BAND, _NARROW_BAND = 0.725, 0.825  # thresholds; on the telephone, strangers are too alike for any lower one
 _DOUBT, _LEAST_CLARITY = 0.24, 0.85
 _FACTOR_THRESHOLD, _FACTOR_DOUBT = 0.825, 0.2
 _DOUBTFUL_COLUMNS, _DOUBTFUL_PIECES = 100, 4  # with fewer factors or pieces, cosines are less sure
@@ -58,12 +58,12 @@ def _by_network(signal: Signal, spans: np.ndarray, encoder: NetworkEncoder) -> E
         return np.array(list(map(encoder.embedding, features))), np.exp(np.concatenate(features)).sum(axis=0)
 
     vectors, powers = zip(*ordered_map(embed, blocks(len(spans), _NETWORK_PIECES), "embedding"), strict=True)
-    threshold = _NARROW_BAND if encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate) else _WIDE_BAND
+    is_narrow_band = encoder.is_narrow_band(np.sum(powers, axis=0), signal.rate)
     weights = (spans[:, 1] - spans[:, 0] - _DEAD_SECONDS) / _UNIT_SECONDS
     units, expected = unit_length(np.concatenate(vectors)), np.sqrt(weights / (1 + weights))
     neighbours = np.vecdot(units, np.roll(units, 1, 0)) / (expected * np.roll(expected, 1))
     clarity = np.quantile(neighbours, 0.5, weights=np.minimum(weights, np.roll(weights, 1)), method="inverted_cdf")
-    threshold *= np.clip(clarity, _LEAST_CLARITY, 1)
+    threshold = _NARROW_BAND if is_narrow_band else _WIDE_BAND * np.clip(clarity, _LEAST_CLARITY, 1)
     return Embeddings(units, weights, threshold, _DOUBT, encoder.noisiness(units) - encoder.most_noisiness)
 
 

@@ -31,12 +31,13 @@ class Pretrained:
 
     def verifier(self) -> Verifier:
         calibrator = Calibrator(np.array(self._fitted["weights"]), self._fitted["offset"], takes_quality=True)
-        return Verifier([plain_subsystem(read_network(CAMPPLUS)[0])], calibrator, self._learning, calibrator)
+        subsystem = plain_subsystem(read_network(CAMPPLUS)[0], NetworkSettings.from_table(pretrained_config()["embed"]))
+        return Verifier([subsystem], calibrator, self._learning, calibrator)
 
 
-def plain_subsystem(network: Network, settings: NetworkSettings | None = None) -> Subsystem:
+def plain_subsystem(network: Network, settings: NetworkSettings) -> Subsystem:
     backend = CosineBackend(Lda(np.zeros(network.columns), np.eye(network.columns)))
-    return Subsystem(NetworkEncoder(network, settings or NetworkSettings()), backend, Normaliser())
+    return Subsystem(NetworkEncoder(network, settings), backend, Normaliser())
 
 
 def open_system(path: Path) -> SystemFile | Pretrained:
