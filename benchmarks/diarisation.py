@@ -127,7 +127,8 @@ def _voice_rows(system: System, data: Path, place: str) -> Iterator[Row]:
         talk, turns = _talk(known[0], partner[0], random)
         (own, own_turns), (other, _) = _talk(known[1], partner[1], random), _talk(stranger[0], partner[1], random)
         chosen = Excerpt(talk, turns)
-        pairs = (known[0], own), (chosen, own), (chosen, Excerpt(own, own_turns)), (chosen, other)
+        clip = Excerpt(known[0], [(0, soundfile.info(known[0]).duration)])  # so that it is never refused
+        pairs = (clip, own), (chosen, own), (chosen, Excerpt(own, own_turns)), (chosen, other)
         return [system.verify(*pair).decision == "same" for pair in pairs]
 
     titles = (
