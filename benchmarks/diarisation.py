@@ -17,6 +17,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.networks import RATE, network_path
 from sjfa_tools.api import Excerpt, System
 from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.lists.speakers import read_genders, read_utt2spk
 from sjfa_tools.parallel import process_map, use_cores
 
 TRIALS = 100
@@ -111,9 +112,11 @@ def voices(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 def _voice_rows(system: System, data: Path, place: str) -> Iterator[Row]:
     files, speakers = {name: each.path for name, each in list_recordings(data).items()}, defaultdict(list)
-    for name, speaker in rows(data / "utt2spk"):
+    gender_of, genders = read_genders(data), {}
+    for name, speaker in read_utt2spk(data / "utt2spk").rows:
         speakers[speaker].append(files[name])
-    genders, first = dict(rows(data / "spk2gender")), Excerpt(next(iter(files.values())), [(0, 0.1)])
+        genders[speaker] = gender_of[name]
+    first = Excerpt(next(iter(files.values())), [(0, 0.1)])
     counts = list(process_map(lambda file: system.verify(first, file).voices, list(files.values())))
     yield Row(
         f"{place}: {len(counts)} clips of one speaker, taken for several", 100 * np.mean(np.array(counts) > 1), {}, "%"
@@ -153,7 +156,3 @@ def _talk(first: Path, second: Path, random: np.random.Generator) -> tuple[tuple
         parts.append(part)
         time += len(part) / rate
     raise AssertionError
-
-
-def rows(path: Path) -> list[list[str]]:
-    return [line.split() for line in path.read_text().splitlines()]

@@ -56,7 +56,8 @@ def find_voices(
 
 def is_familiar(voice: Voice, signal: Signal, verifier: Verifier) -> bool:
     """Whether every UBM of the system takes it for speech. The energy detector also keeps music."""
+    if not (encoders := [part.encoder for part in verifier.subsystems if isinstance(part.encoder, GmmEncoder)]):
+        return True
     samples = signal.joined(voice.sample(_HEARING_SECONDS))
-    encoders = (part.encoder for part in verifier.subsystems if isinstance(part.encoder, GmmEncoder))
     judges = (replace(encoder, front_end=replace(encoder.front_end, vad="none")) for encoder in encoders)
     return all(judge.encode(samples, signal.rate).is_familiar for judge in judges)

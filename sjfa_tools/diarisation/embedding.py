@@ -11,7 +11,7 @@ from sjfa_tools.encoders.gmm import GmmEncoder, IvectorEncoder
 from sjfa_tools.encoders.network import NetworkEncoder
 from sjfa_tools.frontend.features import extract_features, static_features
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, ordered_map
+from sjfa_tools.parallel import blocks, ordered_map, stacked
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.plda import unit_length
 from sjfa_tools.scoring.verifier import Subsystem
@@ -110,8 +110,7 @@ def _factors(part: Subsystem, samples: np.ndarray, rate: int, seconds: np.ndarra
 
 
 def statistics_of(encoder: GmmEncoder, pieces: Sequence[np.ndarray]) -> Statistics:
-    rows = (encoder.aligner.statistics(frames)[0] for frames in pieces)
-    return Statistics(*map(np.concatenate, zip(*rows, strict=True)))
+    return stacked((encoder.aligner.statistics(frames)[0] for frames in pieces), len(pieces))
 
 
 def supervectors(statistics: Statistics) -> np.ndarray:
