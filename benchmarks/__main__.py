@@ -15,6 +15,7 @@ from benchmarks import (
     scale,
     stages,
     telephone,
+    trust,
     vectors,
 )
 from benchmarks.harness import Bench
@@ -34,9 +35,10 @@ STAGES = {
         ),
         *(stages.structural, progressive.progressive, progressive.re_estimation, progressive.target_shares),
         *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
-        *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.short_tests),
-        *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network, networks.pretrained),
+        *(scale.paper_scale, scale.recipe, decisions.decisions),
+        *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network),
         *(diarisation.diarisation, diarisation.long_talks, diarisation.voices),
+        *(trust.other_corpora, trust.shared_conditions, trust.recalibration, trust.shared_hours),
         *(lists.million_trials, commands.commands, commands.tenfold),
     )
 }

@@ -1,17 +1,14 @@
-"""verify and identify with the system `best`, and how its answers depend on the amount of speech."""
+"""verify and identify with the system `best`."""
 
 import statistics
 import time
 from collections.abc import Iterator
 
-import numpy as np
 import soundfile
 
 from benchmarks.harness import SJFA, Bench, Row
 from benchmarks.inputs import Inputs
-from sjfa_tools.api import DecisionSettings, Roster, System
-from sjfa_tools.evaluation.llr import cllr
-from sjfa_tools.evaluation.rates import Roc
+from sjfa_tools.api import Roster, System
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.store.roster import opened_roster
 
@@ -41,7 +38,7 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     yield Row("verify, two recordings of 20 s", median("verify", path, *pair), {})
     bench.remove("roster")
     for (model, _), file in zip(models, files, strict=True):
-        system.enrol(roster, model, file)
+        system.enrol(roster, model, file, force=True)  # eval has several models of each speaker
     yield Row("verify --roster", median("verify", path, "--roster", "roster", models[0][0], pair[1]), {})
     yield Row(f"identify among {len(models)}", median("identify", path, "roster", pair[0]), {})
     with opened_roster(roster.path, writing=True) as stored:
@@ -60,23 +57,3 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
             system.verify(known, questioned)
         speed = sum(len(samples) for samples, _ in audio) / RATE / (time.perf_counter() - start)
     yield Row("verify from Python", speed, {}, "times real time")
-
-
-def short_tests(bench: Bench, inputs: Inputs) -> Iterator[str]:
-    """Dev's targets and as many non-targets, with the questioned recording cut short."""
-    system = System(bench.work / best_system(bench, inputs), DecisionSettings(least_speech=0.1, voices="one"))
-    roster, trials = Roster(bench.work / "roster"), _rows(inputs, "dev/trials")
-    bench.remove("roster")
-    for model, recording in _rows(inputs, "dev/enrol"):
-        system.enrol(roster, model, bench.work / f"wav/{recording}.wav")
-    classes = [[trial for trial in trials if trial[2] == label][:300] for label in ("target", "nontarget")]
-    for seconds in 2, 4, 6, 10, 20:
-
-        def verdict(model: str, test: str, frames: int = seconds * RATE):
-            return system.verify_enrolled(roster, model, soundfile.read(bench.work / f"wav/{test}.wav", frames))
-
-        verdicts = [[verdict(model, test) for model, test, _ in chosen] for chosen in classes]
-        llrs = [np.array([each.llr for each in some if each.llr is not None]) for some in verdicts]
-        speech = np.median([each.questioned_seconds for some in verdicts for each in some])
-        yield f"| {seconds} s, {speech:.1f} s of speech | EER {Roc.of(*llrs).eer():.1%} | Cllr {cllr(*llrs):.2f} |"
-    bench.remove("roster")

@@ -1,6 +1,5 @@
-"""The pretrained network: its speed beside sherpa-onnx's, and the error rates of the system `pretrained`."""
+"""The pretrained network's speed beside sherpa-onnx's."""
 
-import json
 import statistics
 from collections.abc import Iterator
 
@@ -49,14 +48,3 @@ def network(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     yield Row(
         "embed an hour, peak memory", bench.memory("embed", "campplus", "hour.wav", "out", output="out"), {}, "MB"
     )
-
-
-def pretrained(bench: Bench, inputs: Inputs) -> Iterator[str]:
-    network_path(inputs)
-    shared = inputs.corpus.parent
-    for data in shared / "voices/read/eval", shared / "voices/learners/eval", inputs.corpus / "eval":
-        bench.sjfa("score", "pretrained", data, data / "trials", "pretrained.txt", "--enrol", data / "enrol")
-        rates = json.loads(bench.run(SJFA, "eval", data / "trials", "pretrained.txt", "--json").output)
-        yield "| {} | {eer:.2%} / {min_dcf:.4f} | actual DCF {act_dcf:.4f}, Cllr {cllr:.2f} |".format(
-            data.relative_to(shared), **rates
-        )

@@ -237,3 +237,9 @@ def plain_normalised(norm, score, model, test, cohort, speaker_of):
     pairs = [(model, test), *((model, other) if step == "z" else (other, test) for other in others)]
     own, *impostors = [plain_normalised(earlier, score, *pair, cohort, speaker_of) for pair in pairs]
     return (own - np.mean(impostors)) / np.std(impostors)
+
+
+@pytest.fixture
+def one_direction(monkeypatch):
+    """A system takes only the model's score of the test, as the steps of the pipeline do."""
+    monkeypatch.setattr("sjfa_tools.scoring.verifier.Verifier._joined", lambda _, forward, *rest: forward)

@@ -33,13 +33,15 @@ from sjfa_tools.api import (
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.svm import SvmBackend
 from sjfa_tools.scoring.calibration import Calibrator
+from sjfa_tools.scoring.evidence import LlrFunction
 from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
 from sjfa_tools.scoring.sketches import rough_llrs, sketch
-from sjfa_tools.scoring.verifier import NormalisedVector, Subsystem, TrialSide, Verifier
+from sjfa_tools.scoring.subsystem import NormalisedVector, Subsystem
+from sjfa_tools.scoring.verifier import TrialSide, Verifier
 
 FRONT_ENDS = "mel", "linear", "plp"
 RANKS = "speaker-rank = 20\nsession-rank = 6\niterations = 3\n"
-SMALL = f"[train-ubm]\ngaussians = 16\n[train-jfa]\n{RANKS}[train-sjfa]\n{RANKS}"
+SMALL = f"[train-ubm]\ngaussians = 16\n[train-jfa]\n{RANKS}[train-sjfa]\n{RANKS}[recalibrate]\nversions = 300\n"
 
 
 @pytest.fixture(scope="module")
@@ -101,18 +103,17 @@ def test_the_fusion_is_calibrated_and_far_better_than_chance(trained):
 
 
 def test_an_adapting_speaker_scores_as_in_the_recipe(trained, system, people):
-    files = [trained / f"work/best/{name}/scores/eval/best-progressive-{name}.txt" for name in FRONT_ENDS]
-    expected = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best-progressive.txt")])
+    trials = scores_in(trained / "work/scores/eval/best-progressive.txt")
+    expected = np.array([score for *_, score in trials])
     system = System(trained / "work/system-progressive", system.settings)
     plain = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best.txt")])
-    own = {row: trial for row, trial in enumerate(scores_in(files[0])) if trial[0] in ("e000", "e001", "e002")}
+    own = {row: trial for row, trial in enumerate(trials) if trial[0] in ("e000", "e001", "e002")}
     verdicts = [system.verify_enrolled(people, model, f"{test}.wav", adapt=True) for model, test, _ in own.values()]
     np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected[list(own)], atol=1e-3)
-    weights = 1 / (1 + 97 / 3 * np.exp(-plain[list(own)]))
+    weights = 1 / (1 + 97 / 3 * np.exp(-plain[list(own)])) * (plain[list(own)] >= math.log(9.9))
     np.testing.assert_allclose([verdict.weight for verdict in verdicts], weights, atol=1.1e-3)
     assert np.abs(expected - plain)[list(own)].max() > 0.3
     assert {0, 1} == {verdict.weight > 0 for verdict in verdicts}
-    assert any(0 < verdict.weight < 0.05 for verdict in verdicts)  # these wait for the next estimate
 
 
 @pytest.mark.parametrize(("name", "options"), [("", ""), ("-progressive", "--progressive unsupervised")])
@@ -135,7 +136,9 @@ def test_the_decision_follows_the_costs(here):
 @pytest.mark.parametrize("kind", ["short", "silent", "noise", "empty"])
 def test_too_little_speech_gets_no_score(system, people, random, kind):
     speech, rate = soundfile.read("e000-1.wav")
-    samples = {"short": speech[:rate], "silent": 0 * speech, "noise": random.normal(0, 0.1, 80_000), "empty": []}[kind]
+    samples = {"short": speech[: rate // 3], "silent": 0 * speech, "noise": random.normal(0, 0.1, 80_000), "empty": []}[
+        kind
+    ]
     soundfile.write("little.wav", samples, rate)
     for line in "e000-0.wav little.wav", "little.wav e000-0.wav", "--roster people e000 little.wav --adapt":
         verdict = answer(f"verify system {line}")
@@ -152,7 +155,7 @@ def test_music_is_not_taken_for_a_speaker(here, random):
         soundfile.write(f"{name}.wav", np.concatenate(notes) / 2, 8000)
     verdict = answer("verify system a.wav b.wav")
     assert (verdict["decision"], verdict["llr"]) == ("undecided", None)
-    assert "a.wav does not sound like the speech" in verdict["notes"][0]
+    assert "a.wav has no speech" in verdict["notes"][0]
 
 
 def test_a_trained_system_tells_speakers_apart_without_a_download(system):
@@ -165,12 +168,13 @@ def test_a_trained_system_tells_speakers_apart_without_a_download(system):
 
 
 def test_a_verdict_says_what_to_doubt(trained, system):
-    assert "holds this very recording" in system.verify("e000-0.wav", "e000-0.wav").notes[0]
-    targets = sum(row[2] == "target" for row in rows_in(trained / "corpus/dev/trials"))
-    for model, test, score in scores_in(trained / "work/scores/eval/best.txt")[::4]:
+    assert system.verify("e000-0.wav", "e000-0.wav").decision == "undecided"
+    scores = scores_in(trained / "work/scores/eval/best.txt")
+    assert min(score for *_, score in scores) == pytest.approx(system.bounds[0])
+    for model, test, score in scores[::4]:
         notes = " ".join(system.verify(f"{model}-0.wav", f"{test}.wav").notes)
-        assert (f"had {targets} target trials" in notes) == (score < -math.log(targets))
-        assert ("leans the other way" in notes) == (0 <= score < math.log(9.9))
+        assert ("at its bound" in notes) == np.isclose(score, system.bounds).any()
+        assert ("leans the other way" in notes) == (0 < score < math.log(9.9))
     with pytest.raises(TypeError):
         bool(system.verify("e000-0.wav", "e001-0.wav"))
 
@@ -228,8 +232,9 @@ def test_identify_ranks_by_the_scores_of_verify(system, people):
     for test in "e000-1.wav", "e003-2.wav", "e007-1.wav":
         exact = {name: system.verify_enrolled(people, name, test).llr for name in people.speakers()}
         best = sorted(exact.items(), key=lambda pair: -pair[1])
-        assert list(system.identify(people, test, top=2).candidates.items()) == best[:2]
-        assert list(system.identify(people, test, top=99).candidates.items()) == best
+        found = system.identify(people, test, top=99).candidates
+        assert (found, list(found.values())) == (exact, [llr for _, llr in best])
+        assert list(system.identify(people, test, top=2).candidates.items()) == list(found.items())[:2]
 
 
 def test_identify_names_a_speaker_until_they_are_removed(people):
@@ -258,16 +263,24 @@ def test_more_speakers_need_more_evidence(llrs, decision):
     assert Identification.of({"ann": llrs[0]}, np.array(llrs, float), 5, DecisionSettings()).decision == decision
 
 
-def test_sketches_score_nearly_as_the_models_do(random):
+@pytest.mark.parametrize(("llr", "decision"), [(5, "undecided"), (1, "undecided"), (-3, "nobody")])
+def test_a_roster_too_large_for_the_bound_gives_candidates(llr, decision):
+    found = Identification.of({"ann": llr}, np.array([llr] + 999 * [-9.0]), 5, DecisionSettings(), bound=5)
+    assert (found.decision, found.candidates) == (decision, {"ann": llr})
+    assert any("supports no ratio above 5.00" in note for note in found.notes) == (decision == "undecided")
+
+
+def test_sketches_score_nearly_as_the_models_do(random, one_direction):
     def sides(deviation, bias):
         vectors = (random.laplace(size=size).astype(np.float32) for size in (999, 5000))
         statistics = CohortStatistics(random.normal(size=1), np.array([deviation]))
-        return TrialSide([*map(NormalisedVector, vectors, [statistics] * 2, [0, bias], strict=True)], np.zeros(2))
+        own = [*map(NormalisedVector, vectors, [statistics] * 2, [0, bias], strict=True)]
+        return TrialSide(own, own, np.zeros((1, 9)))
 
     parts = [Subsystem(None, backend, Normaliser("tz")) for backend in (LinearBackend, SvmBackend)]
-    verifier = Verifier(parts, Calibrator(np.array([0.6, 0.8]), 0.0), None, None)
+    verifier = Verifier(parts, LlrFunction(Calibrator(np.array([0.6, 0.8]), 0.0), (-9, 9)), None)
     speakers, test = [sides(1, random.normal(0, 50)) for _ in range(20)], sides(150, 0)
-    exact = [verifier.llr(speaker, test) for speaker in speakers]
+    exact = [verifier.compare(speaker, test).fitted for speaker in speakers]
     assert np.std(exact) > 0.5
     sketches = b"".join(sketch(verifier, speaker) for speaker in speakers)
     np.testing.assert_allclose(rough_llrs(verifier, sketches, test), exact, atol=0.06)
@@ -298,7 +311,7 @@ def test_a_folder_is_enrolled_apart_from_those_who_fail(here):
 def test_enrolments_at_the_same_time_are_all_kept(system):
     system.enrol(Roster("people"), "ann", "e000-0.wav")
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda i: system.enrol(Roster("people"), "ann", f"e00{i}-0.wav", add=True), range(8)))
+        list(pool.map(lambda i: system.enrol(Roster("people"), "ann", f"e00{i}-0.wav", add=True, force=True), range(8)))
     assert len(Roster("people").speakers()["ann"]) == 8
 
 
@@ -325,12 +338,10 @@ def test_damage_is_refused(people, share):
     assert "people: " in refused("info people")
 
 
-def export(trained, names=FRONT_ENDS, options="--cohort-per-speaker 1", calibration="best"):
+def export(trained, names=FRONT_ENDS, options="--cohort-per-speaker 1"):
     best = trained / "work/best"
     parts = " ".join(f"{best}/{name}/sjfa/model {best}/{name}/stats/background" for name in names)
-    return (
-        f"export-system {best}/calibration-{calibration} {parts} new --cohort-list {best}/perturbed/utt2spk {options}"
-    )
+    return f"export-system {best}/calibration-best {parts} new --cohort-list {best}/perturbed/utt2spk {options}"
 
 
 def test_a_roster_depends_on_the_encoders_and_not_on_the_calibration_or_the_cohort(trained, people):
@@ -362,9 +373,6 @@ def test_only_what_was_calibrated_is_exported(trained, here):
     assert "differ in their adaptation" in refused(export(trained, FRONT_ENDS[::-1]))
     assert "differ in their cohort" in refused(export(trained, options="--cohort-per-speaker 2"))
     assert "for each of them" in refused(export(trained, FRONT_ENDS[:2]))
-    assert "its models learn" in refused(export(trained, calibration="best-progressive"))
-    options = f"--cohort-per-speaker 1 --weigh-by {trained}/work/best/calibration-best-progressive"
-    assert "did not give the weights" in refused(export(trained, options=options, calibration="best-progressive"))
 
 
 def test_bytes_open_files_and_streams_give_the_answer_of_the_path(system, people):
@@ -423,7 +431,7 @@ def test_rttm_chooses_the_speaker_who_is_verified(system, talk):
 
 def test_turns_are_not_taken_for_another_recording_than_their_own(system, talk):
     turns = Excerpt("talk.wav", np.array(talk[:1]))
-    assert "very recording" in system.verify(turns, "talk.wav").notes[-1]
+    assert system.verify(turns, "talk.wav").decision == "undecided"
     with pytest.raises(SjfaError, match="with other labels"):
         system.enrol(Roster("new"), "ann", [turns, Excerpt("talk.wav", [(1, talk[0][1])])])
 

@@ -122,8 +122,12 @@ def test_the_best_of_several_voices_answers_everywhere_alike(talk):
     verdict = system.verify("bob.wav", "talk.wav")
     assert (verdict.decision, verdict.voices) == ("same", 2)
     assert 4 < verdict.turns[0][0] < verdict.turns[-1][1] < 8.6
-    alone = system.verify("bob.wav", Excerpt("talk.wav", verdict.turns))
-    assert verdict.llr == pytest.approx(alone.llr - math.log(2))
+    strangers = system.verify("cy.wav", "talk.wav")
+    assert strangers.llr == pytest.approx(system.verify("cy.wav", Excerpt("talk.wav", strangers.turns)).llr, abs=0.05)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(System, "bounds", (-99, 99))
+        alone = system.verify("bob.wav", Excerpt("talk.wav", verdict.turns))
+        assert system.verify("bob.wav", "talk.wav").llr == pytest.approx(alone.llr - math.log(2), abs=0.05)
     assert "there are 2 voices" in sjfa("verify bob.wav talk.wav").stdout
 
     for name in "bob", "cy":

@@ -6,7 +6,6 @@ from scipy.signal import lfilter
 
 from sjfa_tools.api import Identification
 from sjfa_tools.api.diarising import labelled_voices
-from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.diarisation.clustering import cluster
 from sjfa_tools.diarisation.diariser import Voice
 from sjfa_tools.diarisation.embedding import Embeddings
@@ -16,6 +15,7 @@ from sjfa_tools.diarisation.several import allowing_for_voices
 from sjfa_tools.frontend.voicing import voiced_times
 from sjfa_tools.parallel import stacked
 from sjfa_tools.scoring.backends.plda import unit_length
+from sjfa_tools.sound.signal import Signal
 
 
 def planted(random, speakers, pieces):

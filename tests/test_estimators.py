@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import converted, rows_in, sjfa
+from conftest import converted, rows_in, sjfa, write_rows
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -112,7 +112,8 @@ def test_the_error_rates_are_those_of_eval(work):
         [float(row[2]) for row in rows_in("scores.txt")],
         [row[2] == "target" for row in rows_in("corpus/dev/trials")],
     )
-    printed = json.loads(sjfa("eval corpus/dev/trials scores.txt --p-target 0.3 --json").stdout)
+    write_rows("copy.txt", rows_in("scores.txt"))
+    printed = json.loads(sjfa("eval corpus/dev/trials copy.txt --p-target 0.3 --json").stdout)
     assert error_rates(scores, labels, p_target=np.float64(0.3)).items() <= printed.items()
     figure = det_plot({"ours": scores, "reversed": scores[::-1]}, np.array(labels, int))
     assert [text.get_text()[:4] for text in figure.axes[0].get_legend().get_texts()][:2] == ["ours", "reve"]

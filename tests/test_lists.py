@@ -52,7 +52,9 @@ def restyle(path, header, style):
 
 
 def rates(key="corpus/dev/trials", scores="scores.txt"):
-    return json.loads(sjfa("eval --json", key, scores).stdout)
+    """Those that do not depend on whether the file has a record."""
+    found = json.loads(sjfa("eval --json", key, scores).stdout)
+    return {name: found[name] for name in found.keys() - {"calibrated", "cllr", "act_dcf", "act_dcf_norm"}}
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -67,7 +67,7 @@ def test_json_has_the_measures_and_a_tie_with_the_threshold_is_accepted(empty):
     assert found == pytest.approx([0.25, 0.5, (1.5 + np.log2(8 / 7)) / 2, 0])
 
 
-def test_the_table_has_no_actual_costs_for_scores_known_to_be_raw(work):
+def test_the_table_has_no_actual_costs_for_scores_not_known_to_be_calibrated(work):
     key = "corpus/dev/trials"
     sjfa(f"train-calibration {key} scores.txt cal")
     sjfa("calibrate cal scores.txt llr.txt")
@@ -75,7 +75,11 @@ def test_the_table_has_no_actual_costs_for_scores_known_to_be_raw(work):
     alone = sjfa(f"eval {key} scores.txt").stdout
     assert ("actual" in alone, alone.count("Cllr")) == (False, 1)
     line = f"eval {key} scores.txt llr.txt foreign.txt"
-    raw, *others = map(json.loads, sjfa(f"{line} --json").stdout.splitlines())
-    shown = [row.split()[4:6] for row in sjfa(line).stdout.splitlines()[1:-1]]
-    assert shown == [["raw", "raw"], *([f"{each['act_dcf']:.4f}", f"{each['cllr']:.3f}"] for each in others)]
-    assert raw["cllr"] == others[1]["cllr"] > others[0]["cllr"] >= raw["min_cllr"]
+    raw, fitted, copy = map(json.loads, sjfa(f"{line} --json").stdout.splitlines())
+    assert [each["calibrated"] for each in (raw, fitted, copy)] == [False, True, None]
+    assert raw["cllr"] is raw["act_dcf"] is None
+    assert copy["cllr"] > fitted["cllr"] >= raw["min_cllr"]
+    cells = [[f"{each['act_dcf']:.4f}", f"{each['cllr']:.3f}"] for each in (fitted, copy)]
+    for option, last in ("", ["raw", "raw"]), ("--calibrated", cells[1]):
+        shown = [row.split()[4:6] for row in sjfa(f"{line} {option}").stdout.splitlines()[1:-1]]
+        assert shown == [["raw", "raw"], cells[0], last]

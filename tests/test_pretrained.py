@@ -18,8 +18,10 @@ from test_networks import onnx, save_small_network  # noqa: F401
 from test_recipes import run_recipe
 
 from sjfa_tools.api import DecisionSettings, Roster, System
-from sjfa_tools.scoring.calibration import with_quality
+from sjfa_tools.sound.quality import unmeasured_quality
+from sjfa_tools.store.llr_function import read_llr_function
 from sjfa_tools.store.networks import pretrained_config
+from sjfa_tools.store.pretrained import Pretrained
 
 FILE = pretrained_config()["file"]
 NAMES = [f"{speaker}{take}" for speaker in "abc" for take in "12"]
@@ -79,14 +81,30 @@ def test_verify_identify_and_score_agree_as_speakers_learn(voices):
 
 
 def test_less_speech_is_weaker_evidence_for_the_same_cosine():
-    fitted = pretrained_config()["fitted"]
+    function = read_llr_function(Pretrained().arrays(), {})
 
-    def llrs(*qualities):
-        return fitted["weights"] @ with_quality(np.array([[0.0, 0.9]]), *map(np.array, qualities)) + fitted["offset"]
+    def llrs(*sides):
+        return function.fitted(
+            np.array([[0.0, 0.9]]), *(function.sides(unmeasured_quality(*side, 1)) for side in sides)
+        )
 
-    long, short = llrs([20, 0], [20, 0]), llrs([20, 0], [2, 0])
+    long, short = llrs((20, 0), (20, 0)), llrs((20, 0), (2, 0))
     assert long[0] < short[0] < 0 < long[1]
-    assert llrs([20, 20], [20, 20]).mean() < long.mean()  # strangers sound more alike on the telephone
+    assert llrs((20, 20), (20, 20))[1] < long[1]  # strangers sound more alike on the telephone
+
+
+def test_a_recalibrated_pretrained_system_keeps_its_rosters(voices, monkeypatch):
+    sjfa("enrol pretrained ../people a a1.wav")
+    sjfa("recalibrate pretrained", speakers_table(), "../ours")
+    monkeypatch.setenv("SJFA_MODELS", "nowhere")
+    sjfa("enrol ../ours ../people b b1.wav")
+    assert list(answer("identify ../ours ../people a2.wav")["candidates"]) == ["a", "b"]
+    assert answer("verify ../ours --roster ../people a a2.wav")["llr"] > 0
+
+
+def speakers_table():
+    write_rows("../speakers.txt", [("path", "speaker"), *((f"audio/{name}.wav", name[0]) for name in NAMES)])
+    return "../speakers.txt"
 
 
 def test_another_network_under_the_default_name_is_refused(voices, onnx, monkeypatch):  # noqa: F811
@@ -158,7 +176,9 @@ def test_a_failed_download_says_which_file_to_put_where(hub, data, cause):
 def test_the_recipe_exports_systems_that_need_no_other_file(network, empty, monkeypatch):
     sjfa("prepare synthetic corpus --speakers 10 --trial-speakers 4 --recordings 3 --seconds 2")
     ranks = "speaker-rank = 4\nsession-rank = 2\niterations = 2\n"
-    Path("small.toml").write_text(f"[train-ubm]\ngaussians = 8\n[train-jfa]\n{ranks}[train-sjfa]\n{ranks}")
+    Path("small.toml").write_text(
+        f"[train-ubm]\ngaussians = 8\n[train-jfa]\n{ranks}[train-sjfa]\n{ranks}[recalibrate]\nversions = 20"
+    )
     names = "neural", "neural-progressive", "hybrid", "hybrid-progressive"
     result = run_recipe("corpus", "corpus", "work", "--systems", ",".join(names), "-C", "small.toml")
     assert result.returncode == 0, result.stderr
@@ -170,7 +190,7 @@ def test_the_recipe_exports_systems_that_need_no_other_file(network, empty, monk
     for name, rows in expected.items():
         system, roster = System(name, DecisionSettings(least_speech=0.5)), Roster(f"{name}.roster")
         for model, recording in rows_in("corpus/eval/enrol"):
-            system.enrol(roster, model, f"corpus/eval/audio/{recording}.wav")
+            system.enrol(roster, model, f"corpus/eval/audio/{recording}.wav", force=True)
         for model, test, score in rows:
             verdict = system.verify_enrolled(roster, model, f"corpus/eval/audio/{test}.wav", adapt="-" in name)
             assert verdict.llr == pytest.approx(float(score), abs=1e-3), name

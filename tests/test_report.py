@@ -38,9 +38,14 @@ def require_conditions(options, condition_of):
     assert found.keys() == {condition_of(*row[:2]) for row in rows_in("key")}
     for name, rates in found.items():
         write_rows("part", [row for row in rows_in("key") if condition_of(*row[:2]) == name])
-        assert {"system": "a", "file": "a.txt", "c_miss": 10, "c_fa": 1, "p_target": 0.01} | rates == json.loads(
-            sjfa("eval part a.txt --json").stdout
-        )
+        assert {
+            "system": "a",
+            "file": "a.txt",
+            "calibrated": None,
+            "c_miss": 10,
+            "c_fa": 1,
+            "p_target": 0.01,
+        } | rates == json.loads(sjfa("eval part a.txt --json").stdout)
     return list(found)
 
 
@@ -66,7 +71,7 @@ def test_a_condition_of_one_class_is_named_and_has_no_rates(data):
     result = sjfa("eval key a.txt --by data --by-side both")
     rows = [line.split() for line in result.stdout.splitlines()[1:-1]]
     assert [row[0] for row in rows] == ["a", "f/f", "f/m", "m/f", "m/m"]
-    assert rows[2][1:] == [*"------", "0", "24"]
+    assert rows[2][1:] == [*"----", "0", "24"]
     assert "no error rates for 'f/m', 'm/f'" in result.stderr
     rates = json.loads(sjfa("eval key a.txt --by data --by-side both --json").stdout)["conditions"]
     assert (rates["f/m"]["eer"], rates["f/m"].keys()) == (None, rates["f/f"].keys())
@@ -117,7 +122,7 @@ def test_the_report_has_the_table_plots_and_worst_trials_and_names_stay_text(dat
         write_rows(name, [[ODD[int(row[0][1])], *row[1:]] for row in rows_in(name)])
     write_rows("list", [(name, ODD[index % 2]) for index, name in enumerate(ODD)])
     system = Path("a.txt").rename('<img src="x">[red]$y$é.txt')
-    printed = sjfa("eval key --by list --report out/report.html", system).stdout.splitlines()
+    printed = sjfa("eval key --calibrated --by list --report out/report.html", system).stdout.splitlines()
     page = Page("out/report.html")
     assert page.rows[:4] == [re.split(" {3,}", line.strip()) for line in printed[:-1]]
     assert [row[0] for row in page.rows[1:4]] == [system.stem, ODD[1], ODD[0]]

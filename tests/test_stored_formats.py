@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from conftest import converted, refused, rows_in, sjfa
-from stored.make import ANSWERS, FRONT_END, steps_of
+from stored.make import ANSWERS, FRONT_END, RECALIBRATED_ANSWER, numbers, steps_of
 
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.structural import SjfaSettings
@@ -77,7 +78,7 @@ def test_stored_models_keep_their_history(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
-def test_a_stored_system_and_roster_give_the_stored_ratio(version):
+def test_a_stored_system_and_roster_give_the_stored_ratio(version, one_direction):
     sjfa("calibrate calibration tz.txt new.txt")
     assert rows_in("new.txt") == rows_in("llrs.txt")
     (expected,) = (float(row[2]) for row in rows_in("llrs.txt") if row[:2] == ["d000", "d000-1"])
@@ -88,11 +89,35 @@ def test_a_stored_system_and_roster_give_the_stored_ratio(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
-def test_a_stored_roster_that_has_learned_gives_the_stored_answers(version):
+def test_a_stored_roster_that_has_learned_gives_the_stored_answers(version, request):
+    if numbers(version) < [0, 6]:  # these scored in one direction
+        request.getfixturevalue("one_direction")
     assert sjfa(ANSWERS["roster.json"]).stdout == Path("roster.json").read_text()
     for name, field in ("verdict.json", "llr"), ("identification.json", "candidates"):
         new, old = json.loads(sjfa(ANSWERS[name]).stdout), json.loads(Path(name).read_text())
         assert {name: new[name] for name in old} == old | {field: pytest.approx(old[field], abs=1e-5)}
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:], indirect=True)
+def test_a_stored_system_gets_the_checks_that_its_file_allows(version):
+    def verdict(*sides):
+        return json.loads(sjfa("verify system --least-speech 0.1 --json", *sides).stdout)
+
+    assert verdict("d000-0.wav", "d001-0.wav")["llr"] == pytest.approx(verdict("d001-0.wav", "d000-0.wav")["llr"])
+    assert verdict("d000-0.wav", "d000-0.wav")["decision"] == "undecided"
+    samples, rate = soundfile.read("d000-1.wav")
+    soundfile.write("clipped.wav", np.clip(10 * samples, -1, 1), rate)
+    assert "recalibrate" in verdict("d000-0.wav", "clipped.wav")["notes"][0]
+    assert json.loads(sjfa("info system --json").stdout)["bounds"] == pytest.approx([-np.log(7), np.log(13)])
+    sjfa("roster remove learned-roster bob")  # who holds the recording that ann learned from
+    assert len(json.loads(sjfa("roster list learned-roster --json").stdout)["recordings"]) == 1
+    assert "ann" in sjfa("identify system learned-roster d001-0.wav --least-speech 0.1").stdout
+
+
+@pytest.mark.parametrize("version", VERSIONS[5:], indirect=True)
+def test_a_stored_recalibrated_system_gives_the_stored_answer(version):
+    new = json.loads(sjfa(RECALIBRATED_ANSWER).stdout)
+    assert new["llr"] == pytest.approx(json.loads(Path("recalibrated.json").read_text())["llr"], abs=1e-3)
 
 
 @pytest.mark.parametrize("version", ["0.2.0"], indirect=True)

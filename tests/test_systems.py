@@ -12,7 +12,7 @@ from conftest import converted, file_states, refused, rows_in, sjfa, write_rows
 
 from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.scoring.verifier import Verifier
-from sjfa_tools.stages.score import system as score_system
+from sjfa_tools.stages.score import lists
 
 TRIALS, ENROL, SHORT = "corpus/dev/trials", "--enrol corpus/dev/enrol", "--least-speech 0.5"
 MEMBERS = "--cohort-list corpus/background/utt2spk --cohort-per-speaker 2"
@@ -50,7 +50,16 @@ def exported(chain, tmp_path_factory):
 
 
 @pytest.fixture
-def here(exported, empty):
+def both_ways(exported, empty):
+    return shutil.copytree(exported, empty, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def here(exported, empty, one_direction, monkeypatch):
+    """A system scores as the pipeline does: in one direction, without caution, and learning from rejected tests."""
+    monkeypatch.setattr("sjfa_tools.scoring.evidence.LlrFunction.cautious", lambda _, llrs, *sides: llrs)
+    for module in "stages.score.lists", "api.answers":
+        monkeypatch.setattr(f"sjfa_tools.{module}.bayes_threshold", lambda _: -99)
     return shutil.copytree(exported, empty, dirs_exist_ok=True)
 
 
@@ -62,7 +71,9 @@ def export(name, scoring, parts):
 
 
 def values_in(path):
-    return np.array([float(row[2]) for row in rows_in(path)])
+    """Those of calibrate are held to the bounds of 8 targets and 8 non-targets."""
+    values = np.array([float(row[2]) for row in rows_in(path)])
+    return values.clip(-np.log(9), np.log(9)) if path.endswith(".llrs") else values
 
 
 def wav(name):
@@ -95,6 +106,25 @@ def test_verify_identify_and_score_give_the_calibrated_score(here, name):
         )
 
 
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_ratio_is_the_mean_of_both_directions(both_ways, name, request, monkeypatch):
+    monkeypatch.setattr("sjfa_tools.scoring.evidence.LlrFunction.cautious", lambda _, llrs, *sides: llrs)
+    system, trials = System(f"{name}.system", DecisionSettings(least_speech=0.5)), rows_in(TRIALS)[::3]
+
+    def both():
+        pairs = [(wav(f"{model}-0"), wav(test)) for model, test, _ in trials]
+        return np.array([[system.verify(*pair).llr, system.verify(*pair[::-1]).llr] for pair in pairs]).T
+
+    found, swapped = both()
+    np.testing.assert_allclose(found, swapped, atol=1e-4)
+    sjfa(f"score {name}.system corpus/dev {TRIALS} out.txt {ENROL} {SHORT}")
+    np.testing.assert_allclose(values_in("out.txt")[::3], found, atol=1e-3)
+    request.getfixturevalue("one_direction")
+    within = np.abs(directions := both()).max(axis=0) < system.bounds[1]
+    np.testing.assert_allclose(found[within], directions.mean(axis=0)[within], atol=1e-4)
+    assert within.any()
+
+
 @pytest.mark.parametrize("name", ["map", "tz", "as", "back-off", "nap-tz", "plda", "plda-s"])
 def test_the_ways_to_adapt_give_one_ratio(here, name):
     models, options, model = SYSTEMS[name]
@@ -117,6 +147,7 @@ def test_a_system_that_was_calibrated_as_it_learned_by_a_wmap_is_exported(here, 
     sjfa(f"train-wmap {TRIALS} tz.txt wmap")
     scoring = f"speakers stats {TRIALS} new.txt --norm {norm} {COHORT} --progressive unsupervised --wmap wmap"
     export("new", scoring, f"jfa stats-bg new.system {MEMBERS} --wmap wmap")
+    assert "its models learn" in refused(f"export-system new.calibration jfa stats-bg out {MEMBERS}")
     system, roster = enrolled("new")
     found = [system.verify_enrolled(roster, model, wav(test), adapt=True).llr for model, test, _ in rows_in(TRIALS)]
     np.testing.assert_allclose(found, values_in("new.llrs"), atol=1e-3)
@@ -170,7 +201,7 @@ def test_each_recording_is_encoded_once_and_a_rerun_encodes_none(pairs, monkeypa
 
 
 def test_jobs_and_cores_give_the_scores_of_a_single_run(pairs, monkeypatch):
-    monkeypatch.setattr(score_system, "_RECORDINGS_AT_ONCE", 5)
+    monkeypatch.setattr(lists, "_RECORDINGS_AT_ONCE", 5)
     sjfa(f"score tz.system audio pairs single.txt {SHORT} -j 1")
     sjfa(f"score tz.system audio pairs cores.txt {SHORT} -j 2")
     for job in 4, 2, 1, 3:  # the fourth has no share

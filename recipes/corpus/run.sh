@@ -17,7 +17,7 @@
 #
 # The third row is sjfa with progressive adaptation. Its WMAP is trained on dev's labels, and the oracles read eval's.
 # 'best' fuses several front ends, is calibrated on dev, and is exported as WORK/system for enrol, verify and identify.
-# 'best-progressive' is exported as WORK/system-progressive.
+# 'best-progressive' is the same system, whose models learn from their trials.
 # Its front ends (default: all): mel linear harmonic plp
 # 'neural' is the pretrained network, which it downloads, with a back end and a calibration from this corpus.
 # 'hybrid' fuses it with sjfa-llr. Each of the four is exported as WORK/system-<system>.
@@ -68,11 +68,9 @@ if wanted ivector-plda nap-svm sjfa-asnorm; then
 fi
 
 if wanted best best-progressive; then train_best; fi
-if wanted best-progressive; then adapt_best; fi
 
 for system in neural hybrid; do
   if wanted "$system" "$system-progressive"; then "train_$system"; fi
-  if wanted "$system-progressive"; then "adapt_$system"; fi
 done
 
 stage 12 "error rates"

@@ -6,7 +6,7 @@ all_frontends="mel linear harmonic plp"
 frontends=$all_frontends speeds=0.9,1.1
 
 train_best() {
-  local name best=$work/best
+  local name best=$work/best scores=() parts=()
   local utt2spk=$best/perturbed/utt2spk
   local members=(--cohort-list "$utt2spk" --cohort-per-speaker 1)
   sjfa prepare perturb --quiet --speeds "$speeds" -- "$corpus/background" "$best/perturbed"
@@ -16,17 +16,13 @@ train_best() {
   done
 
   stage 8 "best: fusion and calibration"
-  fuse_front_ends best
-  export_fusion best system
-}
-
-adapt_best() { # Each front end learns from a trial with the weight that their fusion gave it.
-  local name best=$work/best scores=$work/scores
-  local members=(--cohort-list "$best/perturbed/utt2spk" --cohort-per-speaker 1)
-  stage 9 "best: progressive adaptation"
-  for name in $frontends; do in_front_end "$name" adapt_and_score; done
-  fuse_front_ends best-progressive
-  export_fusion best-progressive system-progressive --weigh-by "$best/calibration-best"
+  for name in $frontends; do
+    scores+=("$best/$name/scores/dev/best-$name.txt")
+    parts+=("$best/$name/sjfa/model" "$best/$name/stats/background")
+  done
+  run train-calibration "$corpus/dev/$key" "${scores[@]}" "$best/calibration-best"
+  run export-system "$best/calibration-best" "${parts[@]}" "$best/fusion" "${members[@]}" -C "$configs/best/adaptation.toml"
+  finish_system best "$best/fusion" "$work/system"
 }
 
 in_front_end() ( # NAME STEP: a subshell, so that the shared steps work in the front end's folder, with its settings
@@ -36,32 +32,12 @@ in_front_end() ( # NAME STEP: a subshell, so that the shared steps work in the f
 )
 
 train_and_score() { # NAME
-  local set extract
+  local extract sets=dev
   extract=$(sed -n 's/^\[\(extract-.*\)\]$/\1/p' "$configs/best/$1.toml")
   run "$extract" "$corpus/background/wav.scp" "$work/feats/background" --exclusive --speeds "$speeds"
-  for set in $sets; do run "$extract" "$corpus/$set/wav.scp" "$work/feats/$set" --exclusive; done
-  align background dev eval
+  run "$extract" "$corpus/dev/wav.scp" "$work/feats/dev" --exclusive
+  align background dev
   train_model sjfa
   enrol sjfa llr
-  for set in $sets; do score_as "best-$1" sjfa llr "$set" --norm tz "${cohort[@]}"; done
-}
-
-adapt_and_score() { # NAME
-  local set
-  for set in $sets; do
-    score_as "best-progressive-$1" sjfa llr "$set" --progressive unsupervised --weigh-by "$scores/$set/best.txt" \
-      --norm tza "${cohort[@]}" -C "$configs/best/adaptation.toml"
-  done
-}
-
-fuse_front_ends() { # SYSTEM
-  local name parts=()
-  for name in $frontends; do parts+=("$best/$name" "$1-$name"); done
-  fuse "$1" "$best/calibration-$1" "${parts[@]}"
-}
-
-export_fusion() { # SYSTEM FILE [OPTION...]
-  local name parts=()
-  for name in $frontends; do parts+=("$best/$name/sjfa/model" "$best/$name/stats/background"); done
-  run export-system "$best/calibration-$1" "${parts[@]}" "$work/$2" "${members[@]}" -C "$configs/best/adaptation.toml" "${@:3}"
+  score_as "best-$1" sjfa llr dev --norm tz "${cohort[@]}"
 }

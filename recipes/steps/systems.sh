@@ -97,13 +97,22 @@ score_baselines() { # the systems of `systems` that are not from the two papers
   fi
 }
 
-fuse() { # SYSTEM CALIBRATION WORK NAME [WORK NAME]...: from those scores. Dev comes first, and trains the calibration.
-  local set part files
+# A fusion of scores knows only clean, whole recordings. The finished system also knows short and damaged ones, and
+# scores both sets from audio. NAME-progressive is the same system, with models that learn.
+finish_system() { # NAME FUSION SYSTEM
+  run recalibrate "$2" "$corpus/dev" "$3" --cohort keep
+  if wanted "$1"; then score_system "$1" "$3"; fi
+  if wanted "$1-progressive"; then
+    [ "$3-progressive" -ef "$3" ] || ln -f -- "$3" "$3-progressive" 2>/dev/null || cp -p -- "$3" "$3-progressive"
+    score_system "$1-progressive" "$3" --progressive unsupervised
+  fi
+}
+
+score_system() { # NAME SYSTEM [OPTION...]
+  local set
   for set in $sets; do
-    files=()
-    for ((part = 3; part < $#; part += 2)); do files+=("${!part}/scores/$set/${*:part+1:1}.txt"); done
-    if [ "$set" = dev ]; then run train-calibration "$corpus/dev/$key" "${files[@]}" "$2"; fi
-    run calibrate "$2" "${files[@]}" "$work/scores/$set/$1.txt"
+    run score "$2" "$corpus/$set/wav.scp" "$corpus/$set/$trials" "$work/scores/$set/$1.txt" \
+      --enrol "$corpus/$set/enrol" --voices one "${@:3}"
   done
 }
 

@@ -1,6 +1,6 @@
 """Enrolment, verification, identification and diarisation from audio, and features and error rates for arrays."""
 
-from sjfa_tools.api.answers import DecisionSettings, Identification, Verdict
+from sjfa_tools.api.answers import DecisionSettings, Identification, RecordingUse, Verdict
 from sjfa_tools.api.arrays import det_plot, error_rates, features
 from sjfa_tools.api.audio import Audio, Excerpt
 from sjfa_tools.api.labels import labelled
@@ -17,6 +17,7 @@ __all__ = [
     "Diarisation",
     "Excerpt",
     "Identification",
+    "RecordingUse",
     "Roster",
     "SjfaError",
     "System",

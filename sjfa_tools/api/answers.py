@@ -10,6 +10,7 @@ import numpy as np
 from sjfa_tools.evaluation.llr import bayes_threshold
 from sjfa_tools.evaluation.rates import Costs
 from sjfa_tools.scoring.verifier import SpeechSettings
+from sjfa_tools.sound.spans import Span
 
 _CLEAR_LEAD = math.log(10)  # over all other speakers together
 
@@ -25,6 +26,17 @@ class _Answer:
 
 
 @dataclass(frozen=True)
+class RecordingUse:
+    """What became of a recording, as starts and ends in seconds. The rest was not chosen, or is another voice's."""
+
+    source: str
+    seconds: float
+    used: tuple[Span, ...]
+    other_sounds: tuple[Span, ...]  # tones, music and noise
+    shared: tuple[Span, ...]  # sound that the other side holds too
+
+
+@dataclass(frozen=True)
 class Verdict(_Answer):
     decision: Literal["same", "different", "undecided"]
     llr: float | None  # the natural logarithm of the likelihood ratio; None if undecided
@@ -35,13 +47,14 @@ class Verdict(_Answer):
     notes: tuple[str, ...] = ()  # why it is undecided, or what to doubt
     voices: int = 1  # in the questioned recording
     turns: tuple[tuple[float, float], ...] = ()  # if there are several: when the one that matches best talks
+    recordings: tuple[RecordingUse, ...] = ()  # the known ones, unless they are a roster's, and then the questioned
 
     @classmethod
     def of(cls, llr: float | None, seconds: tuple[float, float], costs: Costs, notes: list[str]) -> Verdict:
         threshold = bayes_threshold(costs)
         if llr is None:
             return cls("undecided", None, threshold, *seconds, notes=tuple(notes))
-        if (llr >= threshold) != (llr >= 0):
+        if llr and (llr >= threshold) != (llr >= 0):
             notes = [*notes, "the evidence leans the other way, but too weakly for these costs and this prior"]
         return cls("same" if llr >= threshold else "different", llr, threshold, *seconds, notes=tuple(notes))
 
@@ -59,17 +72,30 @@ class Identification(_Answer):
 
     @classmethod
     def of(
-        cls, candidates: dict[str, float], llrs: np.ndarray, seconds: float, costs: Costs, notes: Sequence[str] = ()
+        cls,
+        candidates: dict[str, float],
+        llrs: np.ndarray,
+        seconds: float,
+        costs: Costs,
+        notes: Sequence[str] = (),
+        bound: float = math.inf,
     ) -> Identification:
-        """`llrs` has all enrolled speakers' ratios, the best first. They share the prior of a target equally.
+        """`llrs` has all enrolled speakers' unbounded ratios, the best first. They share the prior of a target equally.
 
         With one speaker, this is the decision of a verdict. A speaker without a clear lead is not named.
         """
-        threshold = bayes_threshold(costs) + math.log(len(llrs))
+        threshold, best = bayes_threshold(costs) + math.log(len(llrs)), next(iter(candidates.values()), None)
         facts = candidates, threshold, seconds, tuple(notes)
-        if not candidates:
+        if best is None:
             return cls("undecided", None, *facts)
-        if llrs[0] < threshold:
+        if bound < threshold and (best >= bound or best > 0):
+            note = (
+                f"among {len(llrs):,} speakers a name needs {threshold:.2f}, and this system's calibration supports no "
+                f"ratio above {bound:.2f}; the candidates are in order, and 'sjfa recalibrate' on more speakers "
+                "widens the bound"
+            )
+            return cls("undecided", None, candidates, threshold, seconds, (*notes, note))
+        if best < threshold:
             return cls("nobody", None, *facts)
         if llrs[0] < np.logaddexp.reduce(llrs[1:]) + _CLEAR_LEAD:
             return cls("ambiguous", None, *facts)

@@ -4,11 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 from sjfa_tools.api.answers import Identification
-from sjfa_tools.api.engine import EncodedRecording
-from sjfa_tools.diarisation.diariser import Voice, duration
-from sjfa_tools.diarisation.several import EncodedVoice
+from sjfa_tools.diarisation.diariser import Voice
 from sjfa_tools.diarisation.turns import Diarisation
-from sjfa_tools.errors import some
 from sjfa_tools.evaluation.der import Turn
 from sjfa_tools.formats.names import as_id
 
@@ -31,32 +28,14 @@ def labelled_voices(voices: Sequence[Voice], answers: Sequence[Identification], 
     return Diarisation(tuple(sorted(turns)), seconds, llrs)
 
 
-def diarisation_notes(left_out: Sequence[Voice], found: int, wanted: int | None) -> tuple[str, ...]:
+def diarisation_notes(seconds: float, found: int, wanted: int | None) -> tuple[str, ...]:
+    """Of so many `seconds` that were left out."""
     notes = []
-    if seconds := sum(duration(voice.turns) for voice in left_out):
+    if seconds:
         notes.append(f"{seconds:.1f} s were left out, since they do not sound like the speech that the system knows")
     if wanted and 0 < found < wanted:
         notes.append(f"there is too little speech for {wanted} speakers, so it has {found}")
     return tuple(notes)
-
-
-def voice_notes(test: EncodedRecording, best: EncodedVoice) -> list[str]:
-    if not test.voices:
-        return []
-    return [f"there are {len(test.voices)} voices, which the ratio allows for; the best match talks {_when(best)}"]
-
-
-def choice_needed(known: EncodedRecording) -> str:
-    first, second = map(_when, known.voices[:2])
-    return (
-        f"has {len(known.voices)} voices, and a known speaker's recording must have one. The first talks {first}; the "
-        f"second {second}. Run 'sjfa diarise' on it, and choose with --labels RTTM --label NAME; in verify, with "
-        "--known-labels and --known-label. If it is one person after all, give --voices one"
-    )
-
-
-def _when(voice: EncodedVoice) -> str:
-    return "at " + some([f"{start:.1f}-{end:.1f} s" for start, end in voice.turns], 4)
 
 
 def _labels(is_free: Callable[[str], bool]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What joins a verifier to its callers' audio and to rosters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -11,9 +11,8 @@ import numpy as np
 import xxhash
 
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
-from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.diarisation.segmentation import Segmenter
-from sjfa_tools.diarisation.several import EncodedVoice, several_voices
+from sjfa_tools.diarisation.several import EncodedVoice, encode_voices
 from sjfa_tools.errors import FileError, located
 from sjfa_tools.formats.audio.sound import require_labels_fit
 from sjfa_tools.formats.names import as_text
@@ -21,7 +20,10 @@ from sjfa_tools.frontend.samples import as_floats
 from sjfa_tools.parallel import blocks
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.sketches import rough_llrs, sketch
-from sjfa_tools.scoring.verifier import Encoding, TrialSide
+from sjfa_tools.scoring.verifier import Encoding, Evidence, TrialSide
+from sjfa_tools.sound.landmarks import Landmarks
+from sjfa_tools.sound.selection import Selection
+from sjfa_tools.sound.signal import Signal
 from sjfa_tools.store.kept_systems import find_system
 from sjfa_tools.store.names import PRETRAINED
 from sjfa_tools.store.networks import read_segmenter
@@ -30,59 +32,89 @@ from sjfa_tools.store.record import Record
 from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
 from sjfa_tools.store.system import SystemFile
 
-_ROUGH_MARGIN = 0.5  # a sketch's log-likelihood ratio is off by far less than this
+_ROUGH_MARGIN = 3.0  # a sketch is scored in one direction, which moves a log-likelihood ratio by less than this
 _HASHED_SAMPLES = 1 << 20  # at once
-_MAX_SPARE = 10  # further speakers that get an exact score because they are within that margin
+_MAX_SPARE = 20  # further speakers that get an exact score because they are within that margin
+
+
+class OpenedRecording(NamedTuple):
+    name: str
+    fingerprint: str  # as RecordingInfo has it
+    selection: Selection
+    is_excerpt: bool
+
+    def without_sound_of(self, peaks: Iterable[np.ndarray]) -> OpenedRecording:
+        return self._replace(selection=self.selection.without_sound_of(map(Landmarks.of, peaks)))
+
+    def info(self, seconds: float = 0.0) -> RecordingInfo:
+        return RecordingInfo(as_text(Path(self.name).name), self.fingerprint, seconds)
 
 
 class EncodedRecording(NamedTuple):
-    info: RecordingInfo
-    encoding: Encoding
-    fault: str  # why it is useless, with its name
-    voices: Sequence[EncodedVoice] = ()  # if it has several
+    opened: OpenedRecording
+    voices: Sequence[EncodedVoice]  # at least one
 
-    def by_voice(self) -> list[EncodedVoice]:
-        return list(self.voices) or [EncodedVoice(self.encoding, ())]
+    @property
+    def encoding(self) -> Encoding:
+        """That of its first voice."""
+        return self.voices[0].encoding
+
+    @property
+    def info(self) -> RecordingInfo:
+        return self.opened.info(sum(voice.encoding.seconds for voice in self.voices))
 
 
 class Engine:
     def __init__(self, path: Path) -> None:
         self.file = open_system(path)
-        self.verifier = self.file.verifier()
+        self.verifier, self.is_pretrained = self.file.verifier(), isinstance(self.file, Pretrained)
 
     @cached_property
     def segmenter(self) -> Segmenter | None:
         """A system's file needs no download, so it has none."""
-        return read_segmenter() if isinstance(self.file, Pretrained) else None
+        return read_segmenter() if self.is_pretrained else None
 
-    def encode(self, audio: Audio, counts_voices: bool) -> EncodedRecording:
-        """Regions choose a speaker, so they are taken to hold one voice."""
+    def open(self, audio: Audio) -> OpenedRecording:
         name, regions = name_of(audio), as_excerpt(audio).regions
         with located(name):
-            samples, rate = samples_of(audio, self.verifier.rate, as_stored=True)
-            fingerprint = _fingerprint(samples)
+            signal = Signal(*samples_of(audio, self.verifier.rate, as_stored=True))
+            self.verifier.require_rate(signal.rate)
+            fingerprint = _fingerprint(signal.samples)
             if regions is not None:
-                require_labels_fit(regions, len(samples) / rate)
+                require_labels_fit(regions, signal.seconds)
                 times = [time for region in regions for time in region] or [0]
                 fingerprint += f" {min(times):.3f} {max(times):.3f}"
-                samples = Signal(samples, rate).only(regions)
-            encoding = self.verifier.encode(samples, rate)
-            voices = several_voices(self.verifier, samples, rate, encoding) if counts_voices and regions is None else []
-        info = RecordingInfo(as_text(Path(name).name), fingerprint, encoding.seconds)
-        fault = f"{name} {encoding.fault}" if encoding.fault and not voices else ""
-        return EncodedRecording(info, encoding, fault, voices)
+            return OpenedRecording(name, fingerprint, Selection.of(signal, regions), regions is not None)
 
-    def with_recording(self, speaker: Speaker, recording: EncodedRecording, learn: bool = False) -> Speaker:
-        """The speaker enrolled on one more recording, or having learned from it."""
-        if not learn:
-            return Speaker(
-                [*speaker.recordings, recording.info], self.verifier.enrol(speaker.voiceprint, recording.encoding)
+    def encode(self, opened: OpenedRecording, counts_voices: bool) -> EncodedRecording:
+        """Regions choose a speaker, so they are taken to hold one voice."""
+        with located(opened.name):
+            return EncodedRecording(
+                opened, encode_voices(self.verifier, opened.selection, counts_voices and not opened.is_excerpt)
             )
-        voiceprint, weight = self.verifier.learn(speaker.voiceprint, recording.encoding)
-        return Speaker([*speaker.recordings, replace(recording.info, weight=weight, learned=True)], voiceprint)
 
-    def model(self, speaker: Speaker) -> TrialSide:
-        return self.verifier.model(speaker.voiceprint, speaker.learned_share)
+    def with_recording(self, speaker: Speaker, recording: EncodedRecording) -> Speaker:
+        return Speaker(
+            [*speaker.recordings, recording.info], self.verifier.enrol(speaker.voiceprint, recording.encoding)
+        )
+
+    def learn(
+        self, roster: RosterFile, name: str, speaker: Speaker, recording: EncodedRecording, threshold: float
+    ) -> float:
+        """Return the weight that the recording gets, which is 0 unless the speaker's enrolment accepts it."""
+        verifier, encoding = self.verifier, recording.encoding
+        if weight := verifier.learning_weight(speaker.voiceprint, verifier.test(encoding), threshold):
+            taught = [own.weighted(np.array([weight])) for own in verifier.evidence_of(encoding)]
+            info = replace(recording.info, weight=weight, learned=True)
+            self.put(
+                roster, name, Speaker([*speaker.recordings, info], verifier.learn(speaker.voiceprint, taught, weight))
+            )
+            roster.put_trace(name, info.fingerprint, recording.opened.selection.peaks, taught)
+        return weight
+
+    def compare(self, speaker: Speaker, tests: Sequence[TrialSide]) -> list[Evidence]:
+        known = self.verifier.speaker(speaker.voiceprint, share := speaker.learned_share)
+        return [self.verifier.compare(known, test, share) for test in tests]
 
     def put(self, roster: RosterFile, name: str, speaker: Speaker) -> None:
         self.bring_up_to_date(roster)
@@ -95,27 +127,27 @@ class Engine:
                 roster.put(name, speaker := roster.speaker(name), self._sketch(speaker))
             roster.set_record(record)
 
-    def search(self, roster: RosterFile, recording: Encoding, top: int) -> tuple[dict[str, float], np.ndarray]:
-        """The exact ratios of the `top` likeliest speakers, and the rough ones of all. The best come first in both."""
+    def search(self, roster: RosterFile, recording: Encoding, top: int) -> tuple[dict[str, Evidence], np.ndarray]:
+        """The evidence for the `top` likeliest speakers, and the rough fitted ratios of all. The best come first."""
         verifier, test, names, rough = self.verifier, self.verifier.test(recording), list[str](), []
         for some in self._sketches(roster):
             names += some
-            rough.append(rough_llrs(verifier, b"".join(some.values()), test))
+            sketches = (own or self._sketch(roster.speaker(name)) for name, own in some.items())
+            rough.append(rough_llrs(verifier, b"".join(sketches), test))
         llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
         likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
         likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
-        for row in likeliest:
-            llrs[row] = verifier.llr(self.model(roster.speaker(names[row])), test)
-        ranked = sorted(likeliest, key=lambda row: -llrs[row])[:top]
-        return {names[row]: float(llrs[row]) for row in ranked}, np.sort(llrs)[::-1]
+        exact = {names[row]: self.compare(roster.speaker(names[row]), [test])[0] for row in likeliest}
+        llrs[likeliest] = [evidence.fitted for evidence in exact.values()]
+        return dict(sorted(exact.items(), key=lambda pair: -pair[1].fitted)[:top]), np.sort(llrs)[::-1]
 
     def _sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
-        """Those of all speakers, a few at a time."""
+        """Those of all speakers, a few at a time. An empty one has yet to be made."""
         if self._has_our_sketches(roster):
             return roster.sketches()
         remedy = "any enrolment with this system, even a repeated one, brings it up to date"
         log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
-        return ({name: self._sketch(roster.speaker(name))} for name in roster.recordings())
+        return ({name: b""} for name in roster.recordings())
 
     @contextmanager
     def roster(self, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
@@ -125,7 +157,7 @@ class Engine:
             yield roster
 
     def _sketch(self, speaker: Speaker) -> bytes:
-        return sketch(self.verifier, self.model(speaker))
+        return sketch(self.verifier, self.verifier.speaker(speaker.voiceprint, speaker.learned_share))
 
     def _roster_record(self) -> Record:
         file = self.file

@@ -2,10 +2,15 @@
 
 import os
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.store.roster import RecordingInfo, opened_roster
+from sjfa_tools.scoring.verifier import added
+from sjfa_tools.sound.landmarks import Landmarks, are_copies
+from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
 
 
 class Roster:
@@ -20,10 +25,47 @@ class Roster:
             return file.recordings()
 
     def remove(self, *names: str) -> None:
-        """Erase all of these speakers, or none if one is unknown."""
+        """Erase these speakers, and what others learned from their recordings; or nothing, if one is unknown."""
         with opened_roster(self.path, writing=True) as file:
+            recordings, erased = file.recordings(), []
             for name in dict.fromkeys(map(speaker_name, names)):
+                peaks = file.peaks(name)
                 file.remove(name)
+                erased += [(info, peaks.get(info.fingerprint)) for info in recordings.pop(name)]
+            for name, infos in recordings.items():
+                if learned := [info for info in infos if info.learned]:
+                    peaks = file.peaks(name)
+                    _forget(
+                        file,
+                        name,
+                        [
+                            info
+                            for info in learned
+                            if any(_is_same(info, peaks.get(info.fingerprint), *other) for other in erased)
+                        ],
+                    )
+
+
+def _is_same(
+    ours: RecordingInfo, our_peaks: np.ndarray | None, theirs: RecordingInfo, their_peaks: np.ndarray | None
+) -> bool:
+    if ours.overlaps(theirs) or our_peaks is None or their_peaks is None:
+        return ours.overlaps(theirs)
+    return are_copies(Landmarks.of(our_peaks), Landmarks.of(their_peaks))
+
+
+def _forget(file: RosterFile, name: str, recordings: list[RecordingInfo]) -> None:
+    """If an earlier release did not keep what one of them taught, the speaker forgets all that they learned."""
+    if not recordings:
+        return
+    speaker, taught = file.speaker(name), [file.taught(name, info.fingerprint) for info in recordings]
+    kept = [info for info in speaker.recordings if not info.learned or (all(taught) and info not in recordings)]
+    learned = (
+        added(speaker.voiceprint.learned, speaker.voiceprint.pending) if any(info.learned for info in kept) else ()
+    )
+    for sums in taught if learned else ():
+        learned = added(learned, [own.weighted(-np.ones(1)) for own in sums])
+    file.put(name, Speaker(kept, replace(speaker.voiceprint, learned=learned, pending=(), pending_weight=0.0)), b"")
 
 
 def speaker_name(name: str) -> str:

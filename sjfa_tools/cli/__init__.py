@@ -32,6 +32,8 @@ COMMANDS = {
     "calibrate": "Fuse scores into log-likelihood ratios.",
     "eval": "Measure error rates, draw DET curves and write a report.",
     "export-system": "Put a trained system into one file.",
+    "validate": "Measure how well a system does on your own labelled recordings.",
+    "recalibrate": "Fit a system's calibration and cohorts to your own labelled recordings.",
     "enrol": "Enrol a speaker from audio.",
     "verify": "Decide whether recordings are of one speaker.",
     "identify": "Decide which enrolled speaker a recording is of, if any.",

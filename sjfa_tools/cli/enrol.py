@@ -21,6 +21,9 @@ from sjfa_tools.scoring.verifier import SpeechSettings
 @label_needs_labels
 @click.option("--add", is_flag=True, help="Add the recordings to a speaker who is enrolled already.")
 @click.option("--replace", is_flag=True, help="Start such a speaker anew.")
+@click.option(
+    "--force", is_flag=True, help="Enrol a voice that is clearly not this speaker's, or is there under another name."
+)
 @needs("--labels", "NAME and AUDIO in place of --from", lambda given: not given.source)
 def run(
     system: Path,

@@ -11,6 +11,7 @@ from sjfa_tools.evaluation.der import CollarSettings
 from sjfa_tools.formats.audio.rttm import is_rttm
 from sjfa_tools.formats.lists.conditions import SIDES, lists_whole_trials
 from sjfa_tools.formats.lists.score_layouts import score_layout
+from sjfa_tools.progress import log
 from sjfa_tools.reports.rate_table import der_lines, rate_lines
 from sjfa_tools.stages.evaluate import EvalSettings, evaluate, plot_shift, plot_trend
 from sjfa_tools.stages.evaluate_turns import evaluate_turns
@@ -25,6 +26,7 @@ class _Settings(CollarSettings, EvalSettings):
 @paths("key")
 @click.argument("scores", type=PATH, nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each score file, a line each.")
+@click.option("--calibrated", is_flag=True, help="Take scores that have no record for natural-log likelihood ratios.")
 @click.option("--by", type=PATH, help="Rates by condition: 'id condition', 'model id condition', or a data folder.")
 @click.option(
     "--by-side",
@@ -42,7 +44,7 @@ class _Settings(CollarSettings, EvalSettings):
 @needs("--collar --uem", "RTTM files", lambda given: may_hold(given.key, is_rttm))
 @needs(
     "--by --by-side --report --det --trend --trend-label --shift-plot --beside --utt2spk --bootstrap --confidence "
-    "--seed --c-miss --c-fa --p-target",
+    "--seed --c-miss --c-fa --p-target --calibrated",
     "scores in place of RTTM files",
     lambda given: may_hold(given.key, lambda path: not is_rttm(path)),
 )
@@ -63,6 +65,7 @@ def run(
     key: Path,
     scores: tuple[Path, ...],
     as_json: bool,
+    calibrated: bool,
     by: Path | None,
     by_side: str | None,
     report: Path | None,
@@ -79,8 +82,9 @@ def run(
     error rate is that of the ROC's convex hull. With --bootstrap, each rate gets a confidence interval, and each score
     file is compared with the first.
 
-    Actual DCF and Cllr take scores as natural-log likelihood ratios. The table leaves them out, or says 'raw', for
-    scores from 'score' that have not been through 'calibrate'. A data folder gives --by its genders.
+    Actual DCF and Cllr need log-likelihood ratios. The table leaves them out, or says 'raw', unless the scores come
+    from 'calibrate' or a SYSTEM. A copy or another program's file needs --calibrated.
+    A data folder gives --by its genders.
 
     SCORES may have the score first (VoxSRC), or be NIST's or ALIZE's results. Scores that carry their labels
     (WeSpeaker, SpeechBrain, or 'label score') need no KEY: give one or more such files. Nor do a file of the targets'
@@ -98,7 +102,11 @@ def run(
     plots = [path.resolve() for path in (det, trend, shift_plot) if path]
     if len(set(plots)) < len(plots):
         raise click.UsageError("each plot needs a name of its own")
-    results = evaluate(key, scores, settings, det, utt2spk, by=by, by_side=by_side, beside=beside, report=report)
+    results = evaluate(
+        key, scores, settings, det, utt2spk, by=by, by_side=by_side, beside=beside, report=report, calibrated=calibrated
+    )
+    if not as_json and any(result["calibrated"] is None for result in results):
+        log.info("scores without a record are taken to be raw; if they are log-likelihood ratios, give --calibrated")
     if trend:
         plot_trend(results, trend, trend_label)
     if shift_plot:

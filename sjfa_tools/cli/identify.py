@@ -28,7 +28,8 @@ def run(
 ) -> None:
     """ROSTER comes from enrol. Its speakers share the prior of a target, so the more there are, the more evidence a
     name needs. The decision is 'identified', 'nobody', 'ambiguous' if several speakers fit, or 'undecided' if there is
-    too little speech. The exit status is 0 for all four.
+    too little speech, or the roster is too large for the system's strongest evidence. The exit status is 0
+    for all four.
     """
     if top < 1:
         raise click.UsageError("--top must be at least 1")

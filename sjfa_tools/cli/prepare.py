@@ -204,14 +204,15 @@ def perturb(data_dir: Path, out: Path, speeds: str) -> None:
     is_flag=True,
     help="Only warn of what is there twice, and of labels that contradict utt2spk or a chain of targets.",
 )
-def check(corpus: Path, allow_overlap: bool) -> None:
+@click.option("--system", type=PATH, help="Also look for one person under two names, with this system or 'pretrained'.")
+def check(corpus: Path, allow_overlap: bool, system: Path | None) -> None:
     """Check the lists of a corpus.
 
     CORPUS holds background/, dev/ and eval/. Their lists must agree. No speaker may be in two, and no recording may be
     there twice, even as a copy. No trial may test a recording against itself, and no key may contradict itself or
     utt2spk. Commands in a wav.scp are not run.
     """
-    check_corpus(corpus, allow_overlap)
+    check_corpus(corpus, allow_overlap, system)
 
 
 @command("prepare synthetic", SyntheticSettings, example="corpus --speakers 60")

@@ -1,6 +1,7 @@
 import json
 import math
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import click
 
 from sjfa_tools.api import Audio, DecisionSettings, Roster, System, Verdict, labelled
 from sjfa_tools.api.labels import with_labels
+from sjfa_tools.api.roster import speaker_name
 from sjfa_tools.cli.common import PATH, command
 from sjfa_tools.cli.labels import label_options
 from sjfa_tools.cli.needs import needs
@@ -15,19 +17,23 @@ from sjfa_tools.errors import FileError, some
 from sjfa_tools.formats.audio.rttm import ANY_SPEAKER
 from sjfa_tools.formats.audio_marks import is_audio_name
 from sjfa_tools.progress import log
+from sjfa_tools.reports.page import prepare_page
 from sjfa_tools.store.names import PRETRAINED, is_system
+from sjfa_tools.store.roster import RecordingInfo
 
 
 @command("verify", DecisionSettings, example="known.wav questioned.wav")
 @click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="[SYSTEM] KNOWN... QUESTIONED")
 @click.option("--roster", type=PATH, help="Take KNOWN as the name of a speaker who is enrolled here.")
-@click.option("--adapt", is_flag=True, help="Then update the model, weighted by the probability of a match.")
+@click.option("--adapt", is_flag=True, help="If the decision is 'same', let the speaker's model learn from it.")
 @label_options
 @click.option(
     "--known-labels", type=PATH, metavar="FILE|FOLDER", help="Labels for KNOWN; --labels are then for QUESTIONED."
 )
 @click.option("--known-label", metavar="NAME", help="The speaker to keep in KNOWN.  [default: that of --label]")
+@click.option("--report", type=PATH, help="Write the comparison and the system's validation to this .html file.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+@needs("--report", "a run without --adapt, since that could not be repeated", lambda given: not given.adapt)
 @needs("--adapt", "--roster", lambda given: given.roster)
 @needs("--known-labels --known-label", "a run without --roster", lambda given: not given.roster)
 @needs("--known-label", "--labels or --known-labels", lambda given: given.labels or given.known_labels)
@@ -44,6 +50,7 @@ def run(
     label: str,
     known_labels: Path | None,
     known_label: str | None,
+    report: Path | None,
     as_json: bool,
     settings: DecisionSettings,
 ) -> None:
@@ -63,14 +70,29 @@ def run(
     *known, questioned = sides
     if roster and len(known) > 1:
         raise click.UsageError("with --roster, give one name and one recording")
-    loaded = System(system, settings)
+    if report:
+        prepare_page(report)
+    loaded, enrolled = System(system, settings), list[RecordingInfo]()
     if roster:
-        test = labelled(questioned, labels, label) if labels else questioned
-        verdict = loaded.verify_enrolled(Roster(roster), known[0], test, adapt=adapt)
+        recordings: Sequence[Audio] = [labelled(questioned, labels, label) if labels else questioned]
+        verdict = loaded.verify_enrolled(Roster(roster), known[0], recordings[0], adapt=adapt)
+        enrolled = Roster(roster).speakers()[speaker_name(known[0])] if report else []
     else:
         recordings = _chosen_turns(sides, known_labels, known_label, labels, label)
         verdict = loaded.verify(recordings[:-1], recordings[-1])
+    if report:
+        options = {"roster": roster, "labels": labels, "known-labels": known_labels, "known-label": known_label}
+        options |= {"label": label if label != ANY_SPEAKER else None}
+        loaded.report(report, verdict, recordings, enrolled, _command([system, *sides], options, settings))
     click.echo(json.dumps(asdict(verdict)) if as_json else "\n".join(_lines(verdict, adapt)))
+
+
+def _command(arguments: list[str], options: Mapping[str, object], settings: DecisionSettings) -> str:
+    """It spells out the settings that came from files, so that it needs none of them."""
+    changed = {name: value for name, value in settings.table().items() if value != DecisionSettings().table()[name]}
+    words = [f"--{name}={value}" for name, value in {**options, **changed}.items() if value is not None]
+    has_dash = any(word.startswith("-") and word != "-" for word in arguments)
+    return shlex.join(["sjfa", "verify", *words, *["--"] * has_dash, *arguments])
 
 
 def _chosen_turns(

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.diarisation.clustering import cluster
 from sjfa_tools.diarisation.embedding import embed_pieces
 from sjfa_tools.diarisation.resegmentation import resegment
 from sjfa_tools.diarisation.segmentation import Segmenter, detected_activity, network_activity, pieces_of
 from sjfa_tools.encoders.gmm import GmmEncoder
 from sjfa_tools.scoring.verifier import Verifier
+from sjfa_tools.sound.selection import Selection
+from sjfa_tools.sound.signal import Signal
+from sjfa_tools.sound.spans import covers, duration
 
 _HEARING_SECONDS = 20  # of a voice, to tell whether it is speech
 _PIECE_ALLOWANCE = 0.15  # short pieces of speech seem noisier than whole recordings
@@ -31,16 +33,21 @@ class Voice(NamedTuple):
         return spans[:: max(round(duration(spans) / seconds), 1)]
 
 
-def duration(spans: np.ndarray) -> float:
-    return float(np.sum(spans[:, 1] - spans[:, 0]))
-
-
 def find_voices(
-    signal: Signal, verifier: Verifier, segmenter: Segmenter | None = None, speakers: int | None = None
+    signal: Signal,
+    verifier: Verifier,
+    segmenter: Segmenter | None = None,
+    speakers: int | None = None,
+    kept: np.ndarray | None = None,
 ) -> list[Voice]:
-    """In the order in which they first talk. Without a `segmenter`, no overlap is found."""
+    """In the order in which they first talk. Without a `segmenter`, no overlap is found.
+
+    With `kept`, only those spans are heard.
+    """
     verifier.require_rate(signal.rate)
     activity = network_activity(signal, segmenter) if segmenter else detected_activity(signal)
+    if kept is not None:
+        activity.tracks[~covers(kept, activity.times(np.arange(len(activity.tracks))))] = False
     pieces = pieces_of(activity, signal)
     spans, labels, are_speech = activity.times(pieces.frames), np.empty(0, int), np.ones(2, bool)
     if len(spans):
@@ -54,7 +61,21 @@ def find_voices(
     return sorted(voices, key=lambda voice: voice.turns[0, 0])
 
 
-def is_familiar(voice: Voice, signal: Signal, verifier: Verifier) -> bool:
+def speaking_voices(
+    signal: Signal, verifier: Verifier, segmenter: Segmenter | None, speakers: int | None
+) -> tuple[list[Voice], float]:
+    """Those that sound like speech, and the seconds that were left out. A segmenter tells speech from music itself."""
+    kept = None if segmenter else Selection.of(signal).kept
+    voices, left_out = [], 0.0 if kept is None else signal.seconds - duration(kept)
+    for voice in find_voices(signal, verifier, segmenter, speakers, kept):
+        if voice.is_speech and _is_familiar(voice, signal, verifier):
+            voices.append(voice)
+        else:
+            left_out += duration(voice.turns)
+    return voices, left_out
+
+
+def _is_familiar(voice: Voice, signal: Signal, verifier: Verifier) -> bool:
     """Whether every UBM of the system takes it for speech. The energy detector also keeps music."""
     if not (encoders := [part.encoder for part in verifier.subsystems if isinstance(part.encoder, GmmEncoder)]):
         return True

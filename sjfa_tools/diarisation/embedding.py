@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.diarisation.audio import Signal
-from sjfa_tools.encoders.gmm import GmmEncoder, IvectorEncoder
+from sjfa_tools.encoders.gmm import GmmEncoder, IvectorEncoder, supervectors
 from sjfa_tools.encoders.network import NetworkEncoder
 from sjfa_tools.frontend.features import extract_features, static_features
-from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, ordered_map, stacked
+from sjfa_tools.parallel import blocks, ordered_map
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.plda import unit_length
-from sjfa_tools.scoring.verifier import Subsystem
+from sjfa_tools.scoring.subsystem import Subsystem
+from sjfa_tools.sound.signal import Signal
 
 # A network's embedding of d seconds has the weight (d - _DEAD_SECONDS) / _UNIT_SECONDS.
 _DEAD_SECONDS, _UNIT_SECONDS = 0.2, 0.95
@@ -24,7 +23,7 @@ _FACTOR_THRESHOLD, _FACTOR_DOUBT = 0.825, 0.2
 _DOUBTFUL_COLUMNS, _DOUBTFUL_PIECES = 100, 4  # with fewer factors or pieces, cosines are less sure
 _OVER_NEIGHBOURS = 1.1  # some neighbouring pieces are of two speakers
 _NETWORK_PIECES, _FACTOR_PIECES = 8, 128  # in a batch
-_FOLDED_COLUMNS, _RELEVANCE = 1024, 2
+_FOLDED_COLUMNS = 1024
 
 
 class Embeddings(NamedTuple):
@@ -96,7 +95,7 @@ def _factors(part: Subsystem, samples: np.ndarray, rate: int, seconds: np.ndarra
     assert isinstance(encoder, GmmEncoder)
     features = extract_features(samples, rate, replace(encoder.front_end, vad="none"))
     pieces = np.split(features, np.rint(seconds.cumsum()[:-1] / seconds.sum() * len(features)).astype(int))
-    statistics = statistics_of(encoder, pieces)
+    statistics = encoder.statistics_of(pieces)
     if isinstance(encoder, IvectorEncoder):
         return encoder.total.factors(statistics)
     assert isinstance(backend, LinearBackend)
@@ -107,12 +106,3 @@ def _factors(part: Subsystem, samples: np.ndarray, rate: int, seconds: np.ndarra
     return (
         np.pad(whole, [(0, 0), (0, -whole.shape[1] % _FOLDED_COLUMNS)]).reshape(len(whole), -1, _FOLDED_COLUMNS).sum(1)
     )
-
-
-def statistics_of(encoder: GmmEncoder, pieces: Sequence[np.ndarray]) -> Statistics:
-    return stacked((encoder.aligner.statistics(frames)[0] for frames in pieces), len(pieces))
-
-
-def supervectors(statistics: Statistics) -> np.ndarray:
-    """(B, G x D), scaled so that chance moves each Gaussian about alike."""
-    return (statistics.f / np.sqrt(statistics.n + _RELEVANCE)[:, :, None]).reshape(len(statistics.n), -1)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sjfa_tools.diarisation.segmentation import Activity, Pieces, bridged, runs
+from sjfa_tools.diarisation.segmentation import Activity, Pieces
+from sjfa_tools.sound.spans import bridged, runs
 
 _TRACK_SECONDS = 10  # for about this long, a track keeps to its speaker
 _PAUSE_IN_A_TURN = 0.5  # seconds

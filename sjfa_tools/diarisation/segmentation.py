@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.diarisation.audio import Signal
 from sjfa_tools.errors import NoSpeech
 from sjfa_tools.frontend import voicing
 from sjfa_tools.frontend.fbank import FbankSettings
 from sjfa_tools.frontend.features import static_features
 from sjfa_tools.frontend.voice import near_frames
 from sjfa_tools.parallel import blocks, even_blocks, ordered_map
+from sjfa_tools.sound.signal import Signal
+from sjfa_tools.sound.spans import bridged, runs
 
 type Segmenter = Callable[[np.ndarray], np.ndarray]  # windows (B, 1, samples) to log-posteriors (B, frames, 7)
 
@@ -103,19 +104,6 @@ def pieces_of(activity: Activity, signal: Signal) -> Pieces:
                 found.append((first, last, track))
     table = np.array(sorted(found), int).reshape(-1, 3)
     return Pieces(table[:, :2], table[:, 2])
-
-
-def runs(mask: np.ndarray) -> np.ndarray:
-    """The first frame of each run of true ones, and the one after its last (N, 2)."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
-def bridged(mask: np.ndarray, longest: float) -> np.ndarray:
-    """With the gaps between its runs filled, up to that many frames."""
-    gaps, filled = runs(mask).ravel()[1:-1].reshape(-1, 2), mask.copy()
-    for first, last in gaps[gaps[:, 1] - gaps[:, 0] <= longest].tolist():
-        filled[first:last] = True
-    return filled
 
 
 def _loudness(signal: Signal, times: np.ndarray) -> np.ndarray:

@@ -4,67 +4,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.diarisation.audio import Signal
-from sjfa_tools.diarisation.diariser import duration, find_voices
-from sjfa_tools.diarisation.embedding import statistics_of, supervectors
-from sjfa_tools.diarisation.turns import Span
-from sjfa_tools.encoders import Encoder
-from sjfa_tools.encoders.gmm import GmmEncoder
-from sjfa_tools.frontend.features import extract_features
-from sjfa_tools.frontend.samples import as_floats
+from sjfa_tools.diarisation.diariser import find_voices
 from sjfa_tools.progress import untracked
-from sjfa_tools.scoring.backends.plda import unit_length
 from sjfa_tools.scoring.verifier import Encoding, Verifier
+from sjfa_tools.sound.selection import Selection
+from sjfa_tools.sound.spans import Span, duration, rounded, within
 
 _LEAST_SECONDS = 2.0  # a shorter sound may be a cough or a door, and hardly moves a voiceprint
-_QUICK_SECONDS, _QUICK_GAUSSIANS = 120, 256
-_CHUNK_FRAMES, _FEWEST_CHUNKS, _STRONG_AXIS = 150, 4, 0.07
 
 
 class EncodedVoice(NamedTuple):
     encoding: Encoding
-    turns: tuple[Span, ...]
+    turns: tuple[Span, ...] = ()  # if the recording has other voices too
 
 
-def several_voices(verifier: Verifier, samples: np.ndarray, rate: int, whole: Encoding) -> list[EncodedVoice]:
-    """Two or more, or else none. This needs no further network.
-
-    `whole` is the recording's own encoding. It may have a fault, since a mixture of channels can seem unfamiliar.
-    """
-    if whole.is_one_voice or len(samples) < 2 * _LEAST_SECONDS * rate:
-        return []
-    if _is_plainly_one(verifier.subsystems[0].encoder, samples, rate, whole.seconds):
-        return []
+def encode_voices(verifier: Verifier, selection: Selection, counts_voices: bool) -> list[EncodedVoice]:
+    """Each of several voices, or else the whole as one, which may have a fault. This needs no further network."""
+    whole = verifier.encode(selection, counts_voices)
+    if not counts_voices or whole.is_one_voice or duration(kept := selection.kept) < 2 * _LEAST_SECONDS:
+        return [EncodedVoice(whole)]
     with untracked():
-        voices = find_voices(signal := Signal(samples, rate), verifier)
-    heard = [
-        voice.turns.round(2).tolist()
-        for voice in voices
-        if voice.is_speech and duration(voice.pieces) >= _LEAST_SECONDS
+        voices = find_voices(selection.signal, verifier, kept=kept)
+    heard = [voice.turns for voice in voices if voice.is_speech and duration(voice.pieces) >= _LEAST_SECONDS]
+    encoded = [
+        EncodedVoice(verifier.encode(selection._replace(chosen=within(turns, kept))), rounded(turns))
+        for turns in heard * (len(heard) > 1)
     ]
-    if len(heard) < 2:
-        return []
-    encoded = [EncodedVoice(verifier.encode(signal.only(turns), rate), tuple(map(tuple, turns))) for turns in heard]
     usable = [voice for voice in encoded if voice.encoding.seconds >= _LEAST_SECONDS]
-    return usable if len(usable) > 1 else []
-
-
-def _is_plainly_one(encoder: Encoder, samples: np.ndarray, rate: int, seconds: float) -> bool:
-    """A quick look at a UBM's statistics of each second and a half. Two voices give them one strong principal axis.
-
-    Warping and large UBMs weaken that axis, so they get no quick look. A network has had its own.
-    """
-    if not (isinstance(encoder, GmmEncoder) and 0 < seconds <= _QUICK_SECONDS):
-        return False
-    if encoder.front_end.normalise != "mean" or len(encoder.aligner.gmm.weights) > _QUICK_GAUSSIANS:
-        return False
-    features = extract_features(as_floats(samples), rate, encoder.front_end)
-    if (count := len(features) // _CHUNK_FRAMES) < _FEWEST_CHUNKS:
-        return False
-    chunks = unit_length(supervectors(statistics_of(encoder, np.array_split(features, count))))
-    chunks -= chunks.mean(axis=0)
-    variances = np.linalg.eigvalsh(chunks @ chunks.T)[1:]
-    return bool(variances[-1] < variances.mean() * (1 + _STRONG_AXIS * np.sqrt(count)))
+    return usable if len(usable) > 1 else [EncodedVoice(whole)]
 
 
 def allowing_for_voices(best: np.ndarray | float, voices: np.ndarray | int, tested: np.ndarray | int) -> np.ndarray:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from sjfa_tools.errors import SjfaError, some
 from sjfa_tools.evaluation.der import Turn
-
-type Span = tuple[float, float]
+from sjfa_tools.sound.spans import Span
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,15 @@ class Encoder(ABC):
         """Of speech in the median training recording."""
 
     @abstractmethod
-    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
-        """One channel of int16, or of floats between -1 and 1. Raises NoSpeech if there is none."""
+    def encode(self, samples: np.ndarray, rate: int, counts_voices: bool = False) -> Encoded:
+        """One channel of int16, or of floats between -1 and 1. Raises NoSpeech if there is none.
+
+        With `counts_voices`, it takes a quick look at whether there is only one.
+        """
+
+    @abstractmethod
+    def familiar_limits(self, encoded: Statistics) -> np.ndarray:
+        """The two limits that a system's file holds for it, widened so that these recordings are familiar too."""
 
     def require_rate(self, rate: int) -> None:
         if rate < self.rates[0]:

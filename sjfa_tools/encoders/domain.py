@@ -24,6 +24,13 @@ class DomainCheck(NamedTuple):
         divergences = _divergences(ubm, counts, frames)
         return cls(frames, float(max(_OVER_MEDIAN * np.median(divergences), _OVER_HIGHEST * divergences.max())))
 
+    def widened(self, ubm: Gmm, counts: np.ndarray) -> DomainCheck:
+        """So that it accepts these recordings too."""
+        frames = self.frames or float(np.median(counts.sum(axis=1)))
+        return DomainCheck(
+            frames, max(self.most_divergence, _OVER_HIGHEST * float(_divergences(ubm, counts, frames).max()))
+        )
+
     def accepts(self, ubm: Gmm, counts: np.ndarray) -> np.ndarray:
         return _divergences(ubm, counts, self.frames) <= self.most_divergence
 

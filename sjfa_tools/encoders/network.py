@@ -31,6 +31,7 @@ _LIMITS = {"sample_rate": (_MIN_RATE, 48_000), "output_dim": (2, 4096), "normali
 _WIDE_CHUNKS, _NARROW_CHUNKS, _WINDOWS = 0.42, 0.48, 0.8
 _JUDGED_FRAMES = 150
 _SUSPECT, NOT_SPEECH = 0.35, 0.45  # in noisiness; speech stays under the first, and music is mostly over 0.6
+_NOISINESS_MARGIN = 0.15  # by which a recording may exceed those of a system's own corpus
 _PROBE_FRAMES = 157, 230, 203, 120
 
 
@@ -119,7 +120,7 @@ class NetworkEncoder(Encoder):
     def usual_seconds(self) -> float:
         return self.typical_seconds
 
-    def encode(self, samples: np.ndarray, rate: int) -> Encoded:
+    def encode(self, samples: np.ndarray, rate: int, counts_voices: bool = False) -> Encoded:
         """The mean of the windows' embeddings, by their lengths."""
         self.require_rate(rate)
         windows = [self._heard_in(*window) for window in self._windows(samples, rate)]
@@ -130,11 +131,15 @@ class NetworkEncoder(Encoder):
         mean, seconds = np.average(embeddings, 0, frames)[None], spoken.sum().item() / self.network.front_end.frame_rate
         is_familiar = self.noisiness(mean).item() < self.most_noisiness
         is_narrow_band = self.is_narrow_band(powers.sum(axis=0), rate)
-        is_one_voice = (
+        is_one_voice = counts_voices and (
             cosines.min() >= (_NARROW_CHUNKS if is_narrow_band else _WIDE_CHUNKS)
             and _least_cosine(embeddings) >= _WINDOWS
         )
         return Encoded(Statistics.of_vectors(mean), seconds, is_familiar, is_narrow_band, is_one_voice)
+
+    def familiar_limits(self, encoded: Statistics) -> np.ndarray:
+        usual = np.quantile(self.noisiness(encoded.f[:, 0]), 0.99).item()
+        return np.array([self.typical_seconds, max(self.most_noisiness, usual + _NOISINESS_MARGIN)])
 
     def embedding(self, features: np.ndarray) -> np.ndarray:
         """Of log filter outputs (T, D), before any normalisation."""

@@ -16,7 +16,6 @@ from sjfa_tools.reports.det import det_curves, line_style
 from sjfa_tools.reports.page import write_page
 from sjfa_tools.reports.rate_table import RAW, Result, rate_rows
 from sjfa_tools.reports.score_plots import calibration_figure, distribution_figure, tippett_figure
-from sjfa_tools.store.scores import is_calibrated
 
 _WORST = 10
 _MAX_OPEN = 3  # systems; the sections of more start closed
@@ -58,13 +57,13 @@ class Report:
         return {"figure": det_curves(curves, self.costs, 5)[0], "curves": key}
 
     def _section(self, result: Result, scores: np.ndarray) -> dict[str, Any]:
-        calibrated, classes = is_calibrated(Path(result["file"])), (scores[self.labels], scores[~self.labels])
+        calibrated, classes = result["calibrated"], (scores[self.labels], scores[~self.labels])
         return {
             "result": result,
             "calibrated": calibrated,
             "distributions": distribution_figure(*classes, "Log-likelihood ratio (ln)" if calibrated else "Score"),
-            "tippett": tippett_figure(*classes, calibrated is not False),
-            "calibration": calibration_figure(*classes, bayes_threshold(self.costs)),
+            "tippett": tippett_figure(*classes, bool(calibrated)),
+            "calibration": calibrated and calibration_figure(*classes, bayes_threshold(self.costs)),
             "by_condition": self._det_by_condition(result, scores),
             "worst": dict(self._worst(self.trials, scores)) if self.trials else {},
         }

@@ -21,7 +21,7 @@ def is_page(path: Path) -> bool:
 def prepare_page(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise FileError(path, "the name of a report must end in .html")
-    prepare_output(path, "a report from eval", is_page)
+    prepare_output(path, "a report of sjfa's", is_page)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

@@ -1,16 +1,15 @@
 """The results of `eval` as a table, for the terminal and for the report."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from sjfa_tools.formats.names import printable
-from sjfa_tools.store.scores import is_calibrated
 
 type Result = dict[str, Any]
 INDENT = "  "  # of a condition's name, below its system's
 RAW = "raw"
 _COSTS = "DCF with C_miss = {c_miss:.10g}, C_fa = {c_fa:.10g}, P_target = {p_target:.10g}"
+_USELESS = 0.9  # as a minimum Cllr
 _NEED_CALIBRATION = "act_dcf", "cllr"
 _COLUMNS = {
     "eer": ("EER", "{:.2%}"),
@@ -23,6 +22,7 @@ _COLUMNS = {
     "act_dcf": ("actual DCF", "{:.4f}"),
     "cllr": ("Cllr", "{:.3f}"),
     "min_cllr": ("min Cllr", "{:.3f}"),
+    "declined": ("declined", "{:.1%}"),
     "targets": ("targets", "{:,}"),
     "nontargets": ("non-targets", "{:,}"),
 }
@@ -38,9 +38,9 @@ _DER_COLUMNS = {
 def rate_rows(results: Sequence[Result]) -> list[list[str]]:
     """The heading, and a row for each system and each of its conditions.
 
-    Actual DCF and Cllr are not shown for scores that their record shows to be uncalibrated.
+    Actual DCF and Cllr are shown only for scores that are known to be calibrated.
     """
-    are_raw = [is_calibrated(Path(result["file"])) is False for result in results]
+    are_raw = [not result["calibrated"] for result in results]
     shown = [name for name in _COLUMNS if any(name in result for result in results)]
     shown = [name for name in shown if name not in _NEED_CALIBRATION or not all(are_raw)]
     rows = [["system", *(_COLUMNS[name][0] for name in shown)]]
@@ -54,6 +54,28 @@ def rate_rows(results: Sequence[Result]) -> list[list[str]]:
 
 def rate_lines(results: Sequence[Result]) -> list[str]:
     return [*aligned(rate_rows(results)), _COSTS.format_map(results[0])]
+
+
+def validation_rows(result: Result) -> list[list[str]]:
+    shown = "eer", "min_dcf", "act_dcf", "cllr", "min_cllr", "declined", "targets", "nontargets"
+    parts = {"all": result} | {INDENT + title: rates for title, rates in result["by_duration"].items()}
+    rows = ([title, *(_cell(rates, name) for name in shown)] for title, rates in parts.items())
+    return [["speech", *(_COLUMNS[name][0] for name in shown)], *rows]
+
+
+def validation_advice(result: Result) -> str:
+    if result["min_cllr"] > _USELESS and result["declined"] < 0.5:
+        return "The system hardly tells these speakers apart. Check the labels, or try another system."
+    if result["cllr"] >= 1:
+        return "These ratios are no better than no evidence. Run 'sjfa recalibrate' before you use them."
+    if result["cllr"] > 1.3 * result["min_cllr"] + 0.05:
+        return "Part of the cost comes from the calibration. 'sjfa recalibrate' on such recordings may lower it."
+    return "The ratios are well calibrated for these recordings."
+
+
+def validation_lines(result: Result) -> list[str]:
+    errors = "strangers called the same: {false_alarms:.2%}; true pairs missed: {misses:.1%}".format_map(result)
+    return [*aligned(validation_rows(result)), errors, validation_advice(result)]
 
 
 def der_lines(results: Sequence[Result]) -> list[str]:

@@ -23,7 +23,9 @@ def distribution_figure(targets: np.ndarray, nontargets: np.ndarray, label: str)
     return _with_legend(figure)
 
 
-def tippett_figure(targets: np.ndarray, nontargets: np.ndarray, are_ratios: bool) -> Figure:
+def tippett_figure(
+    targets: np.ndarray, nontargets: np.ndarray, are_ratios: bool, marked: float | None = None
+) -> Figure:
     """The share of each class at or above each score. Ratios are shown in powers of ten, as is usual in forensics."""
     figure, axes = _panel("Likelihood ratio (log10)" if are_ratios else "Score", "Trials at or above it (%)")
     thresholds = np.linspace(*_span(targets, nontargets), _POINTS)
@@ -32,6 +34,8 @@ def tippett_figure(targets: np.ndarray, nontargets: np.ndarray, are_ratios: bool
         axes.plot(thresholds / unit, 100 * shares, color=colour, label=name)
     if are_ratios:
         axes.axvline(0, color="0.4", linewidth=0.8)
+    if marked is not None:
+        axes.axvline(marked / unit, color="tab:red", linestyle="--")
     return _with_legend(figure)
 
 

@@ -12,26 +12,12 @@ _TOLERANCE = 1e-10
 
 @dataclass(frozen=True)
 class Calibrator:
-    weights: np.ndarray  # one for each system or, if it `takes_quality`, for each row of `with_quality`
+    weights: np.ndarray  # one for each system
     offset: float
-    takes_quality: bool = False
 
-    def __call__(self, scores: np.ndarray, *qualities: np.ndarray) -> np.ndarray:
-        """Natural-log likelihood ratios (trials,) of scores (systems, trials), given the qualities of both sides."""
-        scores = np.asarray(scores, np.float64)
-        return self.weights @ (with_quality(scores, *qualities) if self.takes_quality else scores) + self.offset
-
-
-def with_quality(scores: np.ndarray, *qualities: np.ndarray) -> np.ndarray:
-    """The scores (systems, trials), three conditions of the trials, and each score's products with those.
-
-    A side's quality (trials, 2) is its seconds of speech, and how many of them are narrow-band. The conditions are the
-    shortness of both sides, whether both are narrow-band, and whether only one is. Swapping the sides changes none.
-    """
-    seconds, narrow_seconds = np.transpose([np.broadcast_to(side, (scores.shape[1], 2)) for side in qualities])
-    first, second = (narrow_seconds / seconds).T
-    conditions = np.array([(seconds**-0.5).sum(axis=1), first * second, first + second - 2 * first * second])
-    return np.vstack([scores, conditions, *(conditions * row for row in scores)])
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """Natural-log likelihood ratios (trials,) of scores (systems, trials)."""
+        return self.weights @ np.asarray(scores, np.float64) + self.offset
 
 
 def fit_calibration(scores: np.ndarray, labels: np.ndarray, prior: float = 0.5) -> Calibrator:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sjfa_tools.scoring.evidence import SIDE_SIZE
 from sjfa_tools.scoring.normalisation import CohortStatistics
 from sjfa_tools.scoring.verifier import TrialSide, Verifier
 
@@ -10,8 +11,8 @@ _LARGEST = 127
 
 def sketch(verifier: Verifier, speaker: TrialSide) -> bytes:
     row = np.zeros((), _layout(verifier, speaker))
-    row["quality"] = speaker.quality[: len(row["quality"])]
-    for number, (part, model) in enumerate(zip(verifier.subsystems, speaker.vectors, strict=True)):
+    row["conditions"] = speaker.conditions[0, : len(row["conditions"])]
+    for number, (part, model) in enumerate(zip(verifier.subsystems, speaker.models, strict=True)):
         step = 1.0 if part.backend.takes_vectors else float(np.abs(model.vector).max()) / _LARGEST
         row["norms"][number] = step, *np.ravel(model.statistics)
         row[f"weights{number}"] = model.vector if part.backend.takes_vectors else np.rint(model.vector / step)
@@ -20,20 +21,20 @@ def sketch(verifier: Verifier, speaker: TrialSide) -> bytes:
 
 
 def rough_llrs(verifier: Verifier, sketches: bytes, recording: TrialSide) -> np.ndarray:
-    """Of a recording against each of the sketches, which stand one after another."""
+    """Of a recording against each of the sketches, which stand one after another. They are scored in one direction."""
     rows = np.frombuffer(sketches, _layout(verifier, recording))
-    scores = np.empty((len(recording.vectors), len(rows)))
-    for number, (part, test) in enumerate(zip(verifier.subsystems, recording.vectors, strict=True)):
+    scores = np.empty((len(recording.tests), len(rows)))
+    for number, (part, test) in enumerate(zip(verifier.subsystems, recording.tests, strict=True)):
         step, *z = rows["norms"][:, number].T
         raw = step * (rows[f"weights{number}"].astype(np.float32) @ test.vector) + rows[f"bias{number}"].sum(axis=1)
         scores[number] = part.normaliser(raw, CohortStatistics(*z), test.statistics)
-    return verifier.calibrator(scores, rows["quality"], recording.quality)
+    return verifier.llr_function.fitted(scores, rows["conditions"], recording.conditions[:, :SIDE_SIZE])
 
 
 def _layout(verifier: Verifier, side: TrialSide) -> np.dtype:
-    """Biases and the quality take room only where they are used."""
-    fields: list[tuple[str, str, tuple[int, ...]]] = [("norms", "<f8", (len(side.vectors), 3))]
-    for number, (part, own) in enumerate(zip(verifier.subsystems, side.vectors, strict=True)):
+    """Biases and conditions take room only where they are used."""
+    fields: list[tuple[str, str, tuple[int, ...]]] = [("norms", "<f8", (len(side.models), 3))]
+    for number, (part, own) in enumerate(zip(verifier.subsystems, side.models, strict=True)):
         fields.append((f"weights{number}", "<f4" if part.backend.takes_vectors else "i1", own.vector.shape))
         fields.append((f"bias{number}", "<f8", (int(part.backend.has_biases),)))
-    return np.dtype([*fields, ("quality", "<f8", (2 * verifier.calibrator.takes_quality,))])
+    return np.dtype([*fields, ("conditions", "<f8", (SIDE_SIZE * bool(verifier.llr_function.terms),))])

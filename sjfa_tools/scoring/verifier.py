@@ -1,4 +1,4 @@
-"""A whole system: subsystems of an encoder, a back end and a normaliser, and the calibrator that fuses their scores."""
+"""A whole system: subsystems, and the function that turns their scores into a log-likelihood ratio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,27 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sjfa_tools.encoders import Encoder
 from sjfa_tools.errors import NoSpeech
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import distinct, in_blocks
-from sjfa_tools.scoring.backends.base import Backend
+from sjfa_tools.parallel import blocks, distinct
 from sjfa_tools.scoring.calibration import Calibrator
-from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser, score_trials
-from sjfa_tools.scoring.progressive import (
-    Learners,
-    LearningSettings,
-    ProgressiveScorer,
-    learning_weights,
-    self_scores,
-    shifted,
-)
-from sjfa_tools.scoring.scorers import MODEL_BLOCK, Models, Rows
+from sjfa_tools.scoring.evidence import DECLINED, LlrFunction
+from sjfa_tools.scoring.progressive import LearningSettings, learning_weights
+from sjfa_tools.scoring.scorers import OwnSpeakers
+from sjfa_tools.scoring.subsystem import NormalisedVector, Subsystem
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
+from sjfa_tools.sound.quality import QUALITY_SIZE, measured_quality
+from sjfa_tools.sound.selection import Selection
 
+LEAST_CALIBRATED_SECONDS = 0.5
 _MIN_SECONDS = 2.0
-_MIN_SHARE = 1 / 3  # of the training recordings' speech; below it, calibration fails
+_MIN_SHARE = 1 / 3  # of the training recordings' speech; below it, a calibration without short trials fails
+_TRIALS_AT_ONCE = 1 << 16
+NO_SPEECH, UNFAMILIAR = "has no speech", "does not sound like the speech that the system was calibrated on"
 
 type BySubsystem = Sequence[Statistics]
 
@@ -35,7 +32,7 @@ type BySubsystem = Sequence[Statistics]
 @dataclass(frozen=True, kw_only=True)
 class SpeechSettings(Settings):
     least_speech: float = setting(
-        0.0, "Seconds of speech that each side needs; 0 is a third of what the training recordings had, and at least 2."
+        0.0, "Seconds of speech that each side needs; 0 is the least that the calibration covers."
     )
     voices: str = setting(
         "count", "Count the voices in each recording, or take it to have one.", choices=("count", "one")
@@ -46,30 +43,30 @@ class Encoding(NamedTuple):
     """A recording in every subsystem; or in none, with the `fault` that makes it useless."""
 
     parts: BySubsystem
-    seconds: float = 0.0  # of speech, by the encoder that keeps the least
+    quality: np.ndarray = np.zeros(QUALITY_SIZE)
     fault: str = ""
-    is_narrow_band: bool = False
     is_one_voice: bool = False  # plainly
 
     @property
-    def quality(self) -> np.ndarray:
-        """As `with_quality` takes it. That of several recordings is the sum of theirs."""
-        return self.seconds * np.array([1.0, self.is_narrow_band])
-
-
-class NormalisedVector(NamedTuple):
-    """A model's weights and bias or a test's vector (N,), with the statistics of its impostor scores."""
-
-    vector: np.ndarray
-    statistics: CohortStatistics
-    bias: float = 0.0
+    def seconds(self) -> float:
+        """Of speech, by the encoder that keeps the least."""
+        return float(self.quality[0])
 
 
 class TrialSide(NamedTuple):
-    """A model or a test in every subsystem."""
+    """A speaker or a recording in every subsystem, as a model and as a test. `conditions` is a row of `sides`."""
 
-    vectors: Sequence[NormalisedVector]
-    quality: np.ndarray
+    models: Sequence[NormalisedVector]
+    tests: Sequence[NormalisedVector]
+    conditions: np.ndarray
+
+
+class Evidence(NamedTuple):
+    """A log-likelihood ratio after each step of an LlrFunction."""
+
+    fitted: float
+    cautious: float
+    bounded: float
 
 
 @dataclass(frozen=True)
@@ -80,47 +77,25 @@ class Voiceprint:
     learned: BySubsystem = ()
     pending: BySubsystem = ()
     pending_weight: float = 0.0
-    quality: np.ndarray = field(default_factory=lambda: np.zeros(2))  # of the enrolment
-
-
-@dataclass(frozen=True)
-class Subsystem:
-    encoder: Encoder
-    backend: Backend
-    normaliser: Normaliser
-
-    def test(self, encoded: Statistics) -> NormalisedVector:
-        vectors = self.backend.tests(encoded)
-        return NormalisedVector(vectors[0], self.normaliser.t(vectors))
-
-    def model(self, enrolment: Statistics, learned: Statistics | None, share: float, shift: float) -> NormalisedVector:
-        """A model whose tests make up a `share` of its weight, as it would stand in a progressive run."""
-        backend, normaliser = self.backend, self.normaliser
-        model = initial = backend.models(enrolment)
-        z = initial_z = normaliser.z(initial)
-        if learned:
-            model = backend.models(enrolment.plus(learned))
-            z = z if normaliser.norm == "tz" else normaliser.z(model)
-        if share and normaliser.norm == "tza":
-            z = shifted(z, self_scores(backend, normaliser, enrolment, initial, initial_z), share, shift)
-        return NormalisedVector(model.weights[0], z, model.biases.item())
-
-    def score(self, model: NormalisedVector, test: NormalisedVector) -> float:
-        return self.normaliser(model.vector @ test.vector + model.bias, model.statistics, test.statistics).item()
+    quality: np.ndarray = field(default_factory=lambda: np.zeros(QUALITY_SIZE))  # of the enrolment
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """A test teaches a model with the weight that the `weigher` gives its scores against the enrolment alone."""
+    """A test that a speaker's enrolment accepts teaches their model, with the probability of a match as its weight.
+
+    That comes from the `weigher`, if there is one, and else from the ratio.
+    """
 
     subsystems: Sequence[Subsystem]
-    calibrator: Calibrator
+    llr_function: LlrFunction
     learning: LearningSettings
-    weigher: Calibrator | Wmap
+    weigher: Calibrator | Wmap | None = None
 
     def least_speech(self, settings: SpeechSettings) -> float:
         usual = min(part.encoder.usual_seconds for part in self.subsystems)
-        return settings.least_speech or max(_MIN_SECONDS, _MIN_SHARE * usual)
+        covered = LEAST_CALIBRATED_SECONDS if self.llr_function.terms else max(_MIN_SECONDS, _MIN_SHARE * usual)
+        return settings.least_speech or covered
 
     @property
     def rate(self) -> int:
@@ -130,109 +105,136 @@ class Verifier:
     def require_rate(self, rate: int) -> None:
         max((part.encoder for part in self.subsystems), key=lambda encoder: encoder.rates).require_rate(rate)
 
-    def encode(self, samples: np.ndarray, rate: int) -> Encoding:
-        self.require_rate(rate)
+    def encode(self, selection: Selection, counts_voices: bool = False, declines: bool = True) -> Encoding:
+        """What is kept of a recording. Unless it `declines`, an unfamiliar one is encoded too."""
+        self.require_rate(rate := selection.signal.rate)
+        samples, parts = selection.signal.only(kept := selection.kept), enumerate(self.subsystems)
         try:
-            encoded = [part.encoder.encode(samples, rate) for part in self.subsystems]
+            encoded = [part.encoder.encode(samples, rate, counts_voices and not number) for number, part in parts]
         except NoSpeech:
-            return Encoding([], fault="has no speech")
-        if not all(each.is_familiar for each in encoded):
-            return Encoding([], fault="does not sound like the speech that the system was trained on")
+            return Encoding([], fault=NO_SPEECH)
         seconds, is_narrow_band = min(each.seconds for each in encoded), any(each.is_narrow_band for each in encoded)
-        is_one_voice = any(each.is_one_voice for each in encoded)
-        return Encoding([each.statistics for each in encoded], seconds, "", is_narrow_band, is_one_voice)
+        quality = measured_quality(selection.survey, kept, seconds, is_narrow_band)
+        is_familiar = all(each.is_familiar for each in encoded) and self.llr_function.sides(quality)[0, -1] < DECLINED
+        if declines and not is_familiar:
+            return Encoding([], fault=UNFAMILIAR)
+        return Encoding([each.statistics for each in encoded], quality, "", encoded[0].is_one_voice)
+
+    def evidence_of(self, recording: Encoding) -> BySubsystem:
+        return [part.backend.evidence(own) for part, own in zip(self.subsystems, recording.parts, strict=True)]
 
     def enrol(self, voiceprint: Voiceprint, recording: Encoding) -> Voiceprint:
-        enrolment = _added(voiceprint.enrolment, self._evidence(recording))
+        enrolment = added(voiceprint.enrolment, self.evidence_of(recording))
         return replace(voiceprint, enrolment=enrolment, quality=voiceprint.quality + recording.quality)
 
-    def learn(self, voiceprint: Voiceprint, recording: Encoding) -> tuple[Voiceprint, float]:
-        """Update the model, weighted by the probability of a match. Also return that weight."""
-        initial, test = self.model(replace(voiceprint, learned=())), self.test(recording)
-        weight = self._weights(self._scores(initial, test), initial.quality, test.quality)
-        pending = _added(voiceprint.pending, [own.weighted(weight) for own in self._evidence(recording)])
-        if self.learning.is_due(weight.item(), waiting := voiceprint.pending_weight + weight.item()):
-            voiceprint, pending, waiting = replace(voiceprint, learned=_added(voiceprint.learned, pending)), (), 0.0
-        return replace(voiceprint, pending=pending, pending_weight=waiting), weight.item()
+    def learning_weight(self, voiceprint: Voiceprint, test: TrialSide, threshold: float) -> float:
+        initial = self.speaker(replace(voiceprint, learned=()))
+        forward, backward = self._scores(initial, test)
+        scores = self._joined(forward, backward, 0.0)
+        return self._weights(scores, self.llr_function(scores, initial.conditions, test.conditions), threshold).item()
 
-    def model(self, voiceprint: Voiceprint, share: float = 0.0) -> TrialSide:
-        """`share` is that of all its tests in the weight of the voiceprint."""
+    def learn(self, voiceprint: Voiceprint, weighted: BySubsystem, weight: float) -> Voiceprint:
+        pending, waiting = added(voiceprint.pending, weighted), voiceprint.pending_weight + weight
+        if self.learning.is_due(weight, waiting):
+            voiceprint, pending, waiting = replace(voiceprint, learned=added(voiceprint.learned, pending)), (), 0.0
+        return replace(voiceprint, pending=pending, pending_weight=waiting)
+
+    def speaker(self, voiceprint: Voiceprint, share: float = 0.0) -> TrialSide:
+        """`share` is that of all its tests in the weight of the voiceprint. As a test, it is its enrolment alone."""
         parts = zip_longest(self.subsystems, voiceprint.enrolment, voiceprint.learned)
-        vectors = [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
-        return TrialSide(vectors, voiceprint.quality)
+        models = [part.model(enrolment, tests, share, self.learning.shift) for part, enrolment, tests in parts]
+        tests = list(map(Subsystem.test, self.subsystems, voiceprint.enrolment, strict=True))
+        return TrialSide(models, tests, self.llr_function.sides(voiceprint.quality))
 
     def test(self, recording: Encoding) -> TrialSide:
-        return TrialSide(list(map(Subsystem.test, self.subsystems, recording.parts, strict=True)), recording.quality)
+        return self.speaker(self.enrol(Voiceprint(), recording))
 
-    def llr(self, model: TrialSide, test: TrialSide) -> float:
-        return self.calibrator(self._scores(model, test), model.quality, test.quality).item()
+    def compare(self, speaker: TrialSide, test: TrialSide, share: float = 0.0) -> Evidence:
+        function, sides = self.llr_function, (speaker.conditions, test.conditions)
+        forward, backward = self._scores(speaker, test)
+        fitted = function.fitted(self._joined(forward, backward, share), *sides)
+        cautious = function.cautious(fitted, *sides).item()
+        return Evidence(fitted.item(), cautious, float(np.clip(cautious, *function.bounds)))
 
-    def score(
+    def list_scores(
+        self, encoded: BySubsystem, groups: Sequence[Sequence[int]], pairs: np.ndarray, speakers: OwnSpeakers = ()
+    ) -> np.ndarray:
+        """(2, subsystems, P): both directions of pairs (2, P) of groups, each of which lists rows of `encoded`."""
+        parts = zip(self.subsystems, encoded, strict=True)
+        return np.stack([part.list_scores(own, groups, pairs, speakers) for part, own in parts], axis=1)
+
+    def list_llrs(
         self,
         encoded: BySubsystem,
         qualities: np.ndarray,
         enrolments: Sequence[Sequence[int]],
         pairs: np.ndarray,
-        teaches: np.ndarray | None,
+        teaches: np.ndarray | None = None,
+        threshold: float = 0.0,
     ) -> np.ndarray:
-        """Log-likelihood ratios of pairs (2, P) of an enrolment's number and a row of `encoded` and its `qualities`.
+        """The cautious ratios of pairs (2, P) of an enrolment's number and a row of `encoded` and its `qualities`.
 
         An enrolment lists such rows too. If models learn from their tests, in order, `teaches` (P,) says which may.
         """
-        used, positions = zip(*map(distinct, pairs), strict=True)
-        groups, local = [enrolments[model] for model in used[0]], np.array(positions)
-        sides = [
-            (part, _sums(part.backend, own, groups), Rows.of(own).only(used[1]))
-            for part, own in zip(self.subsystems, encoded, strict=True)
-        ]
-        scores = np.array([_initial_scores(*side, local) for side in sides])
-        of_sides = (
-            np.array([qualities[group].sum(axis=0) for group in map(list, groups)])[local[0]],
-            qualities[pairs[1]],
+        (models, tests), local = zip(*map(distinct, pairs), strict=True)
+        numbers: dict[tuple[int, ...], int] = {}
+        both = [tuple(enrolments[model]) for model in models], [(test,) for test in tests.tolist()]
+        of_sides = [np.array([numbers.setdefault(group, len(numbers)) for group in groups]) for groups in both]
+        trials = np.array([own[positions] for own, positions in zip(of_sides, local, strict=True)])
+        forward, backward = self.list_scores(encoded, list(numbers), trials)
+        sides = self.llr_function.sides(np.array([qualities[list(group)].sum(axis=0) for group in numbers]))
+
+        def llrs_of(scores: np.ndarray) -> np.ndarray:
+            function, pieces = (
+                self.llr_function,
+                ((cut, sides[trials[:, cut]]) for cut in blocks(len(local[0]), _TRIALS_AT_ONCE)),
+            )
+            return np.concatenate(
+                [function.cautious(function.fitted(scores[:, cut], *own), *own) for cut, own in pieces]
+            )
+
+        llrs = llrs_of(scores := self._joined(forward, backward, 0.0))
+        if teaches is None:
+            return llrs
+        is_new = np.zeros(pairs.shape[1], bool)
+        is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
+        weights = self._weights(scores, np.clip(llrs, *self.llr_function.bounds), threshold) * (is_new & teaches)
+        parts = zip(self.subsystems, encoded, strict=True)
+        forward = np.array([part.adapted_scores(own, enrolments, pairs, weights, self.learning) for part, own in parts])
+        learned = _earlier_sums(weights, pairs[0])
+        return llrs_of(
+            self._joined(forward, backward, learned / (learned + np.array(list(map(len, enrolments)))[pairs[0]]))
         )
-        if teaches is not None:
-            is_new = np.zeros(pairs.shape[1], bool)
-            is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
-            is_new &= [test not in enrolments[model] for model, test in pairs.T.tolist()]
-            weights = self._weights(scores, *of_sides) * (is_new & teaches)
-            enrolled = np.array(list(map(len, groups)))
-            scores = np.array([self._adapted_scores(*side, local, enrolled, weights) for side in sides])
-        return self.calibrator(scores, *of_sides)
 
-    def _adapted_scores(
-        self, part: Subsystem, sums: Rows, tests: Rows, pairs: np.ndarray, enrolled: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        def learners(rows: np.ndarray) -> Learners:
-            own = sums.read(rows)
-            return Learners.new(part.backend.models(own), own, enrolled[rows])
+    def _scores(self, speaker: TrialSide, test: TrialSide) -> np.ndarray:
+        """(2, subsystems, 1)."""
+        forward = list(map(Subsystem.score, self.subsystems, speaker.models, test.tests, strict=True))
+        backward = list(map(Subsystem.score, self.subsystems, test.models, speaker.tests, strict=True))
+        return np.array([forward, np.where(self._are_symmetric[:, 0], forward, backward)])[:, :, None]
 
-        tz = part.normaliser if part.normaliser.norm == "tz" else None
-        scorer = ProgressiveScorer(part.backend, part.normaliser, self.learning, tests, lambda own, _: weights[own], tz)
-        scores, estimate = np.empty(len(weights)), part.backend.estimator([[]] * sums.count)
-        for *_, trials, outcome in scorer.score(Rows(sums.count, learners), estimate, pairs):
-            scores[trials] = outcome.scores
-        return scores
+    def _joined(self, forward: np.ndarray, backward: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        """The mean of the two directions. The second knows only the enrolment, so it fades as the model learns."""
+        return forward + (backward - forward) * (1 - shares) / 2 * ~self._are_symmetric
 
-    def _scores(self, model: TrialSide, test: TrialSide) -> np.ndarray:
-        return np.array([*map(Subsystem.score, self.subsystems, model.vectors, test.vectors, strict=True)])[:, None]
+    @property
+    def _are_symmetric(self) -> np.ndarray:
+        return np.array([[part.is_symmetric] for part in self.subsystems])
 
-    def _weights(self, scores: np.ndarray, *qualities: np.ndarray) -> np.ndarray:
+    def _weights(self, scores: np.ndarray, llrs: np.ndarray, threshold: float) -> np.ndarray:
         if isinstance(self.weigher, Wmap):
-            return self.weigher(scores[0])
-        return learning_weights(self.weigher(scores, *qualities), self.learning.prior)
-
-    def _evidence(self, recording: Encoding) -> BySubsystem:
-        return [part.backend.evidence(own) for part, own in zip(self.subsystems, recording.parts, strict=True)]
-
-
-def _added(sums: BySubsystem, more: BySubsystem) -> BySubsystem:
-    return list(map(Statistics.plus, sums, more, strict=True)) if sums else more
+            return self.weigher(scores[0]) * (llrs >= threshold)
+        return learning_weights(self.weigher(scores) if self.weigher else llrs, self.learning.prior) * (
+            llrs >= threshold
+        )
 
 
-def _sums(backend: Backend, encoded: Statistics, groups: Sequence[Sequence[int]]) -> Rows:
-    return Rows(len(groups), lambda rows: backend.pooled(encoded.rows, [groups[row] for row in rows]))
+def added(sums: BySubsystem, more: BySubsystem) -> BySubsystem:
+    return list(map(Statistics.plus, sums, more, strict=True)) if sums and more else sums or more
 
 
-def _initial_scores(part: Subsystem, sums: Rows, tests: Rows, pairs: np.ndarray) -> np.ndarray:
-    models: Models = in_blocks(sums.mapped(part.backend.models).read, sums.count, MODEL_BLOCK, "models")
-    return score_trials(part.normaliser, Rows.of(models), tests.mapped(part.backend.tests), pairs)
+def _earlier_sums(weights: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """For each trial, the sum of the weights of those before it that have its owner."""
+    order, sums = np.argsort(owners, stable=True), np.empty(len(weights))
+    before = np.cumsum(weights[order]) - weights[order]
+    sums[order] = before - before[np.searchsorted(owners[order], owners[order])]
+    return sums

@@ -18,7 +18,7 @@ from sjfa_tools.formats.writing import prepare_output, require_no_input, tempora
 from sjfa_tools.jobs import Job
 from sjfa_tools.parallel import process_map
 from sjfa_tools.progress import done, log, silenced
-from sjfa_tools.scoring.verifier import Subsystem
+from sjfa_tools.scoring.subsystem import Subsystem
 from sjfa_tools.settings import setting
 from sjfa_tools.stages.conversion.request import ConvertSettings
 from sjfa_tools.stages.conversion.vectors import ENDINGS

@@ -1,4 +1,4 @@
-"""What `embed`, `diarise` and `score SYSTEM` share: the recordings that an AUDIO argument names, and their encoding."""
+"""The recordings that an AUDIO argument names, and their encoding."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +12,7 @@ from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.formats.audio.decoding import decode
 from sjfa_tools.formats.audio.identity import source_state
 from sjfa_tools.formats.audio.listing import list_recordings
+from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.lists.ids import Catalogue
 from sjfa_tools.progress import log
@@ -20,8 +21,10 @@ from sjfa_tools.progress import log
 class AudioSet:
     """The sides and segments of one file stand together, so that it is decoded once for them."""
 
-    def __init__(self, path: Path, run_pipes: bool, skip_failed: bool) -> None:
-        listed, self.skip_failed = list_recordings(path, run_pipes), skip_failed
+    def __init__(
+        self, path: Path, run_pipes: bool, skip_failed: bool, listed: dict[str, Recording] | None = None
+    ) -> None:
+        listed, self.skip_failed = listed or list_recordings(path, run_pipes), skip_failed
         numbers = {
             source: number for number, source in enumerate(dict.fromkeys(each.source for each in listed.values()))
         }

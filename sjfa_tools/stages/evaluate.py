@@ -22,6 +22,7 @@ from sjfa_tools.formats.text.config import read_toml
 from sjfa_tools.progress import log, silenced
 from sjfa_tools.reports.plots import prepare_plot, write_plot
 from sjfa_tools.reports.rate_table import Result
+from sjfa_tools.store.scores import is_calibrated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +53,14 @@ def evaluate(
     by_side: str | None = None,
     beside: Path | None = None,
     report: Path | None = None,
+    calibrated: bool = False,
 ) -> list[Result]:
     """The error rates of each score file, and a DET plot or a report of them all if one is named.
 
     With a bootstrap, each also gets intervals, and its relative change from the first file. With `by`, it gets the
     rates of each of its `conditions`, which are None where a condition lacks a class.
-    `key` may be scores that carry their labels, which are then the first system's.
+    `key` may be scores that carry their labels, which are then the first system's. Scores without a record count as
+    log-likelihood ratios if they are said to be `calibrated`.
     """
     systems = _read_systems(key, scores)
     if settings.bootstrap or report:
@@ -70,10 +73,13 @@ def evaluate(
         classes = values[labels], values[~labels]
         with located(key_path):
             rankings.append(Ranking(*classes))
-        results.append({"system": name, "file": str(path)} | measures(*classes, settings, rankings[-1]) | costs)
+        known = is_calibrated(path)
+        unfit = dict.fromkeys(["act_dcf", "act_dcf_norm", "cllr"] if known is False else [])
+        facts = {"system": name, "file": str(path), "calibrated": True if known is None and calibrated else known}
+        results.append(facts | measures(*classes, settings, rankings[-1]) | unfit | costs)
         for condition, rows in conditions[key_path].items():
             own, same = values[rows], labels[rows]
-            results[-1].setdefault("conditions", {})[condition] = measures(own[same], own[~same], settings)
+            results[-1].setdefault("conditions", {})[condition] = measures(own[same], own[~same], settings) | unfit
     if settings.bootstrap and first.trials:
         speakers = _speakers(first.trials, first.labels, utt2spk or key.with_name("utt2spk"))
         with located(key):

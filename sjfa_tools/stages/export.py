@@ -10,9 +10,10 @@ import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.encoders.domain import DomainCheck
-from sjfa_tools.encoders.network import NOT_SPEECH, NetworkEncoder
+from sjfa_tools.encoders.network import NetworkEncoder
 from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.formats.digests import digest
+from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.progress import done, log
 from sjfa_tools.scoring.normalisation import Normaliser
 from sjfa_tools.scoring.progressive import AdaptationSettings, LearningSettings
@@ -29,8 +30,6 @@ from sjfa_tools.store.system import Entry, network_arrays, subsystem_arrays, sub
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 from sjfa_tools.store.ubm import read_gmm
 from sjfa_tools.store.vectors import Vectors
-
-_NOISINESS_MARGIN = 0.15  # by which a recording may exceed the corpus's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +193,5 @@ def _arrays(part: _Part, entry: Entry) -> Arrays:
     network, data = read_network(source := cohort.record.details["network"])
     if network.identity != cohort.lineage["encoder"]["fingerprint"]:
         raise FileError(source, f"is no longer the network that made {cohort.path}; put that one back, or embed again")
-    noisiness = NetworkEncoder(network).noisiness(cohort.take("vectors", rows))
-    most_noisiness = max(NOT_SPEECH, np.quantile(noisiness, 0.99).item() + _NOISINESS_MARGIN)
-    return arrays | network_arrays(data, float(np.median(cohort.take("seconds", rows))), most_noisiness)
+    encoder = NetworkEncoder(network, typical_seconds=float(np.median(cohort.take("seconds", rows))))
+    return arrays | network_arrays(data, *encoder.familiar_limits(Statistics.of_vectors(cohort.take("vectors", rows))))

@@ -113,7 +113,7 @@ def probe_cosines(embeddings: np.ndarray) -> list[float]:
 def _network(embed: Callable[[np.ndarray], np.ndarray], details: dict[str, Any], sha256: str) -> Network:
     front_end, columns = front_end_of(details["metadata"])
     config = pretrained_config()
-    responds_alike = np.allclose(details["probe"], config["fitted"]["probe"], 0, _PROBE_TOLERANCE)
+    responds_alike = np.allclose(details["probe"], config["probe"]["cosines"], 0, _PROBE_TOLERANCE)
     is_default = sha256 == config["file"]["sha256"] or (responds_alike and front_end == type(front_end)())
     if not is_default:  # the thresholds on chunks and on noise are those of the default network
         return Network(embed, front_end, columns, sha256[:16])

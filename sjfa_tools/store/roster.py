@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.writing import lock_within, privately, replacing
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.scoring.verifier import Voiceprint
-from sjfa_tools.store.record import Record, wrong_kind
+from sjfa_tools.scoring.verifier import BySubsystem, Voiceprint
+from sjfa_tools.sound.quality import QUALITY_SIZE, unmeasured_quality
+from sjfa_tools.store.record import FORMATS, Record, wrong_kind
 
 _APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
 _JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")  # zeros stand there until the journal is complete
@@ -33,6 +34,8 @@ _TABLES = (
     "sketches (name TEXT PRIMARY KEY, sketch BLOB)",
     "sums (name TEXT PRIMARY KEY, sums BLOB)",
 )
+# For each recording: its landmarks and, if it was learned from, what it taught. Rosters of format 1 and 2 lack it.
+_TRACES = "traces (name TEXT, fingerprint TEXT, peaks BLOB, taught BLOB, PRIMARY KEY (name, fingerprint))"
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def opened_roster(path: Path, writing: bool = False, new: Record | None = None) 
     with _transaction(path, path, writing) as connection:
         if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(_APPLICATION):
             raise wrong_kind(path, _OTHER_FILE, "roster")
-        yield RosterFile(path, connection)
+        yield RosterFile(path, connection, writing)
 
 
 def _is_vacant(path: Path) -> bool:
@@ -127,7 +130,7 @@ def _first_transaction(path: Path, record: Record) -> Iterator[RosterFile]:
         for table in _TABLES:
             connection.execute(f"CREATE TABLE {table}")
         connection.execute("INSERT INTO record VALUES (?)", [record.text()])
-        yield (file := RosterFile(path, connection))
+        yield (file := RosterFile(path, connection, writing=True))
         if not len(file):
             raise _NobodyEnrolledError
 
@@ -157,8 +160,10 @@ def _require_no_namesake(journal: Path) -> None:
 
 
 class RosterFile:
-    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, connection: sqlite3.Connection, writing: bool) -> None:
         self.path, self._run = path, connection.execute
+        if writing:
+            self._run(f"CREATE TABLE IF NOT EXISTS {_TRACES}")
         self.record = Record.parse((self._run("SELECT text FROM record").fetchone() or [""])[0], path, "roster")
 
     def __len__(self) -> int:
@@ -182,15 +187,26 @@ class RosterFile:
         row = self._run("SELECT recordings, sums FROM speakers LEFT JOIN sums USING (name) WHERE name = ?", [name])
         recordings, sums = row.fetchone() or (None, None)
         arrays = safetensors.numpy.load(bytes(self._unsealed(name, sums)))
+        infos, quality = self._infos(name, recordings), arrays.get("quality", np.zeros(2))
+        if len(quality) < QUALITY_SIZE:  # formats 1 and 2
+            seconds = [info.seconds for info in infos if not info.learned]
+            quality = unmeasured_quality(sum(seconds), quality[1], len(seconds))
+        enrolment, learned, pending = (_statistics(arrays, prefix) for prefix in _SUMS)
+        return Speaker(
+            infos, Voiceprint(enrolment, learned, pending, arrays.get("waiting", np.zeros(1)).item(), quality)
+        )
 
-        def statistics(prefix: str) -> list[Statistics]:
-            count = sum(key.startswith(prefix) for key in arrays) // 2
-            return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
+    def peaks(self, name: str) -> dict[str, np.ndarray]:
+        """Those of the landmarks of a speaker's recordings, by fingerprint."""
+        if not self._run("SELECT 1 FROM sqlite_schema WHERE name = 'traces'").fetchone():
+            return {}
+        rows = self._run("SELECT fingerprint, peaks FROM traces WHERE name = ?", [name])
+        return {fingerprint: np.frombuffer(self._unsealed(name, peaks), "<u4") for fingerprint, peaks in rows}
 
-        enrolment, learned, pending = map(statistics, _SUMS)
-        waiting, quality = arrays.get("waiting", np.zeros(1)).item(), arrays.get("quality", np.zeros(2))
-        voiceprint = Voiceprint(enrolment, learned, pending, waiting, quality)
-        return Speaker(self._infos(name, recordings), voiceprint)
+    def taught(self, name: str, fingerprint: str) -> BySubsystem:
+        """The weighted evidence that a speaker learned from a recording; nothing, if that was not kept."""
+        row = self._run("SELECT taught FROM traces WHERE name = ? AND fingerprint = ?", [name, fingerprint]).fetchone()
+        return _statistics(safetensors.numpy.load(bytes(self._unsealed(name, row[0]))), "taught") if row else []
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
@@ -201,15 +217,25 @@ class RosterFile:
             yield {name: self._unsealed(name, sketch) for name, sketch in some}
 
     def put(self, name: str, speaker: Speaker, sketch: bytes) -> None:
-        arrays = {
-            f"{prefix}/{part}/{key}": array
-            for prefix in _SUMS
-            for part, statistics in enumerate(getattr(speaker.voiceprint, prefix))
-            for key, array in statistics._asdict().items()
-        } | {"waiting": np.array([speaker.voiceprint.pending_weight]), "quality": speaker.voiceprint.quality}
+        """An empty sketch is made by each search, until the speaker is put again."""
+        voiceprint, held = speaker.voiceprint, {info.fingerprint for info in speaker.recordings}
+        arrays = {"waiting": np.array([voiceprint.pending_weight]), "quality": voiceprint.quality}
+        for prefix in _SUMS:
+            arrays |= _arrays(getattr(voiceprint, prefix), prefix)
         recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
         for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
-            self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _seal(name, value) + value])
+            self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _sealed(name, value)])
+        for (fingerprint,) in self._run("SELECT fingerprint FROM traces WHERE name = ?", [name]).fetchall():
+            if fingerprint not in held:
+                self._run("DELETE FROM traces WHERE name = ? AND fingerprint = ?", [name, fingerprint])
+        if self.record.format < FORMATS["roster"]:
+            self.set_record(replace(self.record, format=FORMATS["roster"]))
+
+    def put_trace(self, name: str, fingerprint: str, peaks: np.ndarray, taught: BySubsystem = ()) -> None:
+        values = peaks.astype("<u4").tobytes(), safetensors.numpy.save(_arrays(taught, "taught"))
+        self._run(
+            "REPLACE INTO traces VALUES (?, ?, ?, ?)", [name, fingerprint, *(_sealed(name, each) for each in values)]
+        )
 
     def set_record(self, record: Record) -> None:
         self._run("UPDATE record SET text = ?", [record.text()])
@@ -217,7 +243,7 @@ class RosterFile:
 
     def remove(self, name: str) -> None:
         self._require(name)
-        for table in "speakers", "sketches", "sums":
+        for table in "speakers", "sketches", "sums", "traces":
             self._run(f"DELETE FROM {table} WHERE name = ?", [name])
 
     def _require(self, name: str) -> None:
@@ -234,6 +260,19 @@ class RosterFile:
             if value[:_SEAL] == _seal(name, contents):
                 return contents
         raise FileError(self.path, f"the speaker '{name}' is damaged; remove them, and enrol them again")
+
+
+def _arrays(sums: BySubsystem, prefix: str) -> dict[str, np.ndarray]:
+    return {f"{prefix}/{part}/{key}": array for part, own in enumerate(sums) for key, array in own._asdict().items()}
+
+
+def _statistics(arrays: dict[str, np.ndarray], prefix: str) -> BySubsystem:
+    count = sum(key.startswith(prefix) for key in arrays) // 2
+    return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
+
+
+def _sealed(name: str, value: bytes) -> bytes:
+    return _seal(name, value) + value
 
 
 def _seal(name: str, value: bytes | memoryview) -> bytes:

@@ -23,10 +23,12 @@ from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, Normaliser
 from sjfa_tools.scoring.progressive import LearningSettings
 from sjfa_tools.scoring.scorers import Models
-from sjfa_tools.scoring.verifier import Subsystem, Verifier
+from sjfa_tools.scoring.subsystem import Subsystem
+from sjfa_tools.scoring.verifier import Verifier
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.store.calibration import read_calibration
 from sjfa_tools.store.features.front_end import front_end_settings
+from sjfa_tools.store.llr_function import read_llr_function
 from sjfa_tools.store.models import read_backend, read_jfa, read_total
 from sjfa_tools.store.networks import load_network
 from sjfa_tools.store.record import Record
@@ -60,14 +62,19 @@ def network_arrays(data: bytes, usual_seconds: float, most_noisiness: float) -> 
     return {"network": as_words(data), "familiar": np.array([usual_seconds, most_noisiness])}
 
 
-def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
-    arrays = model.arrays()
+def cohort_arrays(normaliser: Normaliser) -> Arrays:
+    arrays = {}
     if cohort := normaliser.cohort:
         arrays["cohort_tests"] = cohort.tests
         if cohort.models:
             arrays |= {"cohort_models": cohort.models.weights, "cohort_biases": cohort.models.biases}
     if normaliser.members:
         arrays["cohort_spread"] = np.array(normaliser.members)
+    return arrays
+
+
+def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
+    arrays = model.arrays() | cohort_arrays(normaliser)
     if isinstance(backend, SvmBackend):
         trainer = backend.trainer
         arrays |= {"svm_impostors": trainer.impostors, "svm_gram": trainer.gram}
@@ -97,6 +104,8 @@ class SystemFile(TensorFile):
     @cached_property
     def encoder_fingerprint(self) -> str:
         """Of all that the evidence of a recording depends on, which is neither the cohorts nor the calibration."""
+        if inherited := self.record.details.get("encoders"):
+            return inherited
         arrays: Arrays = {}
         for number, model in enumerate(self.models):
             own = {name: array for name, array in model.arrays().items() if not name.startswith(_BESIDE_THE_MODEL)}
@@ -112,12 +121,12 @@ class SystemFile(TensorFile):
         return list(map(_subsystem, self.models, self.entries, strict=True))
 
     def verifier(self) -> Verifier:
-        calibrator = read_calibration(self)
-        weigher: Calibrator | Wmap = calibrator
+        function = read_llr_function(self.arrays(), self.record.details)
+        weigher: Calibrator | Wmap | None = None
         if described := self.record.details.get("weigher"):
             file = self.part("weigher", described["kind"], described["settings"])
             weigher = read_wmap(file) if file.record.kind == "wmap" else read_calibration(file)
-        return Verifier(self.subsystems(), calibrator, LearningSettings.from_table(self.record.settings), weigher)
+        return Verifier(self.subsystems(), function, LearningSettings.from_table(self.record.settings), weigher)
 
 
 def open_subsystems(path: Path) -> tuple[Sequence[Subsystem], str]:

@@ -24,6 +24,7 @@ ANSWERS = {
     "identification.json": f"identify learning-system learned-roster d001-0.wav {SHORT} --json",
     "roster.json": "roster list learned-roster --json",
 }
+RECALIBRATED_ANSWER = "verify recalibrated --roster roster ann d000-1.wav --json"
 
 # For the first release that has them: each output, and the command that makes it.
 STEPS = {
@@ -72,6 +73,10 @@ STEPS = {
         "vector-speakers": "adapt backend vectors-dev {} --enrol corpus/dev/enrol",
         "vectors.txt": "score vector-speakers vectors-dev corpus/dev/trials {} --norm s --cohort vectors",
     },
+    "0.6.0": {
+        "corpus/people": "prepare synthetic {} --audio-only --speakers 12 --recordings 3 --seconds 3",
+        "recalibrated": "recalibrate system corpus/people {} --versions 100",
+    },
 }
 
 
@@ -96,8 +101,8 @@ def add_learned_roster(run, folder):
     """A speaker who has learned from a test, beside one who has not, and the release's answers for a third test."""
     run("export-system calibration jfa stats learning-system --prior 0.9")
     run(f"enrol learning-system learned-roster ann d000-0.wav {SHORT}")
-    run(f"enrol learning-system learned-roster bob d000-1.wav {SHORT}")
-    run(f"verify learning-system --roster learned-roster ann d000-1.wav --adapt {SHORT}")
+    run(f"enrol learning-system learned-roster bob d000-1.wav {SHORT} --force")
+    run(f"verify learning-system --roster learned-roster ann d000-1.wav --adapt {SHORT} --p-target 0.9")
     for name, line in ANSWERS.items():
         (folder / name).write_bytes(run(line))
 
@@ -116,7 +121,8 @@ def main(source):
         for name in "d000-0.wav", "d000-1.wav", "d001-0.wav":
             (folder / "corpus/dev/audio" / name).rename(folder / name)
         add_learned_roster(run, folder)
-    for large in [folder / "corpus/eval", *folder.glob("corpus/*/audio")]:
+        (folder / "recalibrated.json").write_bytes(run(RECALIBRATED_ANSWER))
+    for large in [folder / "corpus/eval", folder / "corpus/people", *folder.glob("corpus/*/audio")]:
         shutil.rmtree(large, ignore_errors=True)
 
 

@@ -44,6 +44,10 @@ class Backend(ABC):
     def self_tests(self, sums: Statistics) -> np.ndarray:
         """The tests that the very recordings behind sums of evidence would give."""
 
+    def pooled_tests(self, sums: Statistics) -> np.ndarray:
+        """Sums of evidence as tests, so that the two sides of a trial can change places."""
+        return self.self_tests(sums)
+
     @property
     @abstractmethod
     def columns(self) -> int:

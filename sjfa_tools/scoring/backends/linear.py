@@ -26,12 +26,18 @@ class LinearBackend(Backend):
 
     def tests(self, encoded: Any) -> Any:
         """Compensated statistics per frame (B, G x D)."""
-        n, f = self.jfa.compensated(encoded)
+        return self.pooled_tests(self.jfa.compensated(encoded))
+
+    def pooled_tests(self, sums: Statistics) -> np.ndarray:
+        n, f = self._at_gaussians(sums)
         return self.jfa.in_metric(f).reshape(len(f), -1) / n.sum(axis=1, keepdims=True)
 
     def self_tests(self, sums: Statistics) -> np.ndarray:
+        return self.tests(self._at_gaussians(sums))
+
+    def _at_gaussians(self, sums: Statistics) -> Statistics:
         gaussians = self.jfa.ubm.shape[0]  # a tree's nodes may follow them
-        return self.tests(Statistics(sums.n[:, :gaussians], sums.f[:, :gaussians]))
+        return Statistics(sums.n[:, :gaussians], sums.f[:, :gaussians])
 
     @property
     def columns(self) -> int:

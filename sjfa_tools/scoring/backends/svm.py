@@ -48,7 +48,10 @@ class SvmBackend(LinearBackend):
         self.trainer, self.left_out = SvmTrainer(vectors, self.settings.cost, nuisance), left_out
 
     def models(self, sums: Statistics) -> Models:
-        return self.trainer.train(self.supervectors(self.jfa.offsets_from(sums)), [[]] * len(sums.n))
+        return self.trainer.train(self.pooled_tests(sums), [[]] * len(sums.n))
+
+    def pooled_tests(self, sums: Statistics) -> np.ndarray:
+        return self.supervectors(self.jfa.offsets_from(sums))
 
     def tests(self, encoded: Any) -> np.ndarray:
         """The supervectors of statistics, or of offsets (B, G, D) that were estimated earlier."""
@@ -65,7 +68,7 @@ class SvmBackend(LinearBackend):
         left_out, starts = self.left_out(recordings), [Start() for _ in recordings]
 
         def estimate(sums: Statistics, positions: np.ndarray) -> Models:
-            speakers = self.supervectors(self.jfa.offsets_from(sums))
+            speakers = self.pooled_tests(sums)
             return self.trainer.train(speakers, [left_out[i] for i in positions], [starts[i] for i in positions])
 
         return estimate

@@ -77,7 +77,8 @@ def _calibration(file: TensorFile) -> Facts:
 
 
 def _system(file: TensorFile) -> Facts:
-    from sjfa_tools.store.features.front_end import front_end_settings  # these two load numba
+    from sjfa_tools.store.features.front_end import front_end_settings  # these three load numba
+    from sjfa_tools.store.llr_function import read_llr_function
     from sjfa_tools.store.system import SystemFile
 
     system = SystemFile(file.path)
@@ -91,7 +92,10 @@ def _system(file: TensorFile) -> Facts:
             described = {"front_end": front_end.name, "rate": front_end.sample_rate}
         described |= {"method": entry["method"], "norm": entry["norm"], "cohort": len(own.get("cohort_tests", []))}
         facts[f"subsystem_{number + 1}"] = described | model_facts(own) | {"weight": float(calibrator.weights[number])}
-    return facts | {f"calibration_{name}": file.record.details[name] for name in ("targets", "nontargets")}
+    details = file.record.details
+    facts |= {f"calibration_{name}": details[name] for name in ("targets", "nontargets", "cllr") if name in details}
+    facts |= {f"population_{number}": own for number, own in enumerate(details.get("populations", []), 1)}
+    return facts | {"bounds": list(read_llr_function(system.arrays(), details).bounds)}
 
 
 def roster_facts(path: Path) -> Facts:

@@ -36,8 +36,11 @@ class _Set:
         return {name: str(real(each.path.parent) / each.path.name) for name, each in self.recordings.items()}
 
 
-def check_corpus(corpus: Path, allow_overlap: bool = False) -> None:
-    """Every list must name what is there, no speaker or recording may be there twice, and the keys must make sense."""
+def check_corpus(corpus: Path, allow_overlap: bool = False, system: Path | None = None) -> None:
+    """Every list must name what is there, no speaker or recording may be there twice, and the keys must make sense.
+
+    With a `system`, no voice may be there under two names.
+    """
     sets = [_Set(corpus / name) for name in (_TRAINING, *_TRIAL_SETS)]
     numbers = np.array(originals([recording for each in sets for recording in each.recordings.values()]))
     of_sets = np.split(numbers, np.cumsum([len(each.ids) for each in sets[:-1]]))
@@ -66,6 +69,14 @@ def check_corpus(corpus: Path, allow_overlap: bool = False) -> None:
     for each, own in zip(sets[1:], of_sets[1:], strict=True):
         if doubt := _check_trials(each, own):
             overlap(str(doubt), "")
+    if system:
+        from sjfa_tools.stages.prepare.voices import speakers_under_two_names  # loads numba
+
+        if twice := speakers_under_two_names(system, [each.folder for each in sets]):
+            overlap(
+                f"these speakers sound like one person: {some(twice, 10)}",
+                "; listen, and if they are, give them one name and one set",
+            )
     done(corpus, "the lists agree")
 
 

@@ -1,13 +1,10 @@
 """A long recording, read a stretch at a time so that no copy of the whole is made."""
 
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import soxr
 
-from sjfa_tools.diarisation.turns import stretches
-from sjfa_tools.evaluation.der import Turn
 from sjfa_tools.frontend.samples import as_floats, checked_samples
 
 
@@ -18,6 +15,10 @@ class Signal(NamedTuple):
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate
+
+    @property
+    def whole(self) -> np.ndarray:
+        return np.array([(0, self.seconds)])
 
     def stretch(self, start: float, end: float, rate: int = 0) -> np.ndarray:
         """As float32, at another sample rate if one is given."""
@@ -30,10 +31,9 @@ class Signal(NamedTuple):
         whole = np.concatenate([self.stretch(start, end) for start, end in spans])
         return whole if rate in (0, self.rate) else soxr.resample(whole, self.rate, rate)
 
-    def only(self, regions: Iterable[Sequence[float]]) -> np.ndarray:
-        """One speaker's regions, which may overlap, cut out. The voice detector then goes by their level and noise.
+    def only(self, spans: np.ndarray) -> np.ndarray:
+        """A union of spans, cut out. The voice detector then goes by their level and noise alone.
 
-        By another speaker's, it could keep their noise, in which strangers sound alike.
+        By another speaker's, it could keep this one's noise, in which strangers sound alike.
         """
-        covered = stretches(Turn(start, end, "") for start, end in regions)
-        return self.joined(np.array([(0, 0), *((start, end) for start, end, inside in covered if inside)]))
+        return self.samples if np.array_equal(spans, self.whole) else self.joined(np.vstack([(0, 0), spans]))
