@@ -11,6 +11,7 @@ from sjfa_tools.sound.selection import Selection
 from sjfa_tools.sound.spans import Span, duration, rounded, within
 
 _LEAST_SECONDS = 2.0  # a shorter sound may be a cough or a door, and hardly moves a voiceprint
+_LONG_SECONDS, _SAMPLES, _SAMPLE_SECONDS = 60, 4, 3
 
 
 class EncodedVoice(NamedTuple):
@@ -20,8 +21,14 @@ class EncodedVoice(NamedTuple):
 
 def encode_voices(verifier: Verifier, selection: Selection, counts_voices: bool) -> list[EncodedVoice]:
     """Each of several voices, or else the whole as one, which may have a fault. This needs no further network."""
-    whole = verifier.encode(selection, counts_voices)
-    if not counts_voices or whole.is_one_voice or duration(kept := selection.kept) < 2 * _LEAST_SECONDS:
+    kept, whole = selection.kept, None
+    if not counts_voices or duration(kept) < 2 * _LEAST_SECONDS:
+        return [EncodedVoice(verifier.encode(selection))]
+    # A long recording is sampled first, so that a conversation is not encoded whole in vain.
+    may_be_one = (
+        duration(kept) < _LONG_SECONDS or verifier.encode(_sampled(selection), True, declines=False).is_one_voice
+    )
+    if may_be_one and (whole := verifier.encode(selection, counts_voices)).is_one_voice:
         return [EncodedVoice(whole)]
     with untracked():
         voices = find_voices(selection.signal, verifier, kept=kept)
@@ -31,7 +38,13 @@ def encode_voices(verifier: Verifier, selection: Selection, counts_voices: bool)
         for turns in heard * (len(heard) > 1)
     ]
     usable = [voice for voice in encoded if voice.encoding.seconds >= _LEAST_SECONDS]
-    return usable if len(usable) > 1 else [EncodedVoice(whole)]
+    return usable if len(usable) > 1 else [EncodedVoice(whole or verifier.encode(selection))]
+
+
+def _sampled(selection: Selection) -> Selection:
+    kept = selection.kept
+    starts = np.linspace(kept[0, 0], kept[-1, 1], _SAMPLES + 2)[1:-1]
+    return selection._replace(chosen=within(np.column_stack([starts, starts + _SAMPLE_SECONDS]), kept))
 
 
 def allowing_for_voices(best: np.ndarray | float, voices: np.ndarray | int, tested: np.ndarray | int) -> np.ndarray:

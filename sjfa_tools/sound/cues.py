@@ -42,10 +42,14 @@ def step_cues(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             norm += ripple[i] * ripple[i]
         norms[step] = np.sqrt(norm)
         for band in range(BANDS):
-            bands[step, band] = row[BAND_EDGES[band] : BAND_EDGES[band + 1]].sum()
+            own_power = np.float32(0)
+            for i in range(BAND_EDGES[band], BAND_EDGES[band + 1]):
+                own_power += row[np.uint64(i)]
+            bands[step, band] = own_power
             levels[step, band] = np.log(bands[step, band] / total + np.float32(1e-3))
         levels[step, BANDS] = np.log(total)
-        roots[:] = row
+        for i in range(BINS):
+            roots[i] = row[i]
         rest = total - _take_peak(roots)
         own[0], own[1] = np.log(max(rest / total, 1e-4)), np.log(max((rest - _take_peak(roots)) / total, 1e-4))
         own[2], own[3], own[4] = norm / amplitude, root / amplitude * root / BINS, moment / amplitude / BINS
@@ -91,10 +95,14 @@ def _likeness(ripples: np.ndarray, norms: np.ndarray, first: int, second: int, b
     return product / (norms[first] * norms[second])
 
 
-@kernel
 def detector_inputs(cues: np.ndarray, bands: np.ndarray) -> np.ndarray:
     """(S, INPUTS): for each of several windows, the cues' means by loudness, and two means of the level."""
-    steps, levels = len(cues), np.log(bands.sum(axis=1) + _TINY)
+    return _pooled(cues, np.log(bands.sum(axis=1) + _TINY)).reshape(len(cues), INPUTS)
+
+
+@kernel
+def _pooled(cues: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    steps = len(cues)
     sums = np.zeros((steps + 1, _CUES + 2))
     for step in range(steps):
         loudest = levels[step]
@@ -115,4 +123,4 @@ def detector_inputs(cues: np.ndarray, bands: np.ndarray) -> np.ndarray:
                 inputs[step, window, cue] = (sums[last, cue] - sums[first, cue]) * scale
             for cue in range(_CUES, _CUES + 2):
                 inputs[step, window, cue] = (sums[last, cue] - sums[first, cue]) / (last - first)
-    return inputs.reshape(steps, INPUTS)
+    return inputs

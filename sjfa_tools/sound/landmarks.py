@@ -18,7 +18,7 @@ _FRAMES_AROUND, _BINS_AROUND = 6, 8  # a peak is the highest within these
 _FAINTEST = np.float32(1e-4)  # of the highest power at about that time
 _PARTNERS, _MOST_FRAMES_APART, _MOST_BINS_APART = 3, 32, 63
 _COMMONEST = 1024  # matches of one key; more tell nothing, and take time
-_SEED_KEYS, _SEED_FRAMES = 3, 64
+_SEED_FRAMES = 64
 _FOUND, _MISSED = 2.0, -0.8  # the evidence of a peak, in nats
 _GIVE_UP, _CONVINCING = 40.0, 45.0
 
@@ -41,7 +41,12 @@ def shared_stretches(first: Landmarks, second: Landmarks) -> np.ndarray:
     """(2, N, 2): for each recording, the start and end in seconds of each stretch. They may overlap."""
     if is_swapped := (len(first.peaks), first.peaks.tobytes()) > (len(second.peaks), second.peaks.tobytes()):
         first, second = second, first  # so that the order changes nothing
-    found = _stretches(first.peaks, second.peaks, np.sort(_matches(first.keys, second.keys)))
+    matches = np.sort(_matches(first.keys, second.keys))
+    seeds = matches[1:-1][matches[2:] - matches[:-2] <= _SEED_FRAMES]  # three keys agree on the shift, close together
+    if not len(seeds):
+        return np.empty((2, 0, 2))
+    found = np.empty((2, len(seeds), 2))
+    found = found[:, : _stretches(first.peaks, second.peaks, seeds, np.full(len(first.peaks), -(1 << 32)), found)]
     return (found[::-1] if is_swapped else found) / FRAME_RATE
 
 
@@ -117,31 +122,23 @@ def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _stretches(ours: np.ndarray, theirs: np.ndarray, matches: np.ndarray) -> np.ndarray:
-    """In frames. Each of our peaks remembers the last shift at which it was looked up, so none is tried twice."""
-    found, count, tried = np.empty((2, 16, 2)), 0, np.empty(0, np.int64)
-    for seed in range(len(matches) - _SEED_KEYS + 1):
-        if matches[seed + _SEED_KEYS - 1] - matches[seed] > _SEED_FRAMES:
-            continue
-        shift, start = matches[seed] >> 32, _first_from(ours, matches[seed + 1] & 0xFFFFFFFF)
-        if not len(tried):
-            tried = np.full(len(ours), -(1 << 32))
+def _stretches(ours: np.ndarray, theirs: np.ndarray, seeds: np.ndarray, tried: np.ndarray, found: np.ndarray) -> int:
+    """Fill `found` with frames, and count them. `tried` has the last shift at which each of our peaks was covered."""
+    count = 0
+    for seed in seeds:
+        shift, start = seed >> 32, _first_from(ours, seed & 0xFFFFFFFF)
         if abs(tried[start] - shift) <= 1:
             continue
-        (first, before), (last, after) = (
-            _follow(ours, theirs, shift, start, -1),
-            _follow(ours, theirs, shift, start + 1, 1),
-        )
+        first, before = _follow(ours, theirs, shift, start, np.int64(-1))
+        last, after = _follow(ours, theirs, shift, start + 1, np.int64(1))
         if before + after >= _CONVINCING:
-            if count == found.shape[1]:
-                found = np.concatenate((found, found), 1)
             for side in range(2):
-                found[side, count, 0], found[side, count, 1] = (
-                    (ours[first] >> 8) + side * shift,
-                    (ours[last] >> 8) + side * shift,
-                )
-            tried[first : last + 1], count = shift, count + 1
-    return found[:, :count]
+                found[side, count, 0] = (ours[first] >> 8) + side * shift
+                found[side, count, 1] = (ours[last] >> 8) + side * shift
+            for own in range(first, last + 1):
+                tried[own] = shift
+            count += 1
+    return count
 
 
 @inlined
