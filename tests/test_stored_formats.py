@@ -38,7 +38,7 @@ def steps(version, *commands):
 
 
 def test_every_file_opens_and_names_its_release(version):
-    for output in steps_of(version).keys() - {"corpus", "history"}:
+    for output in steps_of(version).keys() - {"corpus", "corpus/people", "history"}:
         assert json.loads(sjfa("info --json", output).stdout)["program"] == f"sjfa-tools {version}", output
 
 

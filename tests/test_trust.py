@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from conftest import refused, rows_in, sjfa, write_rows
+from conftest import flip_byte, refused, rows_in, sjfa, write_rows
 from test_decisions import SMALL, answer
 from test_recipes import run_recipe
 from test_report import Page
@@ -115,9 +115,51 @@ def test_a_list_and_a_roster_leave_shared_sound_out_as_verify_does(system):
     assert "in 3 trials both sides hold the same sound" in result.stderr
 
     system.enrol(people := Roster("people"), "ann", wav("e000-0"))
-    assert system.verify_enrolled(people, "ann", wav("e002-1")).decision == "different"
-    assert system.identify(people, wav("e002-1")).decision == "nobody"
+    assert system.verify_enrolled(people, "ann", wav("e002-1")).decision != "same"
+    assert system.identify(people, wav("e002-1")).speaker is None
     assert system.identify(people, wav("copy")).decision == "undecided"
+
+
+def test_an_enrolment_that_is_mostly_a_shared_greeting_is_no_model(system):
+    system, greeting = System("system", DecisionSettings(voices="one")), read("e008-0")
+    system.enrol(people := Roster("people"), "ann", (np.append(greeting, read("e006-0")[: 3 * RATE]), RATE))
+    test = np.append(greeting, read("e008-1")), RATE
+    for found in system.verify_enrolled(people, "ann", test), system.identify(people, test):
+        assert found.decision == "undecided"
+        assert "much of the enrolment of 'ann'" in found.notes[0]
+
+
+def test_a_quieter_copy_counts_nowhere_as_another_recording(system):
+    for name in "e006-0", "e006-1":
+        soundfile.write(wav(f"quiet-{name}"), read(name) / 2, RATE)
+    assert len(system.enrol(Roster("people"), "ann", [wav("e006-0"), wav("quiet-e006-0")])) == 1
+    assert len(system.enrol(Roster("people"), "ann", wav("quiet-e006-0"), add=True)) == 1
+    write_rows("enrol", [("ann", "e006-0", "quiet-e006-0")])
+    write_rows("trials", [("ann", name) for name in ("e000-1", "e006-1", "quiet-e006-1")])
+    sjfa("score system eval/audio trials llrs.txt --enrol enrol --progressive unsupervised")
+    expected = [system.verify(wav("e006-0"), wav(name)).llr for name in ("e000-1", "e006-1")]
+    assert [float(row[2]) for row in rows_in("llrs.txt")] == pytest.approx([*expected, 0], abs=1e-3)
+
+
+def test_a_true_pair_is_not_called_different_for_want_of_a_wider_bound(system):
+    verdict = System("system", DecisionSettings(p_target=1e-6)).verify(wav("e006-0"), wav("e006-1"))
+    assert (verdict.decision, verdict.llr) == ("undecided", system.bounds[1])
+
+
+def test_a_damaged_speaker_can_be_removed(system):
+    for name in "e000", "e001":
+        system.enrol(Roster("people"), name, wav(f"{name}-0"))
+    flip_byte("people", Path("people").read_bytes().index(b"e000-0.wav"))
+    Roster("people").remove("e000")
+    assert list(Roster("people").speakers()) == ["e001"]
+
+
+def test_without_utt2spk_only_speakers_whom_the_key_tells_apart_are_strangers(system):
+    Path("eval/utt2spk").unlink()
+    write_rows("eval/trials", [("e000", "e000-1", "target"), ("e000", "e002-1", "nontarget")])
+    data = read_labelled(Path("eval"))
+    rows = np.array([data.audio.ids.index(name) for name in ("e000-0", "e002-1", "e000-2")])
+    assert data.may_meet(np.array(data.audio.ids.index("e000-1")), rows).tolist() == [True, True, False]
 
 
 def test_a_model_learns_only_from_accepted_new_recordings(system):
@@ -171,7 +213,7 @@ def test_validate_gives_the_rates_of_score_and_eval(system):
     Path("eval/utt2spk").unlink()
     assert answer("validate system eval")["data"]["speakers"] == 14
     Path("eval/trials").unlink()
-    assert "neither utt2spk nor trials" in refused("validate system eval")
+    assert "neither utt2spk nor labelled trials" in refused("validate system eval")
 
 
 def test_every_pair_of_two_sessions_and_one_gender_is_a_trial(system):

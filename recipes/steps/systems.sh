@@ -103,9 +103,19 @@ finish_system() { # NAME FUSION SYSTEM
   run recalibrate "$2" "$corpus/dev" "$3" --cohort keep
   if wanted "$1"; then score_system "$1" "$3"; fi
   if wanted "$1-progressive"; then
-    [ "$3-progressive" -ef "$3" ] || ln -f -- "$3" "$3-progressive" 2>/dev/null || cp -p -- "$3" "$3-progressive"
+    second_name "$3" "$3-progressive"
     score_system "$1-progressive" "$3" --progressive unsupervised
   fi
+}
+
+second_name() { # SYSTEM NAME: another system of that name is kept for its rosters, as export-system does
+  if [ "$1" -ef "$2" ] || cmp -s -- "$1" "$2"; then return; fi
+  if [ -e "$2" ]; then
+    local kept
+    kept=$2-$(sjfa info -- "$2" | sed -n 's/^fingerprint  *//p')
+    if [ "$2" -ef "$kept" ]; then rm -- "$2"; else mv -f -- "$2" "$kept"; fi
+  fi
+  ln -- "$1" "$2" 2>/dev/null || cp -p -- "$1" "$2"
 }
 
 score_system() { # NAME SYSTEM [OPTION...]

@@ -39,7 +39,7 @@ class RecordingUse:
 @dataclass(frozen=True)
 class Verdict(_Answer):
     decision: Literal["same", "different", "undecided"]
-    llr: float | None  # the natural logarithm of the likelihood ratio; None if undecided
+    llr: float | None  # the natural logarithm of the likelihood ratio; None if there is none
     threshold: float  # the least llr for "same"
     known_seconds: float  # of speech
     questioned_seconds: float

@@ -21,8 +21,8 @@ from sjfa_tools.parallel import blocks
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.sketches import rough_llrs, sketch
 from sjfa_tools.scoring.verifier import Encoding, Evidence, TrialSide
-from sjfa_tools.sound.landmarks import Landmarks
-from sjfa_tools.sound.selection import Selection
+from sjfa_tools.sound.landmarks import Landmarks, shared_stretches
+from sjfa_tools.sound.selection import Selection, is_largely_shared, spans_to_cut
 from sjfa_tools.sound.signal import Signal
 from sjfa_tools.store.kept_systems import find_system
 from sjfa_tools.store.names import PRETRAINED
@@ -112,6 +112,16 @@ class Engine:
             roster.put_trace(name, info.fingerprint, recording.opened.selection.peaks, taught)
         return weight
 
+    def holds_much_of(self, roster: RosterFile, name: str, recording: OpenedRecording) -> bool:
+        """Whether so much of a speaker's enrolment is sound that this recording holds too, that it is no fair model."""
+        peaks, theirs = roster.peaks(name), Landmarks.of(recording.selection.peaks)
+        enrolled = [
+            peaks[info.fingerprint] for info in roster.infos(name) if not info.learned and info.fingerprint in peaks
+        ]
+        return is_largely_shared(
+            (own, spans_to_cut(shared_stretches(Landmarks.of(own), theirs)[0])) for own in enrolled
+        )
+
     def compare(self, speaker: Speaker, tests: Sequence[TrialSide]) -> list[Evidence]:
         known = self.verifier.speaker(speaker.voiceprint, share := speaker.learned_share)
         return [self.verifier.compare(known, test, share) for test in tests]
@@ -172,7 +182,10 @@ class Engine:
         """A roster of format 1 names only its system, so that file must tell its encoders."""
         theirs, file = roster.record.lineage["system"], self.file
         fingerprint = theirs["fingerprint"]
-        if fingerprint == file.record.checksum or theirs.get("encoders") == file.encoder_fingerprint:
+        if (
+            fingerprint in (file.record.checksum, *file.record.details.get("ancestors", []))
+            or theirs.get("encoders") == file.encoder_fingerprint
+        ):
             return
         if fingerprint.startswith(PRETRAINED):
             remedy = f"use {PRETRAINED}, or enrol anew"

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sjfa_tools.errors import SjfaError
+from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.scoring.verifier import added
 from sjfa_tools.sound.landmarks import Landmarks, are_copies
 from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
+
+type _Trace = tuple[RecordingInfo, np.ndarray]  # with the peaks of its landmarks, if they were kept
 
 
 class Roster:
@@ -27,31 +29,26 @@ class Roster:
     def remove(self, *names: str) -> None:
         """Erase these speakers, and what others learned from their recordings; or nothing, if one is unknown."""
         with opened_roster(self.path, writing=True) as file:
-            recordings, erased = file.recordings(), []
+            erased = []
             for name in dict.fromkeys(map(speaker_name, names)):
-                peaks = file.peaks(name)
+                erased += _traces(file, name)
                 file.remove(name)
-                erased += [(info, peaks.get(info.fingerprint)) for info in recordings.pop(name)]
-            for name, infos in recordings.items():
-                if learned := [info for info in infos if info.learned]:
-                    peaks = file.peaks(name)
-                    _forget(
-                        file,
-                        name,
-                        [
-                            info
-                            for info in learned
-                            if any(_is_same(info, peaks.get(info.fingerprint), *other) for other in erased)
-                        ],
-                    )
+            for name in file.names():
+                learned = [trace for trace in _traces(file, name) if trace[0].learned]
+                _forget(file, name, [own[0] for own in learned if any(_is_same(own, other) for other in erased)])
 
 
-def _is_same(
-    ours: RecordingInfo, our_peaks: np.ndarray | None, theirs: RecordingInfo, their_peaks: np.ndarray | None
-) -> bool:
-    if ours.overlaps(theirs) or our_peaks is None or their_peaks is None:
-        return ours.overlaps(theirs)
-    return are_copies(Landmarks.of(our_peaks), Landmarks.of(their_peaks))
+def _traces(file: RosterFile, name: str) -> list[_Trace]:
+    """A speaker who is damaged has none, so that they can be removed."""
+    try:
+        peaks = file.peaks(name)
+        return [(info, peaks.get(info.fingerprint, np.empty(0))) for info in file.infos(name)]
+    except FileError:
+        return []
+
+
+def _is_same(ours: _Trace, theirs: _Trace) -> bool:
+    return ours[0].overlaps(theirs[0]) or are_copies(Landmarks.of(ours[1]), Landmarks.of(theirs[1]))
 
 
 def _forget(file: RosterFile, name: str, recordings: list[RecordingInfo]) -> None:

@@ -13,7 +13,7 @@ from sjfa_tools.api.audio import Audio, as_excerpt, name_of, recordings_in, samp
 from sjfa_tools.api.diarising import diarisation_notes, labelled_voices
 from sjfa_tools.api.engine import EncodedRecording, Engine, OpenedRecording
 from sjfa_tools.api.guards import require_own_voice
-from sjfa_tools.api.notes import choice_needed, doubts, fault_of, left_out, use_of, voice_notes
+from sjfa_tools.api.notes import choice_needed, doubts, fault_of, left_out, spoilt_enrolment, use_of, voice_notes
 from sjfa_tools.api.roster import Roster, speaker_name
 from sjfa_tools.diarisation.diariser import speaking_voices
 from sjfa_tools.diarisation.several import EncodedVoice, allowing_for_voices
@@ -22,6 +22,7 @@ from sjfa_tools.errors import FileError, SjfaError, located
 from sjfa_tools.parallel import ordered_map, process_map
 from sjfa_tools.reports.page import prepare_page
 from sjfa_tools.scoring.verifier import Evidence
+from sjfa_tools.sound.landmarks import Landmarks, are_copies
 from sjfa_tools.sound.signal import Signal
 from sjfa_tools.store.llr_function import read_validation
 from sjfa_tools.store.names import PRETRAINED
@@ -83,7 +84,7 @@ class System:
         *encoded, last = ordered_map(
             self._encode, [*sides, test.without_sound_of(each.selection.peaks for each in opened)]
         )
-        speaker = self._enrolled_on(_NOBODY, [each for each in encoded if not each.encoding.fault])
+        speaker = self._enrolled_on(_NOBODY, _without_copies([each for each in encoded if not each.encoding.fault], {}))
         return self._verdict(speaker, last, encoded)
 
     def enrol(
@@ -109,6 +110,7 @@ class System:
             raise SjfaError(f"{fault}; or else leave it out" if ";" in fault else f"{fault}; leave it out")
         with self._engine.roster(roster.path, writing=True, making=not add) as file:
             earlier = file.speaker(name) if add or (name in file and not replace) else _NOBODY
+            encoded = _without_copies(encoded, file.peaks(name) if earlier.recordings else {})
             if (speaker := self._enrolled_on(earlier, encoded)) is earlier:
                 self._engine.bring_up_to_date(file)
                 return speaker.recordings
@@ -163,7 +165,8 @@ class System:
             if (info := _holding(speaker, opened.info())) and info.learned:
                 cause = f"'{name}' has learned from this recording, so it is no longer a test"
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
-            verdict = self._verdict(speaker, test := self._encode(opened.without_sound_of(file.peaks(name).values())))
+            test = self._encode(opened.without_sound_of(file.peaks(name).values()))
+            verdict = self._verdict(speaker, test, obstacles=self._spoilt(file, [name], opened))
             if not adapt or verdict.decision != "same" or verdict.voices > 1:
                 return verdict
             return dataclasses.replace(verdict, weight=self._engine.learn(file, name, speaker, test, verdict.threshold))
@@ -180,6 +183,8 @@ class System:
                 if answer.candidates and _holding(file.speaker(best := next(iter(answer.candidates))), opened.info()):
                     note = f"'{best}' holds this very recording, so the ratio says nothing of the voice"
                     answer, rest = dataclasses.replace(answer, notes=(note, *answer.notes)), opened
+                elif spoilt := self._spoilt(file, answer.candidates, opened):
+                    return Identification.of({}, np.zeros(len(file)), answer.seconds, self.settings, spoilt)
                 if np.array_equal(rest.selection.kept, opened.selection.kept):
                     return dataclasses.replace(answer, candidates=dict(list(answer.candidates.items())[: max(top, 1)]))
                 opened = rest
@@ -215,6 +220,9 @@ class System:
     def _encode(self, opened: OpenedRecording) -> EncodedRecording:
         return self._engine.encode(opened, self.settings.voices == "count")
 
+    def _spoilt(self, file: RosterFile, names: Iterable[str], test: OpenedRecording) -> list[str]:
+        return [spoilt_enrolment(name) for name in names if self._engine.holds_much_of(file, name, test)]
+
     def _fault(self, recording: EncodedRecording) -> str:
         return fault_of(recording, self._engine.is_pretrained)
 
@@ -241,8 +249,14 @@ class System:
         answer = Identification.of(candidates, llrs, voice.encoding.seconds, self.settings, notes, self.bounds[1])
         return dataclasses.replace(answer, voices=count, turns=voice.turns)
 
-    def _verdict(self, speaker: Speaker, test: EncodedRecording, known: Sequence[EncodedRecording] = ()) -> Verdict:
-        seconds, obstacles, voice, llr = _seconds(speaker), self._obstacles(test), None, None
+    def _verdict(
+        self,
+        speaker: Speaker,
+        test: EncodedRecording,
+        known: Sequence[EncodedRecording] = (),
+        obstacles: Sequence[str] = (),
+    ) -> Verdict:
+        seconds, obstacles, voice, llr = _seconds(speaker), [*obstacles, *self._obstacles(test)], None, None
         if seconds < self.least_speech:
             obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
         if _holding(speaker, test.info) and not obstacles:
@@ -261,6 +275,8 @@ class System:
         verdict = Verdict.of(
             llr, (seconds, voice.encoding.seconds if voice else test.info.seconds), self.settings, notes
         )
+        if llr == self.bounds[1] < verdict.threshold:  # no evidence could have been enough
+            verdict = dataclasses.replace(verdict, decision="undecided")
         return dataclasses.replace(
             verdict, voices=len(test.voices), turns=voice.turns if voice else (), recordings=uses
         )
@@ -294,6 +310,17 @@ class System:
             elif info.fingerprint != encoded.info.fingerprint:
                 raise SjfaError(f"the speaker holds {info.source} with other labels; use --replace, or leave one out")
         return speaker
+
+
+def _without_copies(recordings: Sequence[EncodedRecording], held: dict[str, np.ndarray]) -> list[EncodedRecording]:
+    """Without those that repeat an earlier one, or one whose peaks are `held`, in other samples."""
+    kept, seen = [], {fingerprint.split()[0]: Landmarks.of(peaks) for fingerprint, peaks in held.items()}
+    for each in recordings:
+        samples, own = each.info.fingerprint.split()[0], Landmarks.of(each.opened.selection.peaks)
+        if samples in seen or not any(are_copies(own, other) for other in seen.values()):
+            kept.append(each)
+            seen.setdefault(samples, own)
+    return kept
 
 
 def _require_speakers(roster: RosterFile) -> None:

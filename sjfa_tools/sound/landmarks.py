@@ -20,6 +20,7 @@ _PARTNERS, _MOST_FRAMES_APART, _MOST_BINS_APART = 3, 32, 63
 _COMMONEST = 1024  # matches of one key; more tell nothing, and take time
 _SEED_FRAMES = 64
 _FOUND, _MISSED = 2.0, -0.8  # the evidence of a peak, in nats
+_COPIED = 0.8
 _GIVE_UP, _CONVINCING = 40.0, 45.0
 
 
@@ -51,9 +52,9 @@ def shared_stretches(first: Landmarks, second: Landmarks) -> np.ndarray:
 
 
 def are_copies(first: Landmarks, second: Landmarks) -> bool:
-    """Whether most of one is in the other."""
+    """Whether nearly all of one is in the other."""
     sides = zip(shared_stretches(first, second), (first, second), strict=True)
-    return any(2 * covers(union(spans), peak_times(own.peaks)).sum() > len(own.peaks) for spans, own in sides)
+    return any(covers(union(spans), peak_times(own.peaks)).sum() > _COPIED * len(own.peaks) for spans, own in sides)
 
 
 @kernel

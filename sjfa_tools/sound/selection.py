@@ -7,10 +7,10 @@ import numpy as np
 
 from sjfa_tools.sound.landmarks import Landmarks, peak_times, shared_stretches
 from sjfa_tools.sound.signal import Signal
-from sjfa_tools.sound.spans import NO_SPANS, covers, duration, union, within, without
+from sjfa_tools.sound.spans import NO_SPANS, covers, union, within, without
 from sjfa_tools.sound.survey import Survey
 
-_LEAST_SHARED = 0.4  # seconds; less is the edge of a sound that is left out anyway
+_MOST_SHARED = 0.4
 _MARGIN, _GRID = 0.25, 0.5  # seconds; on a grid, one greeting is cut alike against many recordings
 
 
@@ -34,18 +34,21 @@ class Selection(NamedTuple):
 
     @property
     def peaks(self) -> np.ndarray:
-        """Those of its landmarks. They include other sounds', in case a part of one was taken for speech."""
-        return self.survey.peaks[covers(self.chosen, peak_times(self.survey.peaks))]
+        """Those of the landmarks in its speech."""
+        return self.survey.peaks[covers(self.speech, peak_times(self.survey.peaks))]
 
     def without_sound_of(self, others: Iterable[Landmarks]) -> Selection:
         own = Landmarks.of(self.peaks)
-        found = [spans_to_cut(shared_stretches(own, other)[0], self.speech) for other in others]
+        found = [spans_to_cut(shared_stretches(own, other)[0]) for other in others]
         return self._replace(shared=union(np.concatenate([self.shared, *found])))
 
 
-def spans_to_cut(stretches: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """Those of the shared stretches that lie in a recording's speech, widened."""
-    if not len(stretches):
-        return NO_SPANS
-    spoken = [span for span in union(stretches) if duration(within(span[None], speech)) >= _LEAST_SHARED]
-    return union(((start - _MARGIN) // _GRID * _GRID, -((-end - _MARGIN) // _GRID) * _GRID) for start, end in spoken)
+def spans_to_cut(stretches: np.ndarray) -> np.ndarray:
+    """Shared stretches, widened."""
+    return union(((start - _MARGIN) // _GRID * _GRID, -((-end - _MARGIN) // _GRID) * _GRID) for start, end in stretches)
+
+
+def is_largely_shared(recordings: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
+    """Whether a model that cannot be made again is too much a model of shared sound, given peaks and shared spans."""
+    inside = np.concatenate([np.empty(0, bool), *(covers(spans, peak_times(peaks)) for peaks, spans in recordings)])
+    return bool(inside.sum() > _MOST_SHARED * len(inside))

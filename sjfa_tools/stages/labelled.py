@@ -31,11 +31,16 @@ class Labelled(NamedTuple):
     sessions: np.ndarray
     genders: np.ndarray
     key: Key | None  # the folder's own trials
+    strangers: np.ndarray | None = None  # if only that key tells the speakers: the pairs that it has told apart
 
     def may_meet(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Whether recordings make a trial: they are of two sessions, and not known to be of two genders."""
         ours, theirs = self.genders[first], self.genders[second]
-        return (self.sessions[first] != self.sessions[second]) & ((ours == theirs) | (ours == "") | (theirs == ""))
+        fits = (self.sessions[first] != self.sessions[second]) & ((ours == theirs) | (ours == "") | (theirs == ""))
+        if self.strangers is None:
+            return fits
+        one, other = self.speakers[first], self.speakers[second]
+        return fits & ((one == other) | np.isin(one * len(self.names) + other, self.strangers))
 
     def chosen(self, most: int | None = None, a_speaker: float = np.inf) -> np.ndarray:
         """The rows of at most so many recordings. Speakers take turns, two recordings at a time, and so do sessions."""
@@ -72,8 +77,7 @@ def read_labelled(path: Path, run_pipes: bool = False, skip_failed: bool = False
 
 def _from_data_folder(path: Path, audio: AudioSet) -> Labelled:
     key = None
-    if (path / "trials").exists():
-        trials = read_trials(path / "trials")
+    if (path / "trials").exists() and (trials := read_trials(path / "trials")).table.grid.widths[0] > 2:
         groups, pairs, _ = trial_rows(audio, trials, path / "enrol" if (path / "enrol").exists() else None)
         key = Key(groups, pairs, trials.labels())
     targets = (
@@ -85,7 +89,7 @@ def _from_data_folder(path: Path, audio: AudioSet) -> Labelled:
     elif key:
         speakers = _linked(audio.ids, targets)
     else:
-        raise FileError(path, "has neither utt2spk nor trials, so its speakers are not known; add one of them")
+        raise FileError(path, "has neither utt2spk nor labelled trials, so its speakers are not known; add one of them")
     # Ids of the form speaker-session-... name their sessions, unless the key has a target within one of those.
     fields = [name.removeprefix(f"{speaker}-").split("-") for name, speaker in zip(audio.ids, speakers, strict=True)]
     sessions = [
@@ -97,7 +101,11 @@ def _from_data_folder(path: Path, audio: AudioSet) -> Labelled:
     ) == len({*speakers}):
         sessions = audio.ids
     genders = read_genders(path) if (path / "spk2gender").exists() and (path / "utt2spk").exists() else {}
-    return _numbered(path, audio, speakers, sessions, [genders.get(name, "") for name in audio.ids], key)
+    data = _numbered(path, audio, speakers, sessions, [genders.get(name, "") for name in audio.ids], key)
+    if not key or (path / "utt2spk").exists():
+        return data
+    models, tests = data.speakers[[np.array([group[0] for group in key.groups])[key.pairs[0]], key.pairs[1]]]
+    return data._replace(strangers=np.union1d(models * len(data.names) + tests, tests * len(data.names) + models))
 
 
 def _linked(ids: list[str], targets: list[tuple[int, int]]) -> list[str]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.errors import located
+from sjfa_tools.evaluation.llr import bayes_threshold
+from sjfa_tools.evaluation.rates import Costs
 from sjfa_tools.formats.digests import digest
 from sjfa_tools.formats.writing import require_no_input
 from sjfa_tools.gmm.mixture import Statistics
@@ -83,12 +85,15 @@ def recalibrate(
     facts = validation_facts(*validation)
     _check(labelled, facts, population := labelled.population(encoded.rows[whole]))
     record.details.update(facts, subsystems=entries, encoders=file.encoder_fingerprint, populations=[population])
+    record.details["ancestors"] = [file.record.checksum, *file.record.details.get("ancestors", [])]  # for old rosters
     record.details["cohorts"] = digest(file.cohort_fingerprint, "with conditions", settings.cohort == "add" and inputs)
     write_tensors(output, record, arrays | llr_function_arrays(function, *validation), partial(keep_system, output))
     trials = "{targets:,} target and {nontargets:,} non-target pairs of {speakers:,} speakers".format(
         **facts, **population
     )
     lower, upper = function.bounds
+    if upper < bayes_threshold(Costs()):
+        log.warning("%s: supports too little evidence for 'same' at the default costs; add speakers", data)
     done(
         output,
         f"calibrated on {trials}; Cllr {facts['cllr']:.3f} in cross-validation; ratios from {lower:.1f} to {upper:.1f}",

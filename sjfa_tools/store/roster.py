@@ -182,6 +182,13 @@ class RosterFile:
         rows = self._run("SELECT * FROM speakers ORDER BY name")
         return {name: self._infos(name, value) for name, value in rows}
 
+    def names(self) -> list[str]:
+        return [str(name) for (name,) in self._run("SELECT name FROM speakers")]
+
+    def infos(self, name: str) -> list[RecordingInfo]:
+        self._require(name)
+        return self._infos(name, self._run("SELECT recordings FROM speakers WHERE name = ?", [name]).fetchone()[0])
+
     def speaker(self, name: str) -> Speaker:
         self._require(name)
         row = self._run("SELECT recordings, sums FROM speakers LEFT JOIN sums USING (name) WHERE name = ?", [name])
@@ -248,8 +255,7 @@ class RosterFile:
 
     def _require(self, name: str) -> None:
         if name not in self:
-            names = [str(each) for (each,) in self._run("SELECT name FROM speakers")]
-            raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, names)}")
+            raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, self.names())}")
 
     def _infos(self, name: str, value: Any) -> list[RecordingInfo]:
         return [RecordingInfo(**fields) for fields in json.loads(bytes(self._unsealed(name, value)))]

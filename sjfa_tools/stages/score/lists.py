@@ -5,7 +5,6 @@ and once more for each different stretch of sound that it shares with a recordin
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -23,18 +22,14 @@ from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, process_map, stacked
 from sjfa_tools.progress import log
 from sjfa_tools.scoring.verifier import UNFAMILIAR, BySubsystem, Encoding, SpeechSettings, Verifier
-from sjfa_tools.sound.landmarks import Landmarks, shared_stretches
 from sjfa_tools.sound.quality import QUALITY_SIZE
-from sjfa_tools.sound.selection import Selection, spans_to_cut
+from sjfa_tools.sound.selection import Selection
 from sjfa_tools.sound.signal import Signal
-from sjfa_tools.sound.spans import NO_SPANS, Span, rounded, union
 from sjfa_tools.stages.encoding import AudioSet
+from sjfa_tools.stages.score.sharing import CutTrials, SharedSound
 
 _RECORDINGS_AT_ONCE = 8
-_PAIRS_AT_ONCE, _LANDMARKS_KEPT = 2048, 2048
 _VOICE = "voices/"  # the arrays with a row for each voice; the others have rows for each recording or are ragged
-
-type _Cut = tuple[int, tuple[Span, ...]]  # a recording's row, and the spans that are left out of it
 
 
 class Outcome(NamedTuple):
@@ -61,7 +56,7 @@ class ListScorer:
     def score(
         self, encoded: Arrays, groups: Sequence[Sequence[int]], pairs: np.ndarray, learn: bool = False
     ) -> Outcome:
-        """Pairs (2, P) of a group's number and a recording's row. A model that learns keeps any shared sound."""
+        """Pairs (2, P) of a group's number and a recording's row."""
         count, rows, known = len(self.source.ids), encoded[f"{_VOICE}rows"], np.concatenate(groups)
         voices, least = np.bincount(rows, minlength=count), self.verifier.least_speech(self.settings)
         needed, long_enough = np.union1d(known, pairs[1]), rows[encoded[f"{_VOICE}qualities"][:, 0] >= least]
@@ -71,45 +66,33 @@ class ListScorer:
         }
         recordings["several"] = np.intersect1d(pairs[1], np.flatnonzero(voices > 1))
 
-        # A recording without some of its sound gets a row after the source's, and so does a group of such.
-        cuts, groups, pairs, sharing = (
-            dict[_Cut, int](),
-            list(map(tuple, groups)),
-            pairs.copy(),
-            np.zeros(pairs.shape[1], bool),
+        surveyed, sizes = encoded["surveyed"].T
+        sound = SharedSound(
+            dict(zip(surveyed.tolist(), np.split(encoded["peaks"].view(np.uint32), sizes.cumsum()), strict=False)),
+            count,
         )
-        numbers = {group: number for number, group in enumerate(groups)}
+        distinct = list(map(sound.without_copies, groups))
+        outcome = self._outcome(encoded, sound.cut(distinct, pairs), recordings, learn=False)
+        if learn:
+            outcome = self._outcome(
+                encoded, sound.cut(distinct, pairs, outcome.llrs >= bayes_threshold(Costs())), recordings, learn
+            )
+        return outcome
 
-        def cut(row: int, spans: Iterable[np.ndarray]) -> int:
-            whole = rounded(union(np.concatenate([*spans])))
-            return cuts.setdefault((row, whole), count + len(cuts)) if whole else row
-
-        shared = _shared_spans(encoded, groups, pairs)
-        for trial, (model, test) in enumerate(pairs.T.tolist() if shared else ()):
-            if any((row, test) in shared for row in groups[model]):
-                of_known, of_test = zip(
-                    *(shared.get((row, test), (NO_SPANS, NO_SPANS)) for row in groups[model]), strict=True
-                )
-                pairs[1, trial], sharing[trial] = cut(test, of_test), True
-                if not learn:
-                    group = tuple(cut(row, [spans]) for row, spans in zip(groups[model], of_known, strict=True))
-                    if group not in numbers:
-                        numbers[group] = len(groups)
-                        groups.append(group)
-                    pairs[0, trial] = numbers[group]
-        if cuts:
+    def _outcome(self, encoded: Arrays, trials: CutTrials, recordings: dict[str, np.ndarray], learn: bool) -> Outcome:
+        sources = np.array([*range(len(self.source.ids)), *(row for row, _ in trials.cuts)])
+        if trials.cuts:
             by_row = defaultdict[int, dict[int, np.ndarray]](dict)
-            for (row, spans), number in cuts.items():
+            for (row, spans), number in trials.cuts.items():
                 by_row[row][number] = np.array(spans)
             again = process_map(lambda row: self._encoded([row], by_row[row]), list(by_row), "shared sound")
-            encoded = joined(len(rows) + len(cuts), chain([encoded], again))
-        voices = np.bincount(encoded[f"{_VOICE}rows"], minlength=count + len(cuts))
-        known, sources = (
-            np.concatenate([groups[model] for model in np.unique(pairs[0])]),
-            np.array([*range(count), *(row for row, _ in cuts)]),
+            encoded = joined(len(encoded[f"{_VOICE}rows"]) + len(trials.cuts), chain([encoded], again))
+        voices = np.bincount(encoded[f"{_VOICE}rows"], minlength=len(sources))
+        known = np.array([row for model in np.unique(trials.pairs[0]) for row in trials.groups[model]], int)
+        recordings = recordings | {"mixed": np.unique(sources[known[voices[known] > 1]])}
+        return Outcome(
+            *self._ratios(encoded, voices, trials.groups, trials.pairs, learn), trials.is_sharing, recordings
         )
-        recordings["mixed"] = np.unique(sources[known[voices[known] > 1]])
-        return Outcome(*self._ratios(encoded, voices, groups, pairs, learn), sharing, recordings)
 
     def explain(self, output: Path, outcome: Outcome) -> None:
         """Log what was left out, and why trials are undecided."""
@@ -134,7 +117,9 @@ class ListScorer:
             "or, if it is one person after all, give --voices one",
         }
         if undecided := np.sum(~outcome.decided):
-            causes = [forms[cause].format(own) for cause, own in names.items()] or ["their two sides are one recording"]
+            causes = [forms[cause].format(own) for cause, own in names.items()] or [
+                "their two sides hold too much of the same sound"
+            ]
             log.warning(
                 "%s: %s of the trials are undecided, and get 0: %s", output, f"{undecided:,}", ". Also, ".join(causes)
             )
@@ -153,19 +138,14 @@ class ListScorer:
                 (number, own) for number, form in zip(cuts or [row], forms, strict=True) for own in form if own.parts
             ]
             if not cuts:
-                surveyed[row] = whole.peaks, whole.speech
+                surveyed[row] = whole.peaks
                 unfamiliar += [row] * (forms[0][0].fault == UNFAMILIAR)
         arrays = {f"{_VOICE}{name}": array for name, array in encoding_arrays([own for _, own in voices]).items()}
         return arrays | {
             f"{_VOICE}rows": np.array([row for row, _ in voices], int),
             "unfamiliar": np.array(unfamiliar, int),
-            "surveyed": np.array(
-                [(row, len(peaks), len(speech)) for row, (peaks, speech) in surveyed.items()], int
-            ).reshape(-1, 3),
-            "peaks": np.concatenate([np.empty(0, np.uint32), *(peaks for peaks, _ in surveyed.values())]).view(
-                np.int32
-            ),
-            "speech": np.concatenate([NO_SPANS, *(speech for _, speech in surveyed.values())]),
+            "surveyed": np.array([(row, len(peaks)) for row, peaks in surveyed.items()], int).reshape(-1, 2),
+            "peaks": np.concatenate([np.empty(0, np.uint32), *surveyed.values()]).view(np.int32),
         }
 
     def _ratios(
@@ -184,7 +164,7 @@ class ListScorer:
         firsts[rows[::-1]], originals = np.arange(len(rows))[::-1], np.array(_originals(parts[0]))
         enrolments = [sorted({int(originals[firsts[row]]) for row in group if voices[row]}) for group in groups]
         known_seconds = np.array([seconds[own].sum() for own in enrolments])
-        is_known = (known_seconds >= least) & [voices[list(group)].max() < 2 for group in groups]
+        is_known = (known_seconds >= least) & [voices[list(group)].max(initial=0) < 2 for group in groups]
         held = [model * len(rows) + row for model, own in enumerate(enrolments) for row in own]
 
         # Each trial becomes a comparison for each voice of its test.
@@ -229,9 +209,8 @@ def joined(most: int, parts: Iterable[Arrays]) -> Arrays:
     """Encoded parts as one. They seldom have over `most` voices in all."""
     others: dict[str, list[np.ndarray]] = {
         "unfamiliar": [np.empty(0, int)],
-        "surveyed": [np.empty((0, 3), int)],
+        "surveyed": [np.empty((0, 2), int)],
         "peaks": [np.empty(0, np.int32)],
-        "speech": [NO_SPANS],
     }
 
     def of_voices() -> Iterable[Arrays]:
@@ -246,34 +225,6 @@ def joined(most: int, parts: Iterable[Arrays]) -> Arrays:
         f"{_VOICE}qualities": np.empty((0, QUALITY_SIZE)),
     }
     return voices | {name: np.concatenate(arrays) for name, arrays in others.items()}
-
-
-def _shared_spans(
-    encoded: Arrays, groups: Sequence[Sequence[int]], pairs: np.ndarray
-) -> dict[tuple[int, int], tuple[np.ndarray, ...]]:
-    """For each known recording and test that meet and share sound: what is to be cut from each."""
-    rows, *sizes = encoded["surveyed"].T
-    peaks, speech = (
-        dict(zip(rows.tolist(), np.split(encoded[name], own.cumsum()), strict=False))
-        for name, own in zip(("peaks", "speech"), sizes, strict=True)
-    )
-    landmarks = lru_cache(_LANDMARKS_KEPT)(lambda row: Landmarks.of(peaks[row].view(np.uint32)))
-
-    def search(trials: np.ndarray) -> dict[tuple[int, int], tuple[np.ndarray, ...]]:
-        found = {}
-        for model, test in trials.tolist():
-            for row in groups[model]:
-                if (
-                    row in peaks
-                    and test in peaks
-                    and (stretches := shared_stretches(landmarks(row), landmarks(test))).size
-                ):
-                    found[row, test] = tuple(map(spans_to_cut, stretches, (speech[row], speech[test]), strict=True))
-        return {pair: spans for pair, spans in found.items() if any(map(len, spans))}
-
-    ordered = pairs.T[np.lexsort((pairs[0], pairs[1] // (_LANDMARKS_KEPT // 2)))]
-    parts = process_map(search, [ordered[cut] for cut in blocks(len(ordered), _PAIRS_AT_ONCE)], "comparing sound")
-    return {pair: spans for part in parts for pair, spans in part.items()}
 
 
 def _originals(encoded: Statistics) -> list[int]:
