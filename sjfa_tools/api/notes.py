@@ -11,7 +11,6 @@ from sjfa_tools.scoring.verifier import UNFAMILIAR, Evidence
 from sjfa_tools.sound.spans import Span, duration, rounded, union, within, without
 from sjfa_tools.store.names import PRETRAINED
 
-_WITHOUT_IT = "if that is a greeting, enrol them again without it"
 _NOTICEABLE = 0.5  # in a log-likelihood ratio
 
 
@@ -43,7 +42,8 @@ def fault_of(recording: EncodedRecording, is_pretrained: bool) -> str:
 
 
 def spoilt_enrolment(name: str) -> str:
-    return f"much of the enrolment of '{name}' is sound that this recording holds too; " + _WITHOUT_IT
+    remedy = "if that is a greeting, enrol them again without it"
+    return f"much of the enrolment of '{name}' is sound that this recording holds too; {remedy}"
 
 
 def doubts(evidence: Evidence, llr: float, bounds: tuple[float, float]) -> list[str]:

@@ -43,9 +43,7 @@ class Subsystem:
         vectors = self.backend.pooled_tests(sums)
         return NormalisedVector(vectors[0], self.normaliser.t(vectors))
 
-    def model(
-        self, enrolment: Statistics, learned: Statistics | None = None, share: float = 0, shift: float = 0
-    ) -> NormalisedVector:
+    def model(self, enrolment: Statistics, learned: Statistics | None, share: float, shift: float) -> NormalisedVector:
         """A model whose tests make up a `share` of its weight, as it would stand in a progressive run."""
         backend, normaliser = self.backend, self.normaliser
         model = initial = backend.models(enrolment)

@@ -129,8 +129,7 @@ class Verifier:
 
     def learning_weight(self, voiceprint: Voiceprint, test: TrialSide, threshold: float) -> float:
         initial = self.speaker(replace(voiceprint, learned=()))
-        forward, backward = self._scores(initial, test)
-        scores = self._joined(forward, backward, 0.0)
+        scores = self._joined(*self._scores(initial, test), 0.0)
         return self._weights(scores, self.llr_function(scores, initial.conditions, test.conditions), threshold).item()
 
     def learn(self, voiceprint: Voiceprint, weighted: BySubsystem, weight: float) -> Voiceprint:
@@ -151,8 +150,7 @@ class Verifier:
 
     def compare(self, speaker: TrialSide, test: TrialSide, share: float = 0.0) -> Evidence:
         function, sides = self.llr_function, (speaker.conditions, test.conditions)
-        forward, backward = self._scores(speaker, test)
-        fitted = function.fitted(self._joined(forward, backward, share), *sides)
+        fitted = function.fitted(self._joined(*self._scores(speaker, test), share), *sides)
         cautious = function.cautious(fitted, *sides).item()
         return Evidence(fitted.item(), cautious, float(np.clip(cautious, *function.bounds)))
 
@@ -206,19 +204,16 @@ class Verifier:
             self._joined(forward, backward, learned / (learned + np.array(list(map(len, enrolments)))[pairs[0]]))
         )
 
-    def _scores(self, speaker: TrialSide, test: TrialSide) -> np.ndarray:
-        """(2, subsystems, 1)."""
+    def _scores(self, speaker: TrialSide, test: TrialSide) -> tuple[np.ndarray, np.ndarray]:
+        """Both directions, each (subsystems, 1)."""
         forward = list(map(Subsystem.score, self.subsystems, speaker.models, test.tests, strict=True))
         backward = list(map(Subsystem.score, self.subsystems, test.models, speaker.tests, strict=True))
-        return np.array([forward, np.where(self._are_symmetric[:, 0], forward, backward)])[:, :, None]
+        return np.array(forward)[:, None], np.array(backward)[:, None]
 
     def _joined(self, forward: np.ndarray, backward: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
         """The mean of the two directions. The second knows only the enrolment, so it fades as the model learns."""
-        return forward + (backward - forward) * (1 - shares) / 2 * ~self._are_symmetric
-
-    @property
-    def _are_symmetric(self) -> np.ndarray:
-        return np.array([[part.is_symmetric] for part in self.subsystems])
+        has_two = np.array([[not part.is_symmetric] for part in self.subsystems])
+        return forward + (backward - forward) * (1 - shares) / 2 * has_two
 
     def _weights(self, scores: np.ndarray, llrs: np.ndarray, threshold: float) -> np.ndarray:
         if isinstance(self.weigher, Wmap):
