@@ -1,3 +1,3 @@
 """Speaker verification with joint factor analysis."""
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"

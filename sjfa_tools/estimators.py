@@ -187,7 +187,7 @@ class JFA(_Comparer):
 
     def supervectors(self, statistics: RecordingStatistics) -> np.ndarray:
         """What `adapt` gives: each recording's offsets Vy + Dz (recordings, G x D), in the UBM's deviations."""
-        return self.model_.adapt(self._encoded(statistics)).reshape(len(statistics), -1)
+        return self.model_.adapt(self._encoded(statistics))[:, : self.ubm_.shape[0]].reshape(len(statistics), -1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,9 +196,10 @@ class _StructuralSettings(SjfaSettings):
 
 
 class StructuralJFA(JFA):
-    """As build-tree and train-sjfa in the corpus recipe, where the tree prior groups Gaussians by their movement.
+    """As build-tree and train-sjfa in the corpus recipe, where the tree groups Gaussians by their movement.
 
-    Learns `tree_` and `model_`. The tree shapes the `supervectors` and the scores, and not the speaker factors.
+    Learns `tree_` and `model_`. The levels of the tree add to the scores, and change neither the speaker factors
+    nor the `supervectors`.
     """
 
     _settings = _StructuralSettings
@@ -206,7 +207,7 @@ class StructuralJFA(JFA):
     def fit(self, statistics: RecordingStatistics, speakers: Labels | None) -> Self:
         corpus, settings = self._corpus(statistics, speakers), _StructuralSettings(**self.get_params())
         leaves = train_jfa(self.ubm_, corpus, plain) if (plain := leaf_settings(settings)) else None
-        moves = leaves and leaves.speaker.rank and settings.variant == "tree-prior"
+        moves = leaves and leaves.speaker.rank and settings.variant == "levels"
         how = TreeSettings(shape=settings.shape, by="movement" if moves else "divergence")
         self.tree_ = tree_of(self.ubm_, how, leaves.speaker.loadings if leaves else None)
         self.model_ = train_sjfa(self.ubm_, self.tree_, corpus, settings, leaves=leaves)

@@ -32,7 +32,7 @@ train_model() { # MODEL: sets `model_file`
     sjfa)
       run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
       run build-tree "$work/jfa/model" "$work/$1/tree" --by movement
-      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file" --variant tree-prior --reuse "$work/jfa/model"
+      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file" --reuse "$work/jfa/model"
       ;;
     sjfa-bo | sjfa-sp)
       run build-tree "$work/ubm" "$work/tree"

@@ -14,15 +14,13 @@ from sjfa_tools.store.checkpoints import Turn
 @paths("ubm", "tree", "stats", "utt2spk", "model")
 @click.option("--reuse", type=PATH, help="A JFA model whose V and U save time, if its data and settings are the same.")
 @jfa_needs
-@needs("--node-weight --metric", "--variant tree-prior", lambda given: given.variant == "tree-prior")
-@needs("--min-count --back-off --back-off-weight", "--variant back-off", lambda given: given.variant == "back-off")
-@needs("--back-off-weight", "--back-off residual", lambda given: given.back_off == "residual")
+@needs("--min-count --back-off", "--variant back-off", lambda given: given.variant == "back-off")
 @needs(
     "--node-speaker-rank --node-session-rank",
-    "--variant speaker-priors, or --variant back-off with --back-off printed",
-    lambda given: given.variant == "speaker-priors" or (given.variant, given.back_off) == ("back-off", "printed"),
+    "--variant speaker-priors or back-off",
+    lambda given: given.variant != "levels",
 )
-@needs("--reuse", "--variant tree-prior or back-off", lambda given: given.variant != "speaker-priors")
+@needs("--reuse", "--variant levels or back-off", lambda given: given.variant != "speaker-priors")
 @in_turns
 def run(
     ubm: Path,
@@ -34,7 +32,7 @@ def run(
     turn: Turn,
     reuse: Path | None,
 ) -> bool:
-    """Trains as train-jfa does, with a tree that lets Gaussians with few frames borrow from their neighbours. MODEL
+    """Trains as train-jfa does, and also models the coarser levels of a tree over the Gaussians. MODEL
     contains the UBM and the tree, and goes wherever a JFA model does.
     """
     return train_sjfa(ubm, tree, stats, utt2spk, model, settings, turn, reuse)

@@ -35,6 +35,11 @@ jfa_needs = together(
     needs("--tolerance", "--iterations of 2 or more", lambda given: given.iterations > 1),
     needs("--speaker-weight", "--speaker-rank of 1 or more", lambda given: given.speaker_rank),
     needs(
+        "--rescale-sessions",
+        "--session-rank of 1 or more",
+        lambda given: given.session_rank or _has_node_matrices(given),
+    ),
+    needs(
         "--seed",
         "--speaker-rank or --session-rank of 1 or more",
         lambda given: given.speaker_rank or given.session_rank or _has_node_matrices(given),

@@ -10,14 +10,17 @@ from sjfa_tools.factors.nodes import Nodes
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Statistics
 
+_FRAMES_OF_A_CALL = 12_000  # the paper's have two minutes of speech
+
 
 @dataclass(frozen=True, kw_only=True)
 class BackOff(Jfa):
-    """Only z backs off. x and y tie all Gaussians together already, and count each frame once."""
+    """Only z backs off. Stored models may be of this kind, but none is trained any more."""
 
     nodes: Nodes
     min_count: float
     node_weight: float = 1.0  # scales an ancestor's Dz
+    is_scaled: bool = False  # `min_count` is for the paper's calls, and follows the length of others
 
     can_estimate_jointly = False
 
@@ -29,11 +32,12 @@ class BackOff(Jfa):
     def stand_ins(self, counts: np.ndarray, node_counts: np.ndarray) -> np.ndarray:
         """b(g) of equations 13 and 14, (B, G): an inner node, at worst the root, or -1 for the Gaussian itself."""
         hierarchy = self.nodes.hierarchy
-        enough = (node_counts >= self.min_count) & self.nodes.trained
+        least = self.min_count * (node_counts[:, :1] / _FRAMES_OF_A_CALL if self.is_scaled else 1)
+        enough = (node_counts >= least) & self.nodes.trained
         nearest = np.zeros(node_counts.shape, np.intp)
         for level in map(np.array, hierarchy.levels[1:]):
             nearest[:, level] = np.where(enough[:, level], level, nearest[:, hierarchy.parents[level]])
-        return np.where(counts >= self.min_count, -1, nearest[:, hierarchy.lowest])
+        return np.where(counts >= least, -1, nearest[:, hierarchy.lowest])
 
     def _backed_off_residual(self, gaussians: Statistics, nodes: Statistics) -> np.ndarray:
         """Dz of each Gaussian's stand-in, from what y leaves of the statistics of the Gaussians and of the nodes."""

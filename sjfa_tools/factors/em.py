@@ -42,7 +42,7 @@ class Term(Protocol):
     def maximised(self, sums: Sums, minimum_divergence: bool) -> Self: ...
 
 
-class Residual(Term, Protocol):
+class Residual(Protocol):
     """A term of full rank: Dz."""
 
     @property

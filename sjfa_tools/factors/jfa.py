@@ -1,7 +1,7 @@
 """The JFA model, m + Vy + Dz + Ux (equation 1), and adaptation to speakers. MAP and ISV are its special cases."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,15 @@ class AdaptSettings(RelevanceSettings):
     estimate: str = setting("in-turn", "Estimate x, then y, then z, or all jointly.", choices=("in-turn", "jointly"))
 
 
+class Resolution(NamedTuple):
+    """A model of some of the rows of a speaker's offsets, with its factor in linear scores and its share of kernels."""
+
+    model: Jfa
+    rows: slice
+    weight: float = 1.0
+    share: float = 1.0
+
+
 @dataclass(frozen=True)
 class Jfa:
     ubm: Gmm
@@ -35,6 +44,7 @@ class Jfa:
     session: Subspace  # U
     speaker_weight: float = 1.0  # scales Vy, which few training speakers make too confident
     metric: np.ndarray | None = None  # (D, D), for linear and SVM scores; see metric.py
+    saturation: float = 0.0  # the frames at which each of a test's frames in a Gaussian counts half; 0 is never
 
     can_estimate_jointly: ClassVar[bool] = True
 
@@ -43,9 +53,22 @@ class Jfa:
         none = Subspace.empty(ubm.shape)
         return cls(ubm, none, Diagonal.of_relevance(len(ubm.weights), relevance), none)
 
+    def terms(self) -> dict[str, Any]:
+        """The fields of a plain model."""
+        return {term.name: getattr(self, term.name) for term in fields(Jfa)}
+
+    @property
+    def resolutions(self) -> list[Resolution]:
+        return [Resolution(self, slice(0, self.ubm.shape[0]))]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of a speaker's offsets. The Gaussians' rows come first."""
+        return self.resolutions[-1].rows.stop, self.ubm.shape[1]
+
     def in_metric(self, rows: np.ndarray) -> np.ndarray:
         """Offsets or statistics (B, G, D) as scores weigh them."""
-        return rows if self.metric is None else (rows.reshape(-1, rows.shape[2]) @ self.metric).reshape(rows.shape)
+        return rows if self.metric is None else rows @ self.metric
 
     def compensated(self, recordings: Statistics) -> Statistics:
         """Each recording's statistics without its session offset Ux, estimated with no speaker in mind."""
@@ -61,12 +84,33 @@ class Jfa:
             return self.offsets_from(self.evidence(recordings).pooled(sizes))
         if not self.can_estimate_jointly:
             raise SjfaError("this variant of Structural JFA is defined only for --estimate in-turn")
+        return self.joint_offsets(recordings, sizes)
+
+    def joint_offsets(self, recordings: Statistics, sizes: np.ndarray) -> np.ndarray:
         y, x = joint_factors(self.speaker, self.residual, self.session, recordings, sizes)
         return self.speaker_offsets(self.session.removed(recordings, x).pooled(sizes), y)
 
     def evidence(self, recordings: Statistics) -> Statistics:
         """What each recording says of its speaker. It depends on no other, so it can be weighted and added up."""
         return self.compensated(recordings)
+
+    def test_evidence(self, recordings: Statistics) -> Statistics:
+        """What `test_vectors` needs of each recording."""
+        return self.compensated(recordings)
+
+    def test_vectors(self, sums: Statistics) -> np.ndarray:
+        """(B, N): a linear score is the product of one with a speaker's offsets.
+
+        It is the statistics per frame. Frames that follow each other in one Gaussian say much the same, so with a
+        `saturation` a Gaussian's n frames count as n / (1 + n / saturation).
+        """
+        vectors = np.empty((len(sums.n), *self.shape), np.float32)
+        for model, rows, weight, _ in self.resolutions:
+            n, f = sums.gaussians(rows)
+            worth = 1 / (1 + n / model.saturation) if model.saturation else np.ones_like(n)
+            worth *= weight / np.vecdot(worth, n)[:, None]
+            np.multiply(model.in_metric(f), worth[..., None], out=vectors[:, rows])
+        return vectors.reshape(len(vectors), -1)
 
     def offsets_from(self, sums: Statistics) -> np.ndarray:
         """Speakers' offsets (B, G, D) from sums of `evidence`."""

@@ -9,8 +9,10 @@ import numpy as np
 from sjfa_tools.checkpoints import NO_CHECKPOINTS, Checkpoints
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.factors.corpus import BLOCK_ROWS, Corpus, whole_groups
+from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.em import EmSettings, Term, fit
 from sjfa_tools.factors.jfa import Jfa, RelevanceSettings
+from sjfa_tools.factors.metric import learned_metric
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.parallel import ordered_map
@@ -27,6 +29,16 @@ class JfaSettings(EmSettings, RelevanceSettings):
     order: str = setting("uvd", "Order of training; the paper's is vdu.", choices=("uvd", "vdu", "vud"))
     diagonal: str = setting("relevance", "Fix D by the relevance factor, or train it.", choices=("relevance", "em"))
     speaker_weight: float = setting(0.0, "Factor on Vy; 0 estimates it on held-out speakers.", high=1)
+    rescale_sessions: bool = setting(
+        True, "Scale U up for the part of the session offsets that Dz took while it was trained.", formerly=True
+    )
+    metric: bool = setting(True, "Learn a full matrix over the columns, for linear and SVM scores.", formerly=False)
+    saturation: float = setting(
+        4.0,
+        "In linear scores, a Gaussian with this many of a test's frames counts each as half; 0 counts all in full.",
+        high=1e6,
+        formerly=0.0,
+    )
     seed: int = setting(0, "Seed of the initial matrices.")
 
 
@@ -35,7 +47,7 @@ def train_jfa(
 ) -> Jfa:
     settings = within_reach(settings, corpus)
     random = np.random.default_rng(settings.seed)
-    model = Jfa.relevance_map(ubm, settings.relevance)
+    model = replace(Jfa.relevance_map(ubm, settings.relevance), saturation=settings.saturation)
     speakers = corpus.by_speaker(checkpoints, "speakers")
 
     def trained[T: Term](term: T, data: Corpus, name: str) -> T:
@@ -47,23 +59,32 @@ def train_jfa(
     for step, matrix in enumerate(settings.order, 1):
         if matrix == "v" and settings.speaker_rank:
             speaker, weight = Subspace.random(ubm.shape, settings.speaker_rank, random), settings.speaker_weight
-            held_out = np.zeros(len(speakers), bool)
-            held_out[np.flatnonzero(corpus.sizes > 1)[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]] = True
-            if not weight and held_out.any():
+            if not weight and (held_out := held_out_speakers(corpus.sizes)).any():
                 speaker = trained(speaker, speakers.only(~held_out), "V without held-out speakers")
                 weight = kept("weight", _best_weight, replace(model, speaker=speaker), corpus.only(held_out)).item()
-                log.info("weight of Vy, from %d held-out speakers: %.3f", held_out.sum(), weight)
+                if not quiet:
+                    log.info("weight of Vy, from %d held-out speakers: %.3f", held_out.sum(), weight)
             model = replace(model, speaker=trained(speaker, speakers, "V"), speaker_weight=weight or 1.0)
         elif matrix == "d" and settings.diagonal == "em":
             left = speakers.without(kept("Vy", speakers.offsets, model.low_rank_offsets))
-            model = replace(model, residual=trained(model.residual, left, "D"))
+            start = Diagonal.of_relevance(len(ubm.weights), settings.relevance)
+            model = replace(model, residual=trained(start, left, "D"))
         elif matrix == "u" and settings.session_rank:
             left = corpus.without(kept("Vy + Dz", speakers.offsets, model.speaker_offsets))
             session = trained(Subspace.random(ubm.shape, settings.session_rank, random), left, "U")
-            model = replace(model, session=session.scaled(_session_share_left(model, speakers, corpus.sizes) ** -0.5))
+            if settings.rescale_sessions:
+                session = session.scaled(_session_share_left(model, speakers, corpus.sizes) ** -0.5)
+            model = replace(model, session=session)
             if step < len(settings.order) and (settings.speaker_rank or settings.diagonal == "em"):
                 speakers = corpus.mapped(model.compensated).by_speaker(checkpoints, "speakers without Ux")
-    return model
+    return replace(model, metric=learned_metric(model, corpus)) if settings.metric else model
+
+
+def held_out_speakers(sizes: np.ndarray) -> np.ndarray:
+    """A mask of every fifth speaker who has several recordings."""
+    held_out = np.zeros(len(sizes), bool)
+    held_out[np.flatnonzero(sizes > 1)[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]] = True
+    return held_out
 
 
 def within_reach[S: JfaSettings](settings: S, corpus: Corpus) -> S:

@@ -2,10 +2,10 @@
 
 Every node adds an independent zero-mean offset to its parent's, and every Gaussian adds one to its node's. So a
 Gaussian with few frames borrows from its neighbours, by as much as the evidence warrants and with no threshold.
+Models that were stored before 0.7.0 may have it; none is trained any more.
 """
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,12 +13,10 @@ import numpy as np
 
 from sjfa_tools.compiled.kernels import inlined, kernel, read_only
 from sjfa_tools.compiled.simd import LANES, load, padded_zeros, splat, store
-from sjfa_tools.factors.em import Sums
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.gmm.tree import Tree
 
-_MIN_VARIANCE = 1e-8
-_PRECISION, _INFORMATION, _MEAN, _PASSED = range(4)  # a node's rows of working memory
+_PRECISION, _INFORMATION, _MEAN = range(3)  # a node's rows of working memory
 
 
 class _Nodes(NamedTuple):
@@ -48,7 +46,7 @@ class TreePrior:
     def _arguments(self, statistics: Statistics) -> tuple[_Nodes, np.ndarray, np.ndarray, np.ndarray]:
         if statistics.f.shape[1:] != (self.tree.ancestors.shape[1], self.variances.shape[1]):
             raise ValueError(f"statistics of shape {statistics.f.shape} do not fit this tree")
-        work = padded_zeros(len(self._nodes.parents), 4, self.variances.shape[1])
+        work = padded_zeros(len(self._nodes.parents), 3, self.variances.shape[1])
         return self._nodes, read_only(statistics.n), read_only(statistics.f), work
 
     def shrinkage(self, n: np.ndarray) -> np.ndarray:
@@ -58,21 +56,6 @@ class TreePrior:
     def estimate(self, statistics: Statistics) -> np.ndarray:
         """Posterior means of the Gaussians' offsets (B, G, D)."""
         return _posterior_means(*self._arguments(statistics))
-
-    def expect(self, statistics: Statistics) -> Sums:
-        objective, signal, noise = _evidence(*self._arguments(statistics))
-        return Sums(len(statistics.n), objective, signal, noise, np.zeros(0))
-
-    def maximised(self, sums: Sums, minimum_divergence: bool) -> TreePrior:
-        """Scale each variance by the root of the ratio of the evidence found for it to that expected.
-
-        This maximises a lower bound on the likelihood, as plain EM does, but takes far longer steps where most nodes
-        see few frames. A variance that nothing bears on stays as it is.
-        """
-        seen = sums.weighted_moments > 0
-        ratio = np.where(seen, sums.correlations / np.where(seen, sums.weighted_moments, 1), 1)
-        updated = np.where(self.variances > 0, np.maximum(self.variances * np.sqrt(ratio), _MIN_VARIANCE), 0)
-        return replace(self, variances=updated.astype(np.float32))
 
 
 @inlined
@@ -95,7 +78,6 @@ def _two_passes(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarray) -
     for node in range(len(parents) - 1, -1, -1):
         for d in range(0, width, LANES):
             passed = splat(1) / (splat(1) + load(work, (node, _PRECISION, d)) * load(variances, (levels[node], d)))
-            store(work, (node, _PASSED, d), passed)
             for part in _PRECISION, _INFORMATION:
                 message = load(work, (node, part, d)) * passed
                 store(work, (node, part, d), message)
@@ -117,31 +99,3 @@ def _posterior_means(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarr
             for d in range(f.shape[2]):
                 means[row, g, d] = work[np.uint64(inner + g), _MEAN, d]
     return means
-
-
-@kernel
-def _evidence(nodes: _Nodes, n: np.ndarray, f: np.ndarray, work: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log-likelihood gain; and by level and column, the squared surprises of the nodes and their expectation."""
-    parents, levels, variances = nodes
-    columns = f.shape[2]
-    found, expected = np.zeros((len(variances), columns)), np.zeros((len(variances), columns))
-    uncertainty, own = np.zeros((len(parents) + 1, columns), np.float32), np.empty(columns, np.float32)
-    objective = 0.0
-    for row in range(len(f)):
-        _two_passes(nodes, n[row], f[row], work)
-        for node in range(len(parents)):
-            level, parent = levels[node], parents[node]
-            spread, has_parent = uncertainty[parent if node else len(parents)], np.float32(node > 0)
-            product = 1.0
-            for d in range(columns):
-                v, p, h = variances[level, d], work[node, _PRECISION, d], work[node, _INFORMATION, d]
-                passed = work[node, _PASSED, d]
-                found[level, d] += (h - p * has_parent * work[parent, _MEAN, d]) ** 2
-                expected[level, d] += p - p * p * spread[d]
-                own[d] = passed * (v + passed * spread[d])
-                objective += v * h * h / passed / 2
-                product *= passed
-            for d in range(columns):
-                uncertainty[node, d] = own[d]
-            objective += math.log(product) / 2 if product > 1e-300 else np.log(work[node, _PASSED, :columns]).sum() / 2
-    return objective, found, expected

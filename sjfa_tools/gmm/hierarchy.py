@@ -23,9 +23,7 @@ class Hierarchy:
         merged = [tree.nodes(ubm, level) for level in range(tree.depth)]
         self.nodes = Gmm(*(np.concatenate(parts) for parts in zip(*map(astuple, merged), strict=True)))
         self.deviations, self._leaf_deviations = self.nodes.deviations.astype("f"), ubm.deviations.astype("f")
-        ancestors = tree.ancestors + tree.firsts[:-1, None]
-        below = ancestors.ravel(), np.tile(np.arange(ubm.shape[0]), tree.depth)
-        self._below = csr_array((np.ones(ancestors.size, np.float32), below))
+        self._below = csr_array(np.vstack([tree.members(level) for level in range(tree.depth)]))
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -43,7 +41,7 @@ class Hierarchy:
 
     def apart(self, both: Statistics) -> tuple[Statistics, Statistics]:
         count = self.ubm.shape[0]
-        return Statistics(both.n[:, :count], both.f[:, :count]), Statistics(both.n[:, count:], both.f[:, count:])
+        return both.gaussians(slice(count)), both.gaussians(slice(count, None))
 
     def at_gaussians(self, offsets: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """From offsets (B, nodes, D), give each Gaussian that of a node, (G,) or (B, G). The result is (B, G, D)."""

@@ -58,6 +58,9 @@ class Statistics(NamedTuple):
     def rows(self, index: int | slice | np.ndarray) -> Statistics:
         return Statistics(self.n[index], self.f[index])
 
+    def gaussians(self, some: slice) -> Statistics:
+        return Statistics(self.n[:, some], self.f[:, some])
+
     def without(self, offsets: np.ndarray, overwrite: bool = False) -> Statistics:
         """The statistics centred on means that are moved by offsets (B, G, D): equations 4 to 6.
 

@@ -13,13 +13,14 @@ from sjfa_tools.settings import Settings, setting
 _RESTARTS = 4
 _MAX_PASSES = 50
 _MOVEMENT_COMPONENTS = 40
+_LEAST_MEMBERS = 2
 
 
 @dataclass(frozen=True)
 class Tree:
     """`ancestors[level, g]` is the node above Gaussian g at each inner level. Level 0 is the root.
 
-    Nodes are numbered from 0 within their level. The Gaussians are the leaves, one level below the last.
+    Nodes are numbered from 0 within their level. A Gaussian hangs from its lowest node, and has -1 below that.
     """
 
     ancestors: np.ndarray
@@ -42,11 +43,14 @@ class Tree:
     @cached_property
     def parents(self) -> np.ndarray:
         """The parent of every node and Gaussian in that numbering. The root is its own."""
-        leaves = np.arange(self.ancestors.shape[1])
-        paths = np.vstack([self.ancestors, leaves]) + self.firsts[:, None]
-        parents = np.zeros(paths.max() + 1, np.int64)
-        parents[paths[1:]] = paths[:-1]
-        return parents
+        paths = np.where(self.ancestors < 0, -1, self.ancestors + self.firsts[:-1, None])
+        parents, exists = np.zeros(self.firsts[-1], np.int64), paths[1:] >= 0
+        parents[paths[1:][exists]] = paths[:-1][exists]
+        return np.concatenate([parents, paths.max(axis=0)])
+
+    def members(self, level: int) -> np.ndarray:
+        """(nodes, G): 1 where a Gaussian is below a node of this level, and else 0."""
+        return (self.ancestors[level] == np.arange(self.sizes[level])[:, None]).astype(np.float32)
 
     def nodes(self, ubm: Gmm, level: int) -> Gmm:
         """The nodes of a level, each the moment-matched merge of its Gaussians."""
@@ -110,24 +114,23 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def build_tree(ubm: Gmm, shape: list[int], seed: int = 0) -> Tree:
-    """A node with fewer Gaussians than the shape gives it children has one child for each."""
+    """A node with no more Gaussians than it may have children is not split, and no node has only one Gaussian."""
     gaussians, random = len(ubm.weights), np.random.default_rng(seed)
     levels = [np.zeros(gaussians, np.int64)]
     for depth, branching in enumerate(shape):
-        nodes = levels[-1].max() + 1
-        if nodes == gaussians or (depth == 0 and branching > gaussians):
+        if math.prod(shape[:depth]) >= gaussians or shape[0] > gaussians:
             raise SjfaError(
                 f"the shape {'/'.join(map(str, shape))} cannot be built on {gaussians} Gaussians, which run out at "
                 f"level {depth + 1}; use fewer levels or fewer children"
             )
-        below, count = np.empty_like(levels[0]), 0
-        for node in range(nodes):
+        below = np.full(gaussians, -1)
+        for node in range(levels[-1].max() + 1):
             members = np.flatnonzero(levels[-1] == node)
-            part = Gmm(ubm.weights[members], ubm.means[members], ubm.variances[members])
-            below[members] = count + _clusters(part, branching, random)
-            count += min(branching, len(members))
+            if len(members) > branching and (children := min(branching, len(members) // _LEAST_MEMBERS)) > 1:
+                part = Gmm(ubm.weights[members], ubm.means[members], ubm.variances[members])
+                below[members] = below.max() + 1 + _clusters(part, children, random)
         levels.append(below)
-    return Tree(np.array(levels))
+    return Tree(np.array([level for level in levels if level.max() >= 0]))
 
 
 def divergences(a: Gmm, b: Gmm) -> np.ndarray:
@@ -151,9 +154,7 @@ def _merged(gmm: Gmm, cluster: np.ndarray) -> Gmm:
 
 
 def _clusters(gmm: Gmm, count: int, random: np.random.Generator) -> np.ndarray:
-    """A cluster for each Gaussian, none of them empty: the best of a few runs of k-means."""
-    if len(gmm.weights) <= count:
-        return np.arange(len(gmm.weights))
+    """A cluster for each Gaussian, none of them with only one: the best of a few runs of k-means."""
     return min((_k_means(gmm, count, random) for _ in range(_RESTARTS)), key=lambda run: run[1])[0]
 
 
@@ -164,9 +165,11 @@ def _k_means(gmm: Gmm, count: int, random: np.random.Generator) -> tuple[np.ndar
     for _ in range(_MAX_PASSES):
         distances = divergences(gmm, centres)
         nearest, distance = distances.argmin(axis=1), distances.min(axis=1)
-        for empty in np.setdiff1d(np.arange(count), nearest):
-            nearest[np.argmax(np.where(np.bincount(nearest)[nearest] > 1, distance, -1))] = empty
+        while (sizes := np.bincount(nearest, minlength=count)).min() < _LEAST_MEMBERS:
+            small = sizes.argmin()
+            reluctance = distances[:, small] - distance if sizes[small] else -distance
+            nearest[np.argmin(np.where(sizes[nearest] > _LEAST_MEMBERS, reluctance, np.inf))] = small
         if np.array_equal(nearest, cluster):
             break
         centres, cluster = _merged(gmm, nearest), nearest
-    return cluster, float(gmm.weights @ distance)
+    return cluster, float(gmm.weights @ distances[np.arange(size), cluster])

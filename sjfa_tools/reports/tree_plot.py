@@ -19,6 +19,7 @@ def tree_figure(tree: Tree, counts: np.ndarray, meaning: str, least: float) -> F
         starts = np.flatnonzero(np.diff(nodes, prepend=-1))
         widths, sums = np.diff(starts, append=len(nodes)), np.add.reduceat(counts[order], starts)
         fill, line = colours.to_rgba(np.maximum(sums, least)), min(20 / len(starts), 1)
+        fill[nodes[starts] < 0] = 0  # these Gaussians hang from a higher node
         axes.barh(level, widths, 0.85, starts, color=fill, edgecolor="white", linewidth=line)
     axes.set(xlim=(0, len(order)), ylim=(tree.depth + 0.5, -0.5), xticks=[], frame_on=False)
     axes.set_yticks(range(len(names)), names)

@@ -1,11 +1,17 @@
 """JFA, Structural JFA, i-vector models and back ends in our files. A variant's code is loaded only if needed."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.factors.diagonal import Diagonal
 from sjfa_tools.factors.jfa import Jfa
+from sjfa_tools.factors.levels import Multiresolution
 from sjfa_tools.factors.subspace import Subspace
+from sjfa_tools.gmm.coarse import CoarseMixtures
+from sjfa_tools.gmm.mixture import Gmm
 from sjfa_tools.scoring.backends.base import Backend
 from sjfa_tools.scoring.backends.linear import LinearBackend
 from sjfa_tools.scoring.backends.plda import Lda, Plda
@@ -18,13 +24,15 @@ _ARRAYS = {"lda": ("mean", "projection"), "plda": ("mean", "transform", "between
 
 def jfa_arrays(model: Jfa) -> Arrays:
     """A structural model also needs its tree's arrays, and its settings in the file's record."""
-    arrays = gmm_arrays(model.ubm) | {"speaker_weight": np.array([model.speaker_weight])}
-    for prefix, terms in ("", model), ("node_", getattr(model, "nodes", None)):
-        if terms:
-            arrays[f"{prefix}speaker_loadings"] = terms.speaker.loadings
-            arrays[f"{prefix}residual_variances"] = terms.residual.variances
-            arrays[f"{prefix}session_loadings"] = terms.session.loadings
-    return arrays if model.metric is None else arrays | {"metric": model.metric}
+    arrays = gmm_arrays(model.ubm) | _plain_arrays(model, "")
+    if nodes := getattr(model, "nodes", None):
+        arrays |= _term_arrays(nodes, "node_")
+    if isinstance(model, Multiresolution):
+        arrays |= {"levels": np.array([0, *model.mixtures.numbers]), "level_weights": model.weights}
+        arrays["level_shares"] = model.shares
+        for number, level in zip(model.mixtures.numbers, model.levels, strict=True):
+            arrays |= _plain_arrays(level, f"level{number}_")
+    return arrays
 
 
 def read_jfa(file: TensorFile, relevance: float) -> Jfa:
@@ -32,21 +40,35 @@ def read_jfa(file: TensorFile, relevance: float) -> Jfa:
     ubm, settings = read_gmm(file), file.record.settings
     if file.record.kind == "ubm":
         return Jfa.relevance_map(ubm, relevance)
-    arrays = file.arrays()
-    (speaker, residual, session), weight = _terms(arrays, ""), float(arrays["speaker_weight"][0])
-    if "variant" not in settings:
-        return Jfa(ubm, speaker, residual, session, weight)
-    if settings["variant"] == "tree-prior":
-        from sjfa_tools.factors.tree_prior import TreePrior
+    leaves = _plain(ubm, arrays := file.arrays(), "")
+    match settings.get("variant"):
+        case None:
+            return leaves
+        case "levels":
+            mixtures = CoarseMixtures(ubm, read_tree(file), arrays["levels"][1:].tolist())
+            levels = [_plain(gmm, arrays, f"level{n}_") for gmm, n in zip(mixtures.gmms, mixtures.numbers, strict=True)]
+            return Multiresolution.of(leaves, mixtures, levels, arrays["level_weights"], arrays["level_shares"])
+        case "tree-prior":
+            from sjfa_tools.factors.tree_prior import TreePrior
 
-        return Jfa(ubm, speaker, TreePrior(read_tree(file), residual.variances), session, weight, arrays.get("metric"))
+            return replace(leaves, residual=TreePrior(read_tree(file), leaves.residual.variances))
+    return _with_nodes(leaves, file)
 
+
+def _with_nodes(leaves: Jfa, file: TensorFile) -> Jfa:
+    from sjfa_tools.factors.back_off import BackOff, PrintedBackOff
     from sjfa_tools.factors.nodes import Nodes
-    from sjfa_tools.factors.structural import SjfaSettings, with_nodes
+    from sjfa_tools.factors.speaker_priors import SpeakerPriors
     from sjfa_tools.gmm.hierarchy import Hierarchy
 
-    nodes = Nodes(Hierarchy(ubm, read_tree(file)), *_terms(arrays, "node_"))
-    return with_nodes(Jfa(ubm, speaker, residual, session, weight), nodes, SjfaSettings.from_table(settings))
+    settings = file.record.settings
+    parts = leaves.terms()
+    parts["nodes"] = Nodes(Hierarchy(leaves.ubm, read_tree(file)), *_terms(file.arrays(), "node_"))
+    if settings["variant"] == "speaker-priors":
+        return SpeakerPriors(**parts)
+    if settings["back-off"] == "residual":
+        return BackOff(**parts, min_count=settings["min-count"], node_weight=settings["back-off-weight"])
+    return PrintedBackOff(**parts, min_count=settings["min-count"], is_scaled=settings["back-off"] == "scaled")
 
 
 def backend_arrays(backend: CosineBackend) -> Arrays:
@@ -70,6 +92,24 @@ def read_backend(file: TensorFile, relevance: float = 0.0, jointly: bool = False
 def read_total(file: TensorFile) -> Subspace:
     """T of an i-vector model."""
     return Subspace(file.arrays()["total_loadings"])
+
+
+def _plain_arrays(model: Jfa, prefix: str) -> Arrays:
+    arrays = {"speaker_weight": np.array([model.speaker_weight])}
+    arrays |= {} if model.metric is None else {"metric": model.metric}
+    arrays |= {"saturation": np.array([model.saturation])} if model.saturation else {}
+    return _term_arrays(model, prefix) | {prefix + name: array for name, array in arrays.items()}
+
+
+def _plain(ubm: Gmm, arrays: Arrays, prefix: str) -> Jfa:
+    weight, saturation = (arrays.get(prefix + name, np.zeros(1)).item() for name in ("speaker_weight", "saturation"))
+    return Jfa(ubm, *_terms(arrays, prefix), weight, arrays.get(f"{prefix}metric"), saturation)
+
+
+def _term_arrays(terms: Any, prefix: str) -> Arrays:
+    """Of a model, or of the nodes of a tree."""
+    arrays = {f"{prefix}{name}_loadings": getattr(terms, name).loadings for name in ("speaker", "session")}
+    return arrays | {f"{prefix}residual_variances": terms.residual.variances}
 
 
 def _terms(arrays: Arrays, prefix: str) -> tuple[Subspace, Diagonal, Subspace]:

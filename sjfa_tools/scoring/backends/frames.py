@@ -49,4 +49,4 @@ class FrameBackend(LinearBackend):
         if jfa.session.rank:
             offset = jfa.session.offsets(jfa.session_factors(ubm.statistics(frames)[0]))[0]
             ubm = Aligner(jfa.ubm.shifted(offset))
-        return likelihood_ratios(ubm, frames, models.weights.reshape(-1, *jfa.ubm.shape), rows, self._top)
+        return likelihood_ratios(ubm, frames, models.weights.reshape(-1, *jfa.shape), rows, self._top)

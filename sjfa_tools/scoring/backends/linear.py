@@ -25,19 +25,13 @@ class LinearBackend(Backend):
         return Models.unbiased(self.jfa.offsets_from(sums))
 
     def tests(self, encoded: Any) -> Any:
-        """Compensated statistics per frame (B, G x D)."""
-        return self.pooled_tests(self.jfa.compensated(encoded))
+        return self.jfa.test_vectors(self.jfa.test_evidence(encoded))
 
     def pooled_tests(self, sums: Statistics) -> np.ndarray:
-        n, f = self._at_gaussians(sums)
-        return self.jfa.in_metric(f).reshape(len(f), -1) / n.sum(axis=1, keepdims=True)
+        return self.jfa.test_vectors(sums)
 
     def self_tests(self, sums: Statistics) -> np.ndarray:
-        return self.tests(self._at_gaussians(sums))
-
-    def _at_gaussians(self, sums: Statistics) -> Statistics:
-        gaussians = self.jfa.ubm.shape[0]  # a tree's nodes may follow them
-        return Statistics(sums.n[:, :gaussians], sums.f[:, :gaussians])
+        return self.tests(sums.gaussians(slice(self.jfa.ubm.shape[0])))  # a tree's nodes may follow them
 
     @property
     def columns(self) -> int:
@@ -48,7 +42,7 @@ class LinearBackend(Backend):
         if self.jfa.speaker.rank:
             return self.jfa.speaker.factors(self.jfa.compensated(encoded))
         scale = np.sqrt(self.jfa.ubm.weights, dtype=np.float32)[:, None]
-        return (self.jfa.adapt(encoded) * scale).reshape(len(encoded.n), -1)
+        return (self.jfa.resolutions[0].model.adapt(encoded) * scale).reshape(len(encoded.n), -1)
 
     def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
         return Models.unbiased(self.jfa.adapt(encoded, jointly=self.jointly))

@@ -105,6 +105,8 @@ def _to_matrices(request: Request) -> None:
             if loadings.size:
                 matrix = (loadings * ubm.deviations[..., None]).reshape(ubm.means.size, -1).T
                 write_matrix(folder / name, matrix.shape, [matrix], request.to == "alize-dt")
+    if "metric" in arrays or "saturation" in arrays:
+        log.warning("%s: ALIZE has no metric or saturation, so scores from these matrices will differ", request.source)
     if (weight := float(arrays["speaker_weight"][0])) != 1:
         log.warning(
             "%s: ALIZE has no factor on Vy; to read these back, give --speaker-weight %g", request.source, weight

@@ -42,9 +42,9 @@ def _rows(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 def _to_npz(request: Request) -> None:
     shards = Shards(request.source)
     ubm, are_svms = read_gmm(shards.model_file()), shards.record.kind == "svms"
-    large = scratch(len(shards), *ubm.shape)
+    large = scratch(len(shards), *(Speakers(shards.path).jfa().shape if are_svms else ubm.shape))
     for place, row in zip(large, _rows(_blocks(shards, "weights" if are_svms else "offsets")), strict=True):
-        place[:] = row.reshape(ubm.shape) if are_svms else row * ubm.deviations + ubm.means
+        place[:] = row.reshape(place.shape) if are_svms else row[: len(place)] * ubm.deviations + ubm.means
     rest = {"biases": shards.take("biases", np.arange(len(shards))), "weights": large} if are_svms else {"means": large}
     request.write_npz({"ids": np.array(shards.ids)} | rest)
 
@@ -55,7 +55,7 @@ def _to_mixtures(request: Request) -> None:
     ubm, offsets = read_gmm(model), track(_rows(_blocks(speakers, "offsets")), "speakers", len(speakers))
     with request.filling(files, [form]) as folder:
         for name, file, offset in zip(speakers.ids, files, offsets, strict=True):
-            write_mixture(folder / file, ubm.shifted(offset), request.to, name, model)
+            write_mixture(folder / file, ubm.shifted(offset[: ubm.shape[0]]), request.to, name, model)
 
 
 def _vectors_to(request: Request) -> None:
@@ -85,7 +85,9 @@ def _to_libsvm(request: Request) -> None:
 def _model(request: Request) -> TensorFile:
     if not request.ubm:
         raise FileError(request.source, "to become speakers, these need their UBM or model; name it with --ubm")
-    return open_ubm(request.ubm, "model")
+    if "levels" in (model := open_ubm(request.ubm, "model")).arrays():
+        raise FileError(model.path, "has coarse levels, which these speakers lack; give the UBM or a JFA as --ubm")
+    return model
 
 
 def _write_speakers(

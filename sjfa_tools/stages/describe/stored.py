@@ -44,6 +44,9 @@ def model_facts(arrays: Arrays) -> Facts:
     if "ancestors" in arrays:
         tree = Tree(arrays["ancestors"])
         facts |= {"gaussians": tree.ancestors.shape[1], "inner_nodes": sum(tree.sizes), "nodes_by_level": tree.sizes}
+    if "levels" in arrays:
+        facts["levels_with_factors"] = arrays["levels"][1:].tolist()
+        facts["level_shares"] = arrays["level_shares"][1:].round(4).tolist()
     return facts
 
 
