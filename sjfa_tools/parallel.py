@@ -114,6 +114,14 @@ def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[rows]
 
 
+def earlier_sums(values: np.ndarray, owners: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+    """For each row, the sum of the values of its owner's earlier rows. `order` sorts by owner, and then by time."""
+    order, sums = np.argsort(owners, stable=True) if order is None else order, np.empty_like(values)
+    before, grouped = np.cumsum(values[order]) - values[order], owners[order]
+    sums[order] = before - before[np.maximum.accumulate(np.arange(len(order)) * (np.diff(grouped, prepend=-1) > 0))]
+    return sums
+
+
 def rows_at(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """array[rows], without a copy if the rows are consecutive."""
     return array[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else array[rows]

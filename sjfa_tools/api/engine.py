@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from sjfa_tools.api.answers import Verdict
 from sjfa_tools.api.audio import Audio, as_excerpt, name_of, samples_of
+from sjfa_tools.api.learning import learn
 from sjfa_tools.diarisation.segmentation import Segmenter
 from sjfa_tools.diarisation.several import EncodedVoice, encode_voices
 from sjfa_tools.errors import FileError, located
@@ -29,7 +31,7 @@ from sjfa_tools.store.names import PRETRAINED
 from sjfa_tools.store.networks import read_segmenter
 from sjfa_tools.store.pretrained import Pretrained, open_system
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
+from sjfa_tools.store.roster import Lesson, RecordingInfo, RosterFile, Speaker, opened_roster
 from sjfa_tools.store.system import SystemFile
 
 _ROUGH_MARGIN = 3.0  # a sketch is scored in one direction, which moves a log-likelihood ratio by less than this
@@ -99,18 +101,19 @@ class Engine:
         )
 
     def learn(
-        self, roster: RosterFile, name: str, speaker: Speaker, recording: EncodedRecording, threshold: float
+        self, roster: RosterFile, name: str, speaker: Speaker, recording: EncodedRecording, verdict: Verdict
     ) -> float:
-        """Return the weight that the recording gets, which is 0 unless the speaker's enrolment accepts it."""
-        verifier, encoding = self.verifier, recording.encoding
-        if weight := verifier.learning_weight(speaker.voiceprint, verifier.test(encoding), threshold):
-            taught = [own.weighted(np.array([weight])) for own in verifier.evidence_of(encoding)]
-            info = replace(recording.info, weight=weight, learned=True)
-            self.put(
-                roster, name, Speaker([*speaker.recordings, info], verifier.learn(speaker.voiceprint, taught, weight))
-            )
-            roster.put_trace(name, info.fingerprint, recording.opened.selection.peaks, taught)
-        return weight
+        """Return the weight that the recording gets, which is 0 unless both the model and its enrolment accept it."""
+        verifier, encoding, info = self.verifier, recording.encoding, recording.info
+        initial = verifier.speaker(replace(speaker.voiceprint, learned=()))
+        llr, for_weights = verifier.weighing_llrs(initial, verifier.test(encoding))
+        lesson = Lesson(verifier.evidence_of(encoding), encoding.quality, for_weights)
+        accepts = verdict.decision == "same" and llr >= verdict.threshold
+        if not (taught := learn(verifier, roster, name, speaker, info, lesson, accepts)):
+            return 0.0
+        self.put(roster, name, taught)
+        roster.put_trace(name, info.fingerprint, recording.opened.selection.peaks, lesson)
+        return taught.recordings[-1].weight
 
     def holds_much_of(self, roster: RosterFile, name: str, recording: OpenedRecording) -> bool:
         """Whether so much of a speaker's enrolment is sound that this recording holds too, that it is no fair model."""

@@ -55,7 +55,7 @@ def _forget(file: RosterFile, name: str, recordings: list[RecordingInfo]) -> Non
     """If an earlier release did not keep what one of them taught, the speaker forgets all that they learned."""
     if not recordings:
         return
-    speaker, taught = file.speaker(name), [file.taught(name, info.fingerprint) for info in recordings]
+    speaker, taught = file.speaker(name), [file.taught(name, info) for info in recordings]
     kept = [info for info in speaker.recordings if not info.learned or (all(taught) and info not in recordings)]
     learned = (
         added(speaker.voiceprint.learned, speaker.voiceprint.pending) if any(info.learned for info in kept) else ()

@@ -167,9 +167,9 @@ class System:
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
             test = self._encode(opened.without_sound_of(file.peaks(name).values()))
             verdict = self._verdict(speaker, test, obstacles=self._spoilt(file, [name], opened))
-            if not adapt or verdict.decision != "same" or verdict.voices > 1:
+            if not adapt or verdict.llr is None or verdict.voices > 1:
                 return verdict
-            return dataclasses.replace(verdict, weight=self._engine.learn(file, name, speaker, test, verdict.threshold))
+            return dataclasses.replace(verdict, weight=self._engine.learn(file, name, speaker, test, verdict))
 
     def identify(self, roster: Roster, audio: Audio, *, top: int = 3) -> Identification:
         """Which enrolled speaker a recording is of, if any, with the `top` likeliest."""

@@ -5,7 +5,7 @@ import click
 
 from sjfa_tools.cli.common import PATH, command, paths
 from sjfa_tools.cli.needs import needs
-from sjfa_tools.cli.shared_needs import cohort_needs
+from sjfa_tools.cli.shared_needs import cohort_needs, prior_needs
 from sjfa_tools.stages.export import ExportSettings, export_system
 
 
@@ -16,7 +16,8 @@ from sjfa_tools.stages.export import ExportSettings, export_system
 @click.option("--cohort-list", type=PATH, help="The list that score was given.")
 @click.option("--wmap", type=PATH, help="Weigh the tests that models learn from by this WMAP.")
 @click.option("--weigh-by", type=PATH, help="Weigh them by this calibration.  [default: CALIBRATION]")
-@needs("--weigh-by --prior", "a run without --wmap, which gives the weights itself", lambda given: not given.wmap)
+@needs("--weigh-by", "a run without --wmap, which gives the weights itself", lambda given: not given.wmap)
+@prior_needs
 @cohort_needs
 def run(calibration: Path, parts: tuple[Path, ...], system: Path, settings: ExportSettings, **files: Any) -> None:
     """For each score file that CALIBRATION was trained on, in order, give the MODEL and the COHORT's statistics that

@@ -6,7 +6,7 @@ import click
 
 from sjfa_tools.cli.common import PATH, command, job_option, paths
 from sjfa_tools.cli.needs import needs
-from sjfa_tools.cli.shared_needs import cohort_needs
+from sjfa_tools.cli.shared_needs import cohort_needs, prior_needs
 from sjfa_tools.scoring.verifier import SpeechSettings
 from sjfa_tools.stages.score import ScoreSettings, is_backend, score, scores_frames, uses_cohort
 from sjfa_tools.stages.score.progressive import ProgressiveFiles
@@ -53,18 +53,18 @@ def _is_system(given: Any) -> bool:
 @needs("--enrol", "a SYSTEM or a back end as MODELS", lambda given: _is_system(given) or is_backend(given.models))
 @needs(
     "--cohort --cohort-list --cohort-per-speaker --cohort-top --by-gender --norm --method --top --wmap --weigh-by "
-    "--trust-wmap --save --history --prior --shift --least-change --z-above --threshold",
+    "--trust-wmap --save --history --protocol --prior --shift --least-change --z-above --threshold",
     "MODELS other than a SYSTEM, which has its own cohorts and settings",
     lambda given: not _is_system(given),
 )
 @needs(
-    "--wmap --weigh-by --trust-wmap --least-change --prior",
+    "--wmap --weigh-by --trust-wmap --least-change --protocol --prior",
     "--progressive unsupervised",
     lambda given: given.progressive == "unsupervised",
 )
 @needs("--wmap", "a run without --weigh-by, which gives the weights itself", lambda given: not given.weigh_by)
 @needs("--trust-wmap", "--wmap", lambda given: given.wmap)
-@needs("--prior", "--weigh-by, since a WMAP has its own prior", lambda given: given.weigh_by)
+@prior_needs
 @needs("--threshold", "--progressive threshold", lambda given: given.progressive == "threshold")
 @needs("--save --history --shift --z-above", "--progressive", lambda given: given.progressive != "none")
 @needs("--shift --z-above", "--norm tza", lambda given: given.norm == "tza")

@@ -41,3 +41,10 @@ def kernel_needs(argument: str) -> Callable[[Function], Function]:
 def _has_speaker_matrix(speakers: Path) -> bool:
     loadings = Shards(speakers, "speakers").model_file().arrays().get("speaker_loadings")
     return loadings is not None and loadings.size > 0
+
+
+prior_needs = needs(
+    "--prior",
+    "--weigh-by or another --protocol, since the paper's takes the WMAP's own prior",
+    lambda given: not given.wmap or given.protocol != "paper",
+)

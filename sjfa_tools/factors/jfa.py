@@ -47,6 +47,7 @@ class Jfa:
     saturation: float = 0.0  # the frames at which each of a test's frames in a Gaussian counts half; 0 is never
 
     can_estimate_jointly: ClassVar[bool] = True
+    tests_are_evidence: ClassVar[bool] = True  # and not merely `compensated`
 
     @classmethod
     def relevance_map(cls, ubm: Gmm, relevance: float) -> Jfa:
@@ -92,10 +93,6 @@ class Jfa:
 
     def evidence(self, recordings: Statistics) -> Statistics:
         """What each recording says of its speaker. It depends on no other, so it can be weighted and added up."""
-        return self.compensated(recordings)
-
-    def test_evidence(self, recordings: Statistics) -> Statistics:
-        """What `test_vectors` needs of each recording."""
         return self.compensated(recordings)
 
     def test_vectors(self, sums: Statistics) -> np.ndarray:

@@ -41,9 +41,6 @@ class Multiresolution(Jfa):
         parts = [own.model.evidence(statistics) for own, statistics in self._each(recordings)]
         return Statistics(*map(np.hstack, zip(*parts, strict=True)))
 
-    def test_evidence(self, recordings: Statistics) -> Statistics:
-        return self.evidence(recordings)
-
     def offsets_from(self, sums: Statistics) -> np.ndarray:
         return np.hstack([own.model.offsets_from(sums.gaussians(own.rows)) for own in self.resolutions])
 

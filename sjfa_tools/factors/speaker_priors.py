@@ -15,7 +15,7 @@ class SpeakerPriors(Jfa):
 
     nodes: Nodes
 
-    can_estimate_jointly = False
+    can_estimate_jointly = tests_are_evidence = False
 
     def evidence(self, recordings: Statistics) -> Statistics:
         """At the Gaussians and at the nodes. Each x is estimated around the recording's own mean at the parent."""

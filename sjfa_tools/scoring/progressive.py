@@ -1,12 +1,12 @@
 """Continuous progressive adaptation (McLaren et al.): a model scores a trial, and then learns from it.
 
-A trial's weight depends on the initial model alone. So every later state of a model is known in advance, and many
-states are estimated, and meet the cohort, in one matrix product.
+No weight depends on a model that has learned. So every later state of a model is known in advance, and many states are
+estimated, and meet the cohort, in one matrix product.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,31 +14,29 @@ import numpy as np
 from sjfa_tools.factors.corpus import whole_groups
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import ALONE, Job
-from sjfa_tools.parallel import blocks, in_blocks, ordered_map
+from sjfa_tools.parallel import blocks, earlier_sums, ordered_map, stacked
 from sjfa_tools.scoring.backends.base import Backend, Estimator
-from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
+from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser, score_trials
 from sjfa_tools.scoring.scorers import Models, OwnSpeakers, Rows
-from sjfa_tools.settings import Settings, setting
+from sjfa_tools.scoring.weighing import Lessons, WeighingSettings
+from sjfa_tools.settings import setting
 
 _STEPS_AT_ONCE = 256
 _TESTS_AT_ONCE = 64
 _TRIALS_AT_ONCE = 2048  # in one batch of parallel work
 _TRIALS_PER_MODEL = 16  # count each model as this many more trials, to limit a batch's memory
 _SHIFT_PER_SELF_SCORE = 1 / 16  # the scores of a model with a low self score have little room to rise
-_MIN_WEIGHT = 1e-3
+FROM_THE_MODEL = -1.0  # in place of a shift
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdaptationSettings(Settings):
-    prior: float = setting(
-        0.03,
-        "Prior of a target, where tests are weighed by likelihood ratios.",
-        low=1e-9,
-        high=1 - 1e-6,
-        formerly=0.03,
-    )
+class AdaptationSettings(WeighingSettings):
     shift: float = setting(
-        3.0, "The most by which tza lowers scores as a model learns; 0 is the paper's method.", high=100, formerly=3.0
+        FROM_THE_MODEL,
+        "The most by which tza lowers scores as a model learns; 0 is the paper's method, and -1 lets the model decide.",
+        low=FROM_THE_MODEL,
+        high=100,
+        formerly=3.0,
     )
 
 
@@ -46,7 +44,7 @@ class AdaptationSettings(Settings):
 class LearningSettings(AdaptationSettings):
     least_change: float = setting(
         0.05,
-        "Estimate a model again once its sums have gained this much weight; 0 is after every trial.",
+        "Estimate a model again once its weights have changed by this much; 0 is after every trial.",
         high=1,
         formerly=0.0,
     )
@@ -55,19 +53,8 @@ class LearningSettings(AdaptationSettings):
     )
 
     def is_due(self, weight: float, pending: float) -> bool:
-        """Whether a model is estimated again after a test of this weight, with which `pending` weight is waiting."""
+        """Whether a model is estimated again after this change of weight, with which `pending` is waiting."""
         return weight > 0 and (pending >= self.least_change or 0 < self.z_above < weight)
-
-
-def posterior(llrs: np.ndarray | float, prior: float) -> np.ndarray:
-    """The probability of a target, from log-likelihood ratios: equation 1 without its mixtures."""
-    return np.exp(-np.logaddexp(0, np.log((1 - prior) / prior) - llrs))
-
-
-def learning_weights(llrs: np.ndarray, prior: float) -> np.ndarray:
-    """The posteriors, with 0 for those so small that a stranger's recording should leave no trace."""
-    weights = posterior(llrs, prior)
-    return np.where(weights < _MIN_WEIGHT, 0, weights)
 
 
 def follows_models(normaliser: Normaliser) -> bool:
@@ -94,6 +81,16 @@ def shifted(z: CohortStatistics, self_scores: np.ndarray, shares: np.ndarray | f
     return z._replace(mean=z.mean + shifts * z.deviation)
 
 
+def agreement(initial: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """The factor on the scores of models that have learned, from the `profiles` of their two states.
+
+    The mean of n recordings is less noisy than one, so its normalised scores are larger, for targets and for similar
+    impostors alike. Its correlation with one of the recordings is the inverse of that gain. So the corrected score
+    estimates what the initial model's does, with less noise, and keeps its calibration.
+    """
+    return np.clip(np.vecdot(initial, current), 0, 1)
+
+
 class Learners(NamedTuple):
     """Models as they stand, a row each."""
 
@@ -102,28 +99,55 @@ class Learners(NamedTuple):
     sums: Statistics  # of weighted evidence, equations 5 and 6
     enrolled: np.ndarray  # recordings of the initial model
     learned: np.ndarray  # the weight of all tests in the sums
-    pending: np.ndarray  # the part of it that came after the last estimate
+    pending: np.ndarray  # by how much the weights have changed since the last estimate
     z: np.ndarray  # (M, 2): the mean and deviation that follow the model, or NaN
-    self_scores: np.ndarray  # each one's score for its own recordings when Z began to follow it, or NaN
+    agreements: np.ndarray  # that go with those, or NaN
+    self_scores: np.ndarray  # each one's score for its own recordings when a shift began to follow it, or NaN
 
     @classmethod
     def new(cls, models: Models, sums: Statistics, enrolled: np.ndarray) -> Learners:
         """With copies of what will change."""
         current, (learned, pending) = Models(*map(np.array, models)), np.zeros((2, count := len(enrolled)))
-        unknown = np.full((count, 2), np.nan), np.full(count, np.nan)
+        unknown = np.full((count, 2), np.nan), *np.full((2, count), np.nan)
         return cls(current, models, Statistics(*map(np.array, sums)), enrolled, learned, pending, *unknown)
 
 
-class Outcome(NamedTuple):
-    """For each trial: its score, the weight that it then got, and its TZ score against the initial model, or NaN."""
+class Items:
+    """The evidence and the vectors of encoded `tests`, and then of `further` sums of evidence."""
 
-    scores: np.ndarray
-    weights: np.ndarray
-    initial: np.ndarray
+    def __init__(self, backend: Backend, tests: Rows, further: Rows | None = None) -> None:
+        further = further or Rows(0, np.asarray)
+        both = (
+            tests.mapped(backend.evidence_and_tests),
+            further.mapped(lambda sums: (sums, backend.pooled_tests(sums))),
+        )
+        work = [(rows, cut) for rows in both for cut in blocks(rows.count, _TESTS_AT_ONCE)]
+        parts = ordered_map(lambda piece: piece[0].block(piece[1])[0], work, "tests")
+        self.evidence, self.vectors = stacked(parts, tests.count + further.count)
+        self._speakers = tests.speakers and list(chain(tests.speakers, [()] * further.count))
+        self._t: dict[Normaliser, CohortStatistics] = {}
+
+    def t(self, normaliser: Normaliser) -> CohortStatistics:
+        if normaliser not in self._t:
+            self._t[normaliser] = normaliser.of_tests(Rows.of(self.vectors, self._speakers))
+        return self._t[normaliser]
+
+    def scores(self, normaliser: Normaliser, models: Rows, pairs: np.ndarray) -> np.ndarray:
+        """Of pairs (2, P) of a model's row and an item. Each model is read once."""
+        t, scores, by_model = self.t(normaliser), np.empty(pairs.shape[1]), np.argsort(pairs[0])
+
+        def score(cut: slice) -> None:
+            trials = by_model[slice(*np.searchsorted(pairs[0, by_model], [cut.start, cut.stop]))]
+            (some, speakers), local = models.block(cut), pairs[:, trials] - [[cut.start], [0]]
+            raw = score_trials(Normaliser(), Rows.of(some), Rows.of(self.vectors), local)
+            scores[trials] = normaliser(raw, normaliser.z(some, speakers).rows(local[0]), t.rows(local[1]))
+
+        list(ordered_map(score, blocks(models.count, _STEPS_AT_ONCE // 2), "initial scores"))
+        return scores
 
 
 class _Step(NamedTuple):
-    """A model learns from some trials, is estimated again, and scores the next ones."""
+    """A model learns the lessons of some trials, is estimated again, and scores the next ones."""
 
     model: int
     learned: np.ndarray
@@ -131,133 +155,134 @@ class _Step(NamedTuple):
 
 
 class ProgressiveScorer:
-    """For encoded `tests`. `weigh` gives some trials' weights from their numbers and initial scores under `tz`."""
+    """For trials (2, P) of a learner's row and an item, with their `lessons`. Each learner's are in order of time.
+
+    If it `shrinks`, scores are scaled by their models' `agreement`, unless the settings ask for a shift.
+    """
 
     def __init__(
         self,
         backend: Backend,
         normaliser: Normaliser,
         settings: LearningSettings,
-        tests: Rows,
-        weigh: Callable[[np.ndarray, np.ndarray], np.ndarray],
-        tz: Normaliser | None = None,
+        items: Items,
+        pairs: np.ndarray,
+        lessons: Lessons,
+        shrinks: bool,
     ) -> None:
-        self._backend, self._normaliser, self._settings, self._weigh, self._tz = (
-            backend,
-            normaliser,
-            settings,
-            weigh,
-            tz,
+        self._backend, self._normaliser, self._settings = backend, normaliser, settings
+        self._items, self._t, self._pairs, self._lessons = items, items.t(normaliser), pairs, lessons
+        self._shrinks, self._shifts = shrinks and settings.shift < 0, normaliser.norm == "tza" and settings.shift > 0
+        count = pairs.shape[1]
+        self._first_lessons = np.searchsorted(lessons.trials, np.arange(count + 1))
+        self._gains, self._changes = (
+            np.bincount(lessons.trials, weights, count) for weights in (lessons.changes, np.abs(lessons.changes))
         )
-        both = tests.mapped(lambda encoded: (backend.tests(encoded), backend.evidence(encoded)))
-        self._vectors, self._evidence = in_blocks(both.read, tests.count, _TESTS_AT_ONCE, "tests")
-        vectors = Rows.of(self._vectors, tests.speakers)
-        self._t = {each: each.of_tests(vectors) for each in {normaliser, tz or normaliser}}
 
     def score(
-        self, learners: Rows, estimate: Estimator, pairs: np.ndarray, job: Job = ALONE
-    ) -> Iterator[tuple[slice, Learners, np.ndarray, Outcome]]:
-        """Score pairs (2, P) of a learner's row and a test's, each learner's in their order.
-
-        Yields batches: the learners' rows, what has become of them, and the numbers and outcomes of their trials.
-        """
-        by_model, sizes = np.argsort(pairs[0], kind="stable"), np.bincount(pairs[0])
+        self, learners: Rows, estimate: Estimator, job: Job = ALONE
+    ) -> Iterator[tuple[slice, Learners, np.ndarray, np.ndarray]]:
+        """Yields batches: the learners' rows, what has become of them, and the numbers and scores of their trials."""
+        by_model, sizes = np.argsort(self._pairs[0], kind="stable"), np.bincount(self._pairs[0])
         starts = np.concatenate([[0], np.cumsum(sizes)])
 
-        def run(batch: slice) -> tuple[slice, Learners, np.ndarray, Outcome]:
+        def run(batch: slice) -> tuple[slice, Learners, np.ndarray, np.ndarray]:
             trials, (some, own) = by_model[starts[batch.start] : starts[batch.stop]], learners.block(batch)
-            local = pairs[:, trials] - [[batch.start], [0]]
-            outcome = self._run(some, own, lambda sums, rows: estimate(sums, rows + batch.start), local, trials)
-            return batch, some, trials, outcome
+            owners = self._pairs[0, trials] - batch.start
+            scores = self._run(some, own, lambda sums, rows: estimate(sums, rows + batch.start), owners, trials)
+            return batch, some, trials, scores
 
         batches = [batch for batch, _ in whole_groups(sizes + _TRIALS_PER_MODEL, _TRIALS_AT_ONCE)]
         return ordered_map(run, job.share(batches), "adapting", ahead=2)
 
     def _run(
-        self, learners: Learners, own: OwnSpeakers, estimate: Estimator, pairs: np.ndarray, trials: np.ndarray
-    ) -> Outcome:
-        owners, tests, normaliser, tz = pairs[0], pairs[1], self._normaliser, self._tz
-        initial, initial_z = np.full(len(trials), np.nan), CohortStatistics.neutral(len(trials))
-        if tz:
-            initial_z = tz.z(learners.initial, own).rows(owners)
-            initial = tz(self._products(learners.initial, pairs), initial_z, self._t[tz].rows(tests))
-        weights = self._weigh(trials, initial)
-        if follows_models(normaliser) and np.isnan(learners.self_scores).any():
-            z = normaliser.z(learners.current, own)
-            found = self_scores(self._backend, normaliser, learners.sums, learners.current, z, own)
-            new = np.isnan(learners.self_scores)
-            learners.z[new], learners.self_scores[new] = np.transpose(z)[new], found[new]
-        runs, shares = self._plan(learners, owners, weights)
-        raw, z = self._follow(learners, own, estimate, pairs, weights, runs)
-        if normaliser.norm == "tza":
+        self, learners: Learners, own: OwnSpeakers, estimate: Estimator, owners: np.ndarray, trials: np.ndarray
+    ) -> np.ndarray:
+        normaliser = self._normaliser
+        initial_z, profiles = normaliser.profiles(learners.initial, own)
+        if (new := np.isnan(learners.z[:, 0]) | np.isnan(learners.agreements)).any():
+            z, current = normaliser.profiles(learners.current, own) if learners.learned.any() else (initial_z, profiles)
+            learners.agreements[new] = agreement(profiles, current)[new]
+            learners.z[:] = np.where(np.isnan(learners.z), np.transpose(z), learners.z)
+        if self._shifts and (new := np.isnan(learners.self_scores)).any():
+            z = CohortStatistics(*learners.z.T)
+            learners.self_scores[new] = self_scores(self._backend, normaliser, learners.sums, learners.current, z, own)[
+                new
+            ]
+
+        learned = learners.learned[owners] + earlier_sums(self._gains[trials], owners)
+        learners.learned[:] += np.bincount(owners, self._gains[trials], len(learners.learned))
+        raw, z, agreements = self._follow(
+            learners, own, estimate, trials, self._plan(learners, owners, trials), profiles
+        )
+        if self._shifts:
+            shares = learned / (learners.enrolled[owners] + learned)
             z = shifted(z, learners.self_scores[owners], shares, self._settings.shift)
         elif not follows_models(normaliser):
-            z = initial_z if normaliser.norm == "tz" else CohortStatistics.neutral(len(trials))
-        return Outcome(normaliser(raw, z, self._t[normaliser].rows(tests)), weights, initial)
+            z = initial_z.rows(owners)
+        return normaliser(raw, z, self._t.rows(self._pairs[1, trials])) * (agreements if self._shrinks else 1)
 
-    def _plan(
-        self, learners: Learners, owners: np.ndarray, weights: np.ndarray
-    ) -> tuple[list[list[np.ndarray]], np.ndarray]:
-        """Each model's trials, cut where it is estimated again; and at each trial, the tests' share of its weight."""
-        runs, shares = [], np.empty(len(owners))
-        for model, enrolled in enumerate(learners.enrolled.tolist()):
-            own, cuts = np.flatnonzero(owners == model), []
-            learned, pending = float(learners.learned[model]), float(learners.pending[model])
-            for position, (trial, weight) in enumerate(zip(own.tolist(), weights[own].tolist(), strict=True), 1):
-                shares[trial] = learned / (enrolled + learned)
-                learned, pending = learned + weight, pending + weight
-                if self._settings.is_due(weight, pending):
-                    cuts.append(position)
+    def _plan(self, learners: Learners, owners: np.ndarray, trials: np.ndarray) -> list[list[np.ndarray]]:
+        """The positions of each model's trials, cut where it is estimated again."""
+        runs = []
+        for model, own in enumerate(np.split(np.arange(len(owners)), np.bincount(owners).cumsum()[:-1])):
+            cuts, pending, changes = [], float(learners.pending[model]), self._changes[trials[own]]
+            for position in np.flatnonzero(changes).tolist():
+                if self._settings.is_due(changes[position], pending := pending + changes[position]):
+                    cuts.append(position + 1)
                     pending = 0
-            learners.learned[model], learners.pending[model] = learned, pending
+            learners.pending[model] = pending
             runs.append(np.split(own, cuts))
-        return runs, shares
+        return runs
 
     def _follow(
         self,
         learners: Learners,
         own: OwnSpeakers,
         estimate: Estimator,
-        pairs: np.ndarray,
-        weights: np.ndarray,
+        trials: np.ndarray,
         runs: list[list[np.ndarray]],
-    ) -> tuple[np.ndarray, CohortStatistics]:
-        """Take the models through their runs of trials. The result is the raw scores, and the Z statistics at each."""
-        scores, z = np.empty(len(weights)), np.empty((len(weights), 2))
+        profiles: np.ndarray,
+    ) -> tuple[np.ndarray, CohortStatistics, np.ndarray]:
+        """Take the models through their runs. The result is the raw scores, and the Z statistics and agreements."""
+        (scores, agreements), z = np.empty((2, len(trials))), np.empty((len(trials), 2))
+        evidence, vectors, current = self._items.evidence, self._items.vectors, learners.current
 
-        def score(model: int, trials: np.ndarray) -> None:
-            scores[trials] = self._products(learners.current, pairs[:, trials])
-            z[trials] = learners.z[model]
+        def score(model: int, positions: np.ndarray) -> None:
+            products = [current.weights[model] @ vectors[test] for test in self._pairs[1, trials[positions]].tolist()]
+            scores[positions] = np.array(products) + current.biases[model]
+            z[positions], agreements[positions] = learners.z[model], learners.agreements[model]
 
-        def learn(model: int, trials: np.ndarray) -> None:
-            for test, weight in zip(pairs[1, trials].tolist(), weights[trials].tolist(), strict=True):
-                if weight:
-                    learners.sums.n[model] += weight * self._evidence.n[test]
-                    learners.sums.f[model] += weight * self._evidence.f[test]
+        def learn(model: int, positions: np.ndarray) -> None:
+            changes: dict[int, float] = {}
+            for trial in trials[positions][self._changes[trials[positions]] > 0].tolist():
+                for lesson in range(*self._first_lessons[trial : trial + 2]):
+                    item = self._lessons.items[lesson]
+                    changes[item] = changes.get(item, 0) + float(self._lessons.changes[lesson])
+            for item, change in changes.items():
+                learners.sums.n[model] += change * evidence.n[item]
+                learners.sums.f[model] += change * evidence.f[item]
 
         for model, its_runs in enumerate(runs):
             score(model, its_runs[0])
         steps = [_Step(model, *pair) for model, its_runs in enumerate(runs) for pair in pairwise(its_runs)]
         for some in (steps[block] for block in blocks(len(steps), _STEPS_AT_ONCE)):
-            sums = Statistics(*(np.empty((len(some), *part.shape[1:]), np.float32) for part in self._evidence))
+            sums = Statistics(*(np.empty((len(some), *part.shape[1:]), np.float32) for part in evidence))
             for row, step in enumerate(some):
                 learn(step.model, step.learned)
                 sums.n[row], sums.f[row] = learners.sums.rows(step.model)
             models = np.array([step.model for step in some])
             estimates, renewed = estimate(sums, models), {}
-            rows = np.flatnonzero(weights[[step.learned[-1] for step in some]] > self._settings.z_above)
-            if follows_models(self._normaliser) and len(rows):
-                found = self._normaliser.z(estimates.rows(rows), own and [own[model] for model in models[rows]])
-                renewed = dict(zip(rows.tolist(), np.transpose(found), strict=True))
+            rows = np.flatnonzero(self._changes[trials[[step.learned[-1] for step in some]]] > self._settings.z_above)
+            if len(rows) and (self._shrinks or follows_models(self._normaliser)):
+                speakers = own and [own[model] for model in models[rows]]
+                found, now = self._normaliser.profiles(estimates.rows(rows), speakers)
+                renewed = dict(zip(rows.tolist(), np.c_[*found, agreement(profiles[models[rows]], now)], strict=True))
             for row, step in enumerate(some):
-                learners.current.weights[step.model] = estimates.weights[row]
-                learners.current.biases[step.model] = estimates.biases[row]
-                learners.z[step.model] = renewed.get(row, learners.z[step.model])
+                current.weights[step.model], current.biases[step.model] = estimates.weights[row], estimates.biases[row]
+                if row in renewed:
+                    *learners.z[step.model], learners.agreements[step.model] = renewed[row]
                 score(step.model, step.scored)
         for model, its_runs in enumerate(runs):
             learn(model, its_runs[-1])
-        return scores, CohortStatistics(*z.T)
-
-    def _products(self, models: Models, pairs: np.ndarray) -> np.ndarray:
-        products = [models.weights[model] @ self._vectors[test] for model, test in pairs.T.tolist()]
-        return np.array(products) + models.biases[pairs[0]]
+        return scores, CohortStatistics(*z.T), agreements

@@ -14,7 +14,8 @@ def sketch(verifier: Verifier, speaker: TrialSide) -> bytes:
     row["conditions"] = speaker.conditions[0, : len(row["conditions"])]
     for number, (part, model) in enumerate(zip(verifier.subsystems, speaker.models, strict=True)):
         step = 1.0 if part.backend.takes_vectors else float(np.abs(model.vector).max()) / _LARGEST
-        row["norms"][number] = step, *np.ravel(model.statistics)
+        mean, deviation = np.ravel(model.statistics)
+        row["norms"][number] = step, mean, deviation / max(model.factor, 1e-6)
         row[f"weights{number}"] = model.vector if part.backend.takes_vectors else np.rint(model.vector / step)
         row[f"bias{number}"] = model.bias
     return row.tobytes()

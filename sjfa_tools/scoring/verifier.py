@@ -9,12 +9,13 @@ import numpy as np
 
 from sjfa_tools.errors import NoSpeech
 from sjfa_tools.gmm.mixture import Statistics
-from sjfa_tools.parallel import blocks, distinct
+from sjfa_tools.parallel import blocks, distinct, earlier_sums
 from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.scoring.evidence import DECLINED, LlrFunction
-from sjfa_tools.scoring.progressive import LearningSettings, learning_weights
+from sjfa_tools.scoring.progressive import LearningSettings
 from sjfa_tools.scoring.scorers import OwnSpeakers
 from sjfa_tools.scoring.subsystem import NormalisedVector, Subsystem
+from sjfa_tools.scoring.weighing import Lessons, Past, weigh
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.sound.quality import QUALITY_SIZE, measured_quality
@@ -71,7 +72,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Voiceprint:
-    """Sums of a speaker's evidence. `pending` tests have been met since the model was last estimated."""
+    """Sums of a speaker's evidence. The `pending` change has come since the model was last estimated."""
 
     enrolment: BySubsystem = ()
     learned: BySubsystem = ()
@@ -82,9 +83,9 @@ class Voiceprint:
 
 @dataclass(frozen=True)
 class Verifier:
-    """A test that a speaker's enrolment accepts teaches their model, with the probability of a match as its weight.
+    """A test that a speaker's enrolment accepts may teach their model.
 
-    That comes from the `weigher`, if there is one, and else from the ratio.
+    Its weight follows from the ratio of the `weigher`, if there is one, and else from the system's own.
     """
 
     subsystems: Sequence[Subsystem]
@@ -127,14 +128,23 @@ class Verifier:
         enrolment = added(voiceprint.enrolment, self.evidence_of(recording))
         return replace(voiceprint, enrolment=enrolment, quality=voiceprint.quality + recording.quality)
 
-    def learning_weight(self, voiceprint: Voiceprint, test: TrialSide, threshold: float) -> float:
-        initial = self.speaker(replace(voiceprint, learned=()))
-        scores = self._joined(*self._scores(initial, test), 0.0)
-        return self._weights(scores, self.llr_function(scores, initial.conditions, test.conditions), threshold).item()
+    @property
+    def weighing(self) -> LearningSettings:
+        """Under the paper's protocol, a WMAP has its own prior."""
+        if isinstance(self.weigher, Wmap) and self.learning.protocol == "paper":
+            return replace(self.learning, prior=self.weigher.prior)
+        return self.learning
 
-    def learn(self, voiceprint: Voiceprint, weighted: BySubsystem, weight: float) -> Voiceprint:
-        pending, waiting = added(voiceprint.pending, weighted), voiceprint.pending_weight + weight
-        if self.learning.is_due(weight, waiting):
+    def weighing_llrs(self, initial: TrialSide, test: TrialSide) -> tuple[float, float]:
+        """The ratio that accepts a test for an enrolment, and the one that weighs it."""
+        scores = self._joined(*self._scores(initial, test), 0.0)
+        llrs = self.llr_function(scores, initial.conditions, test.conditions)
+        return llrs.item(), self._for_weights(scores, llrs).item()
+
+    def learn(self, voiceprint: Voiceprint, change: BySubsystem, size: float) -> Voiceprint:
+        """Add a `change` to the sums, in which the weights move by `size` in all."""
+        pending, waiting = added(voiceprint.pending, change), voiceprint.pending_weight + size
+        if self.learning.is_due(size, waiting):
             voiceprint, pending, waiting = replace(voiceprint, learned=added(voiceprint.learned, pending)), (), 0.0
         return replace(voiceprint, pending=pending, pending_weight=waiting)
 
@@ -159,7 +169,7 @@ class Verifier:
     ) -> np.ndarray:
         """(2, subsystems, P): both directions of pairs (2, P) of groups, each of which lists rows of `encoded`."""
         parts = zip(self.subsystems, encoded, strict=True)
-        return np.stack([part.list_scores(own, groups, pairs, speakers) for part, own in parts], axis=1)
+        return np.stack([part.comparer(own, groups, speakers)(pairs) for part, own in parts], axis=1)
 
     def list_llrs(
         self,
@@ -179,30 +189,40 @@ class Verifier:
         both = [tuple(enrolments[model]) for model in models], [(test,) for test in tests.tolist()]
         of_sides = [np.array([numbers.setdefault(group, len(numbers)) for group in groups]) for groups in both]
         trials = np.array([own[positions] for own, positions in zip(of_sides, local, strict=True)])
-        forward, backward = self.list_scores(encoded, list(numbers), trials)
         sides = self.llr_function.sides(np.array([qualities[list(group)].sum(axis=0) for group in numbers]))
+        comparers = [part.comparer(own, list(numbers)) for part, own in zip(self.subsystems, encoded, strict=True)]
 
-        def llrs_of(scores: np.ndarray) -> np.ndarray:
-            function, pieces = (
-                self.llr_function,
-                ((cut, sides[trials[:, cut]]) for cut in blocks(len(local[0]), _TRIALS_AT_ONCE)),
-            )
-            return np.concatenate(
-                [function.cautious(function.fitted(scores[:, cut], *own), *own) for cut, own in pieces]
-            )
+        def directions(groups: np.ndarray) -> np.ndarray:
+            return np.stack([compare(groups) for compare in comparers], axis=1)
 
-        llrs = llrs_of(scores := self._joined(forward, backward, 0.0))
+        def llrs_of(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+            function = self.llr_function
+            pieces = ((scores[:, cut], sides[groups[:, cut]]) for cut in blocks(groups.shape[1], _TRIALS_AT_ONCE))
+            return np.concatenate([function.cautious(function.fitted(some, *own), *own) for some, own in pieces])
+
+        forward, backward = directions(trials)
+        llrs = llrs_of(scores := self._joined(forward, backward, 0.0), trials)
         if teaches is None:
             return llrs
-        is_new = np.zeros(pairs.shape[1], bool)
-        is_new[np.unique(pairs, axis=1, return_index=True)[1]] = True
-        weights = self._weights(scores, np.clip(llrs, *self.llr_function.bounds), threshold) * (is_new & teaches)
-        parts = zip(self.subsystems, encoded, strict=True)
-        forward = np.array([part.adapted_scores(own, enrolments, pairs, weights, self.learning) for part, own in parts])
-        learned = _earlier_sums(weights, pairs[0])
-        return llrs_of(
-            self._joined(forward, backward, learned / (learned + np.array(list(map(len, enrolments)))[pairs[0]]))
-        )
+
+        def compare(items: np.ndarray) -> np.ndarray:
+            groups = np.where(items < 0, of_sides[0].take(~items, mode="clip"), of_sides[1].take(items, mode="clip"))
+            there, back = directions(groups)
+            scores = self._joined(there, back, 0.0)
+            return self._for_weights(scores, llrs_of(scores, groups))
+
+        firsts = np.sort(np.unique(pairs, axis=1, return_index=True)[1])
+        counted, past = firsts[teaches[firsts]], Past.blank(len(models))
+        accepted = np.clip(llrs[counted], *self.llr_function.bounds) >= threshold
+        weighed = self._for_weights(scores, llrs)[counted]
+        steps, items, changes = weigh(
+            np.array(local)[:, counted], weighed, self.weighing, past, compare, accepted
+        ).lessons
+        lessons, parts = Lessons(counted[steps], tests[items], changes), zip(self.subsystems, encoded, strict=True)
+        forward = np.array([part.adapted_scores(own, enrolments, pairs, lessons, self.learning) for part, own in parts])
+        learned = earlier_sums(np.bincount(lessons.trials, changes, pairs.shape[1]), pairs[0])
+        shares = learned / (learned + np.array(list(map(len, enrolments)))[pairs[0]])
+        return llrs_of(self._joined(forward, backward, shares), trials)
 
     def _scores(self, speaker: TrialSide, test: TrialSide) -> tuple[np.ndarray, np.ndarray]:
         """Both directions, each (subsystems, 1)."""
@@ -215,21 +235,11 @@ class Verifier:
         has_two = np.array([[not part.is_symmetric] for part in self.subsystems])
         return forward + (backward - forward) * (1 - shares) / 2 * has_two
 
-    def _weights(self, scores: np.ndarray, llrs: np.ndarray, threshold: float) -> np.ndarray:
+    def _for_weights(self, scores: np.ndarray, llrs: np.ndarray) -> np.ndarray:
         if isinstance(self.weigher, Wmap):
-            return self.weigher(scores[0]) * (llrs >= threshold)
-        return learning_weights(self.weigher(scores) if self.weigher else llrs, self.learning.prior) * (
-            llrs >= threshold
-        )
+            return self.weigher.llrs(scores[0])
+        return self.weigher(scores) if self.weigher else np.clip(llrs, *self.llr_function.bounds)
 
 
 def added(sums: BySubsystem, more: BySubsystem) -> BySubsystem:
     return list(map(Statistics.plus, sums, more, strict=True)) if sums and more else sums or more
-
-
-def _earlier_sums(weights: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """For each trial, the sum of the weights of those before it that have its owner."""
-    order, sums = np.argsort(owners, stable=True), np.empty(len(weights))
-    before = np.cumsum(weights[order]) - weights[order]
-    sums[order] = before - before[np.searchsorted(owners[order], owners[order])]
-    return sums

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sjfa_tools.gmm.mixture import Gmm
+from sjfa_tools.scoring.target_share import log_odds, probability
 
 _KNOTS = 4001
 _REACH = 8  # deviations beyond the outermost Gaussians that the knots cover
@@ -22,10 +23,11 @@ class Wmap:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Posteriors, which never fall as the score rises."""
+        return probability(self.llrs(scores) + log_odds(self.prior))
+
+    def llrs(self, scores: np.ndarray) -> np.ndarray:
         knots, ratios, least_slope = self._curve
-        beyond = scores - np.clip(scores, knots[0], knots[-1])
-        log_odds = np.interp(scores, knots, ratios) + least_slope * beyond + np.log(self.prior / (1 - self.prior))
-        return np.exp(-np.logaddexp(0, -log_odds))
+        return np.interp(scores, knots, ratios) + least_slope * (scores - np.clip(scores, knots[0], knots[-1]))
 
     @cached_property
     def _curve(self) -> tuple[np.ndarray, np.ndarray, float]:

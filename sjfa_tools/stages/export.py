@@ -114,12 +114,15 @@ def _learning(settings: ExportSettings, scored: Sequence[ScoreSettings]) -> Lear
     """Models learn as often as `score` would have let them. If they did learn there, all its settings hold."""
     if not (learned := {LearningSettings.from_table(made.table()) for made in scored if made.progressive != "none"}):
         least_change = min(made.least_change for made in scored)
-        return LearningSettings(prior=settings.prior, shift=settings.shift, least_change=least_change)
+        return LearningSettings.from_table(settings.table() | {"least-change": least_change})
     if len(learned) > 1 or any(made.progressive == "none" for made in scored):
         raise SjfaError("the calibrated systems did not all learn with the same settings; score them alike")
     made = learned.pop()
-    if (settings.prior, settings.shift) not in ((made.prior, made.shift), astuple(AdaptationSettings())):
-        log.warning("the scores were made with --prior %g and --shift %g, which are used", made.prior, made.shift)
+    given, used = (AdaptationSettings.from_table(each.table()) for each in (settings, made))
+    if given not in (used, AdaptationSettings()):
+        log.warning(
+            "the scores were made with --protocol %s, --prior %g and --shift %g, which are used", *astuple(used)
+        )
     return made
 
 
@@ -172,6 +175,7 @@ def _entry(place: Path, scored: dict[str, Any], part: _Part) -> Entry:
     require_together(place, {chosen: lineage["scoring"] | scored["settings"]}, part.statistics.path, {chosen: ours})
     norm = "tza" if (made.norm, made.progressive) == ("tz", "none") else made.norm
     scoring: Entry = {"method": made.method, "norm": norm, "cohort-top": made.cohort_top}
+    scoring["shrinks"] = made.progressive == "none" or norm == "tza"
     if part.svms:
         require_together(place, lineage, part.svms.path, {"scoring": scoring_facts(part.svms, "svm")})
         scoring["svm"] = part.svms.record.settings

@@ -11,6 +11,7 @@ from sjfa_tools.errors import FileError
 from sjfa_tools.formats.audio.recording import Recording
 from sjfa_tools.formats.lists.speakers import read_genders, read_utt2spk, speakers_by_id
 from sjfa_tools.formats.lists.trials import read_trials
+from sjfa_tools.parallel import earlier_sums
 from sjfa_tools.stages.encoding import AudioSet
 from sjfa_tools.stages.score.system import trial_rows
 
@@ -132,6 +133,4 @@ def _numbered(
 
 def _ranks(owners: np.ndarray, order: np.ndarray) -> np.ndarray:
     """How many rows of its owner come before each, in that order."""
-    order, ranks = order[np.argsort(owners[order], stable=True)], np.empty(len(owners), int)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-    return ranks
+    return earlier_sums(np.ones(len(owners), int), owners, order[np.argsort(owners[order], stable=True)])

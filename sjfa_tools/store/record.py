@@ -33,7 +33,7 @@ KINDS = {
     "corpus": "a corpus from prepare",
 }
 # Raise a kind's version with any change that an older reader would misread.
-FORMATS = dict.fromkeys(KINDS, 1) | {"tree": 2, "model": 2, "system": 4, "roster": 3}
+FORMATS = dict.fromkeys(KINDS, 1) | {"tree": 2, "model": 2, "system": 4, "roster": 4}
 PRIVATE_KINDS = "statistics", "vectors", "speakers", "svms", "system", "roster", "part"  # they may hold voiceprints
 
 type Lineage = dict[str, dict[str, Any]]

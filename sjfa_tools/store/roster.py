@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -17,6 +17,7 @@ from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.writing import lock_within, privately, replacing
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.target_share import TALLY_SIZE
 from sjfa_tools.scoring.verifier import BySubsystem, Voiceprint
 from sjfa_tools.sound.quality import QUALITY_SIZE, unmeasured_quality
 from sjfa_tools.store.record import FORMATS, Record, wrong_kind
@@ -36,6 +37,8 @@ _TABLES = (
 )
 # For each recording: its landmarks and, if it was learned from, what it taught. Rosters of format 1 and 2 lack it.
 _TRACES = "traces (name TEXT, fingerprint TEXT, peaks BLOB, taught BLOB, PRIMARY KEY (name, fingerprint))"
+# How common targets have been among the trials of a speaker or of all. Rosters of formats 1 to 3 lack it.
+_TALLIES = "tallies (name TEXT PRIMARY KEY, tally BLOB)"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,17 @@ class RecordingInfo:
         if ours != theirs or not (our_span and their_span):
             return ours == theirs
         return float(our_span[0]) < float(their_span[1]) and float(their_span[0]) < float(our_span[1])
+
+
+class Lesson(NamedTuple):
+    """A test that a speaker accepted: all that is needed to give it another weight."""
+
+    evidence: BySubsystem
+    quality: np.ndarray
+    llr: float  # against the enrolment
+
+    def times(self, weight: float) -> BySubsystem:
+        return [own.weighted(np.array([weight])) for own in self.evidence]
 
 
 @dataclass(frozen=True)
@@ -162,8 +176,8 @@ def _require_no_namesake(journal: Path) -> None:
 class RosterFile:
     def __init__(self, path: Path, connection: sqlite3.Connection, writing: bool) -> None:
         self.path, self._run = path, connection.execute
-        if writing:
-            self._run(f"CREATE TABLE IF NOT EXISTS {_TRACES}")
+        for table in (_TRACES, _TALLIES) if writing else ():
+            self._run(f"CREATE TABLE IF NOT EXISTS {table}")
         self.record = Record.parse((self._run("SELECT text FROM record").fetchone() or [""])[0], path, "roster")
 
     def __len__(self) -> int:
@@ -210,10 +224,29 @@ class RosterFile:
         rows = self._run("SELECT fingerprint, peaks FROM traces WHERE name = ?", [name])
         return {fingerprint: np.frombuffer(self._unsealed(name, peaks), "<u4") for fingerprint, peaks in rows}
 
-    def taught(self, name: str, fingerprint: str) -> BySubsystem:
+    def taught(self, name: str, info: RecordingInfo) -> BySubsystem:
         """The weighted evidence that a speaker learned from a recording; nothing, if that was not kept."""
-        row = self._run("SELECT taught FROM traces WHERE name = ? AND fingerprint = ?", [name, fingerprint]).fetchone()
-        return _statistics(safetensors.numpy.load(bytes(self._unsealed(name, row[0]))), "taught") if row else []
+        if lesson := self.lesson(name, info.fingerprint):
+            return lesson.times(info.weight)
+        return _statistics(self._trace(name, info.fingerprint), "taught")  # format 3
+
+    def lesson(self, name: str, fingerprint: str) -> Lesson | None:
+        arrays = self._trace(name, fingerprint)
+        return (
+            Lesson(_statistics(arrays, "evidence"), arrays["quality"], arrays["llr"].item())
+            if "llr" in arrays
+            else None
+        )
+
+    def holders(self, fingerprint: str) -> list[str]:
+        return [str(name) for (name,) in self._run("SELECT name FROM traces WHERE fingerprint = ?", [fingerprint])]
+
+    def tally(self, name: str) -> np.ndarray:
+        row = self._run("SELECT tally FROM tallies WHERE name = ?", [name]).fetchone()
+        return np.frombuffer(self._unsealed(name, row[0]), "<f8") if row else np.zeros(TALLY_SIZE)
+
+    def put_tally(self, name: str, tally: np.ndarray) -> None:
+        self._run("REPLACE INTO tallies VALUES (?, ?)", [name, _sealed(name, tally.astype("<f8").tobytes())])
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
@@ -238,8 +271,10 @@ class RosterFile:
         if self.record.format < FORMATS["roster"]:
             self.set_record(replace(self.record, format=FORMATS["roster"]))
 
-    def put_trace(self, name: str, fingerprint: str, peaks: np.ndarray, taught: BySubsystem = ()) -> None:
-        values = peaks.astype("<u4").tobytes(), safetensors.numpy.save(_arrays(taught, "taught"))
+    def put_trace(self, name: str, fingerprint: str, peaks: np.ndarray, lesson: Lesson | None = None) -> None:
+        arrays = {"quality": lesson.quality, "llr": np.array([lesson.llr])} if lesson else {}
+        arrays |= _arrays(lesson.evidence if lesson else (), "evidence")
+        values = peaks.astype("<u4").tobytes(), safetensors.numpy.save(arrays)
         self._run(
             "REPLACE INTO traces VALUES (?, ?, ?, ?)", [name, fingerprint, *(_sealed(name, each) for each in values)]
         )
@@ -250,12 +285,16 @@ class RosterFile:
 
     def remove(self, name: str) -> None:
         self._require(name)
-        for table in "speakers", "sketches", "sums", "traces":
+        for table in "speakers", "sketches", "sums", "traces", "tallies":
             self._run(f"DELETE FROM {table} WHERE name = ?", [name])
 
     def _require(self, name: str) -> None:
         if name not in self:
             raise FileError(self.path, f"has no speaker '{name}'{suggestion(name, self.names())}")
+
+    def _trace(self, name: str, fingerprint: str) -> dict[str, np.ndarray]:
+        row = self._run("SELECT taught FROM traces WHERE name = ? AND fingerprint = ?", [name, fingerprint]).fetchone()
+        return safetensors.numpy.load(bytes(self._unsealed(name, row[0]))) if row else {}
 
     def _infos(self, name: str, value: Any) -> list[RecordingInfo]:
         return [RecordingInfo(**fields) for fields in json.loads(bytes(self._unsealed(name, value)))]

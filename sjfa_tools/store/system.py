@@ -141,14 +141,15 @@ def open_subsystems(path: Path) -> tuple[Sequence[Subsystem], str]:
 
 def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
     arrays, encoder = model.arrays(), _encoder(model, entry)
+    scoring = _normaliser(arrays, entry), entry.get("shrinks", True)
     if entry["method"] != "svm":
-        return Subsystem(encoder, read_backend(model, entry["relevance"]), _normaliser(arrays, entry))
+        return Subsystem(encoder, read_backend(model, entry["relevance"]), *scoring)
 
     from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads libsvm
 
     backend = SvmBackend(read_jfa(model, entry["relevance"]), settings := SvmSettings.from_table(entry["svm"]))
     backend.trainer = SvmTrainer(arrays["svm_impostors"], settings.cost, arrays.get("svm_nuisance"), arrays["svm_gram"])
-    return Subsystem(encoder, backend, _normaliser(arrays, entry))
+    return Subsystem(encoder, backend, *scoring)
 
 
 def _encoder(model: TensorFile, entry: Entry) -> Encoder:

@@ -48,6 +48,9 @@ class Backend(ABC):
         """Sums of evidence as tests, so that the two sides of a trial can change places."""
         return self.self_tests(sums)
 
+    def evidence_and_tests(self, encoded: Statistics) -> tuple[Statistics, np.ndarray]:
+        return (evidence := self.evidence(encoded)), self.pooled_tests(evidence)
+
     @property
     @abstractmethod
     def columns(self) -> int:

@@ -25,7 +25,14 @@ class LinearBackend(Backend):
         return Models.unbiased(self.jfa.offsets_from(sums))
 
     def tests(self, encoded: Any) -> Any:
-        return self.jfa.test_vectors(self.jfa.test_evidence(encoded))
+        return self.pooled_tests(
+            self.evidence(encoded) if self.jfa.tests_are_evidence else self.jfa.compensated(encoded)
+        )
+
+    def evidence_and_tests(self, encoded: Statistics) -> tuple[Statistics, np.ndarray]:
+        if self.jfa.tests_are_evidence:
+            return super().evidence_and_tests(encoded)
+        return self.evidence(encoded), self.tests(encoded)
 
     def pooled_tests(self, sums: Statistics) -> np.ndarray:
         return self.jfa.test_vectors(sums)

@@ -1,7 +1,7 @@
 """Progressive adaptation on files: the checks, the weights, and the adapted models with their histories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan
 from pathlib import Path
@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from sjfa_tools.errors import FileError, SjfaError, UsageError
-from sjfa_tools.formats.lists.history import HistoryEntry, history_lines, is_history
+from sjfa_tools.formats.lists.history import history_lines, is_history
 from sjfa_tools.formats.lists.results import Results, in_key_order
 from sjfa_tools.formats.lists.trials import Trials
 from sjfa_tools.formats.writing import prepare_output, write_text
 from sjfa_tools.jobs import Job
-from sjfa_tools.parallel import in_blocks, put_rows
+from sjfa_tools.parallel import distinct, in_blocks, put_rows
 from sjfa_tools.scoring.backends.base import Backend
 from sjfa_tools.scoring.normalisation import Normaliser
-from sjfa_tools.scoring.progressive import Learners, LearningSettings, Outcome, ProgressiveScorer, learning_weights
+from sjfa_tools.scoring.progressive import Items, Learners, LearningSettings, ProgressiveScorer
 from sjfa_tools.scoring.scorers import Rows
+from sjfa_tools.scoring.weighing import Compare, Past, Weighing, weigh
 from sjfa_tools.settings import setting
+from sjfa_tools.stages.score.memory import Memory, Recent
 from sjfa_tools.store.record import Lineage, Record, require_together
 from sjfa_tools.store.scores import is_calibrated, score_record
 from sjfa_tools.store.shards import shards_are_current, write_shards
@@ -68,13 +70,16 @@ class Adaptation:
         require_new_tests(models, trials, models.recordings)
         self.models, self.trials, self.settings, self.files, self._cohort = models, trials, settings, files, cohort
         self._wmap = TensorFile(files.wmap, "wmap") if files.wmap else None
-        self._weights_of = read_wmap(self._wmap) if self._wmap else None
-        self._given = _given_weights(listed, settings, files.weigh_by)
+        self._function = read_wmap(self._wmap) if self._wmap else None
+        if self._function and settings.protocol == "paper":
+            self.settings = replace(settings, prior=self._function.prior)
+        self._given = _given(listed, settings, files.weigh_by)
+        self._memory = Memory(models, self._function if settings.protocol != "paper" else None)
         self.fingerprint = self._wmap and self._wmap.record.checksum, self._given.tolist()
         llrs = score_record(files.weigh_by) if files.weigh_by else None
         calibration = llrs.lineage.get("calibration", {}).get("fingerprint") if llrs else None
         self.weigher = self._wmap.record.checksum if self._wmap else calibration
-        self._outcome = Outcome(*np.full((3, len(trials)), np.nan))
+        self._weights = np.zeros(len(trials))
         self._adapted: Learners | None = None
 
     def require_system(self, lineage: Lineage) -> None:
@@ -133,30 +138,87 @@ class Adaptation:
         if self.files.save and not self._adapted:
             self._adapted = in_blocks(learners, len(stored), _ROWS_AT_ONCE)
 
-        def weigh(own: np.ndarray, initial: np.ndarray) -> np.ndarray:
-            if self._weights_of:
-                return self._weights_of(initial)
-            return (self._given[trials[own]] if len(self._given) else initial >= self.settings.threshold).astype(float)
+        names, places = np.array(self.trials.tests.texts(), object)[trials].tolist(), self._memory.places(rows)
+        past = self._memory.past(places, dict(zip(names, pairs[1].tolist(), strict=True)))
+        has_rivals = self._function and self.settings.protocol == "shared"
+        enrolled = np.union1d(rows, past.settled.models) if has_rivals else rows[:0]
+        items = Items(backend, tests, self._memory.evidence(places, enrolled))
+        initial = np.full(len(trials), np.nan)
+        if tz and (self.files.save or self.files.history or not len(self._given)):
+            prefix = "initial_" if stored.histories else ""
+            initial = items.scores(tz, models.mapped(partial(stored.models, backend, prefix=prefix)), pairs)
 
-        scorer = ProgressiveScorer(backend, normaliser, self.settings, tests, weigh, tz)
-        estimate = backend.estimator([stored.recordings[row] for row in rows])
-        for batch, adapted, own, outcome in scorer.score(models.mapped(learners), estimate, pairs, job):
-            put_rows(self._outcome, trials[own], outcome)
+        def compare(some: np.ndarray) -> np.ndarray:
+            assert tz
+            assert self._function
+            first, second = np.where(some < 0, tests.count + len(places) + np.searchsorted(enrolled, ~some), some)
+            used, positions = distinct(first)
+            as_models = Rows.of(items.evidence).only(used).mapped(backend.models)
+            return self._function.llrs(items.scores(tz, as_models, np.array([positions, second])))
+
+        by_row = np.array([rows[pairs[0]], pairs[1]])
+        weighing = self._weighing(by_row, trials, initial, past, compare if self._function else None)
+        self._weights[trials] = weighing.weights[-len(trials) :]
+        if self.files.save or self.files.history:
+            self._remember(weighing, places, by_row, names, initial, items)
+        scorer = ProgressiveScorer(
+            backend, normaliser, self.settings, items, pairs, weighing.lessons, normaliser.norm == "tza"
+        )
+        scores, estimate = np.full(len(trials), np.nan), backend.estimator([stored.recordings[row] for row in rows])
+        for batch, adapted, own, its_scores in scorer.score(models.mapped(learners), estimate, job):
+            scores[own] = its_scores
             if self._adapted:
                 put_rows(self._adapted, rows[batch], adapted)
-        return self._outcome.scores[trials]
+        return scores
+
+    def _weighing(
+        self, pairs: np.ndarray, trials: np.ndarray, initial: np.ndarray, past: Past, compare: Compare | None
+    ) -> Weighing:
+        if self.settings.progressive != "unsupervised":
+            taken = self._given[trials] if len(self._given) else initial >= self.settings.threshold
+            return Weighing.fixed(pairs[1], taken.astype(float))
+        llrs = self._function.llrs(initial) if self._function else self._given[trials]
+        is_recent = np.isin(
+            pairs[1] * len(self.models) + pairs[0], past.recent.recordings * len(self.models) + past.recent.models
+        )
+        return weigh(pairs, llrs, self.settings, past, compare, ~is_recent)
+
+    def _remember(
+        self,
+        weighing: Weighing,
+        places: list[tuple[int, int]],
+        pairs: np.ndarray,
+        names: list[str],
+        initial: np.ndarray,
+        items: Items,
+    ) -> None:
+        """`places` are those of the past's recent candidates, whose items follow the tests."""
+        histories, first = self._memory.histories, pairs[1].max() + 1
+        entries, numbers = [*places], [*range(first, first + len(places)), *pairs[1].tolist()]
+        for model, name, score in zip(pairs[0].tolist(), names, initial.tolist(), strict=True):
+            entries.append((model, len(histories[model])))
+            histories[model].append([name, 0.0, self.settings.progressive, None if isnan(score) else score])
+        for (model, place), weight in zip(entries, weighing.weights.tolist(), strict=True):
+            histories[model][place][1] = weight
+        recent: dict[int, Recent] = {model: {} for model in np.unique(pairs[0]).tolist()}
+        for entry in weighing.recent.tolist():
+            recent[entries[entry][0]][entries[entry][1]] = items.evidence.rows(
+                slice(numbers[entry], numbers[entry] + 1)
+            )
+        self._memory.renew(recent, weighing.tallies)
 
     def write(self) -> None:
         """Save the models and their histories, if that was asked for."""
         models, adapted = self.models, self._adapted
-        histories = self._histories() if self.files.save or self.files.history else []
+        histories = self._memory.histories
         if self.files.save and adapted:
+            arrays = models.learner_arrays(adapted)
             write_shards(
                 self.files.save,
                 self._record,
                 models.model_file(),
                 dict(zip(models.ids, models.recordings, strict=True)),
-                lambda rows: {name: array[rows] for name, array in models.learner_arrays(adapted).items()},
+                lambda rows: self._memory.arrays(rows) | {name: array[rows] for name, array in arrays.items()},
                 _ROWS_AT_ONCE,
                 histories=histories,
                 audio=models.audio_files(),
@@ -166,24 +228,16 @@ class Adaptation:
             write_text(self.files.history, "".join(lines))
 
     def summary(self) -> str:
-        weights = self._outcome.weights
+        weights = self._weights
         return f"the tests weighed {weights.sum():,.1f} in all, and {np.sum(weights > 0.5):,} of them over a half"
 
-    def _histories(self) -> list[list[HistoryEntry]]:
-        earlier = self.models.histories or [[] for _ in self.models.ids]
-        histories = {model: list(tests) for model, tests in zip(self.models.ids, earlier, strict=True)}
-        columns = self.trials.models.texts(), self.trials.tests.texts(), *np.array(self._outcome[1:]).tolist()
-        for model, test, weight, score in zip(*columns, strict=True):
-            histories[model].append([test, weight, self.settings.progressive, None if isnan(score) else score])
-        return list(histories.values())
 
-
-def _given_weights(trials: Trials, settings: ProgressiveSettings, llrs: Path | None) -> np.ndarray:
-    """The trials' weights if they are known before any scoring, and otherwise none."""
+def _given(trials: Trials, settings: ProgressiveSettings, llrs: Path | None) -> np.ndarray:
+    """The trials' log-likelihood ratios or labels, if their weights follow from those, and otherwise none."""
     if llrs:
         if is_calibrated(llrs) is False:
             raise FileError(llrs, "holds scores that are not log-likelihood ratios; put them through calibrate")
-        return learning_weights(in_key_order(trials, Results(llrs)), settings.prior)
+        return in_key_order(trials, Results(llrs))
     if settings.progressive != "oracle":
         return np.zeros(0)
     try:
