@@ -144,8 +144,8 @@ class _Comparer(_Estimator):
             raise SjfaError("give a cohort together with a norm")
         backend, normaliser = self.backend_, Normaliser()
         if cohort is not None:
-            tests = backend.tests(members := self._encoded(cohort))
-            others = Cohort(backend.cohort_models(members, tests, []), tests, np.arange(len(tests)))
+            members = self._encoded(cohort)
+            others = Cohort(*backend.as_cohort(members, []), np.arange(len(members.n)))
             normaliser = Normaliser(settings.norm, others, settings.top, backend.scorer)
         models, tests = (
             Rows.of(backend.models(backend.evidence(self._encoded(known)))),

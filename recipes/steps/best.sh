@@ -21,7 +21,7 @@ train_best() {
     parts+=("$best/$name/sjfa/model" "$best/$name/stats/background")
   done
   run train-calibration "$corpus/dev/$key" "${scores[@]}" "$best/calibration-best"
-  run export-system "$best/calibration-best" "${parts[@]}" "$best/fusion" "${members[@]}" -C "$configs/best/adaptation.toml"
+  run export-system "$best/calibration-best" "${parts[@]}" "$best/fusion" "${members[@]}"
   finish_system best "$best/fusion" "$work/system"
 }
 

@@ -11,17 +11,16 @@ train_wmap() { # MODEL BACKEND WMAP [OPTION...]: from the TZ scores of dev
 }
 
 score_progressively() { # MODEL BACKEND, with `model_file`: the systems progressive-BACKEND and oracle-BACKEND
-  local set cohort wmap=$work/$1/wmap-$2 tuned=(-C "$configs/progressive.toml")
+  local set cohort wmap=$work/$1/wmap-$2
   choose_cohort "$2"
   enrol "$1" "$2"
-  if wanted "progressive-$2"; then train_wmap "$1" "$2" "$wmap" "${tuned[@]}"; fi
+  if wanted "progressive-$2"; then train_wmap "$1" "$2" "$wmap"; fi
   for set in $sets; do
     if wanted "progressive-$2"; then
-      score_as "progressive-$2" "$1" "$2" "$set" --progressive unsupervised --wmap "$wmap" \
-        --norm tza "${cohort[@]}" "${tuned[@]}"
+      score_as "progressive-$2" "$1" "$2" "$set" --progressive unsupervised --wmap "$wmap" --norm tza "${cohort[@]}"
     fi
     if wanted "oracle-$2"; then
-      score_as "oracle-$2" "$1" "$2" "$set" --progressive oracle --norm tza "${cohort[@]}" "${tuned[@]}"
+      score_as "oracle-$2" "$1" "$2" "$set" --progressive oracle --norm tza "${cohort[@]}"
     fi
   done
 }

@@ -36,7 +36,7 @@ def train_levels(leaves: Jfa, tree: Tree, corpus: Corpus, settings: JfaSettings)
         nodes, columns = (gmm := mixtures.gmms[number]).shape
         own = replace(
             settings,
-            speaker_rank=min(settings.speaker_rank, nodes),
+            speaker_rank=min(settings.speaker_rank, nodes // 2),
             session_rank=min(settings.session_rank, nodes * min(_SESSION_RANK_A_NODE, columns - 1)),
             iterations=min(settings.iterations, _ITERATIONS),
             relevance=_RELEVANCE,

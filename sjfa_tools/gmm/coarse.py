@@ -6,9 +6,7 @@ import numpy as np
 
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.gmm.tree import Tree
-from sjfa_tools.parallel import blocks
 
-_CACHED_ROWS = 8
 _LEAST_GAUSSIANS_A_NODE = 3  # a finer level only repeats the Gaussians
 
 
@@ -26,26 +24,26 @@ class CoarseMixtures:
     """
 
     def __init__(self, ubm: Gmm, tree: Tree, levels: Sequence[int]) -> None:
-        self.numbers = list(levels)
-        self.gmms = [tree.nodes(ubm, level) for level in levels]
+        from scipy.sparse import csr_array
+
+        self.numbers, self.gmms = list(levels), [tree.nodes(ubm, level) for level in levels]
         centre = ubm.merged()[0]
         self._scales, self._centres = _in_float32(ubm, centre)
         self._nodes = [_in_float32(gmm, centre) for gmm in self.gmms]
-        self._members = [tree.members(level) for level in levels]
+        self._members = csr_array(np.vstack([tree.members(level) for level in [0, *levels]]))  # the root comes first
 
     def statistics(self, gaussians: Statistics) -> list[Statistics]:
         """(B, G, D) to (B, nodes, D) for each level."""
-        counts = [gaussians.n @ members.T for members in self._members]
-        sums = [np.empty((*n.shape, gaussians.f.shape[2]), np.float32) for n in counts]
-        for rows in blocks(len(gaussians.n), _CACHED_ROWS):
-            n, f = gaussians.rows(rows)
-            frames = f * self._scales + n[..., None] * self._centres
-            for members, own in zip(self._members, sums, strict=True):
-                np.matmul(members, frames, out=own[rows])
-        for n, f, (scales, centres) in zip(counts, sums, self._nodes, strict=True):
-            f -= n[..., None] * centres
-            f /= scales
-        return list(map(Statistics, counts, sums, strict=True))
+        counts = (self._members @ gaussians.n.T).T
+        sums = np.empty((*counts.shape, gaussians.f.shape[2]), np.float32)
+        for total, n, f in zip(sums, *gaussians, strict=True):
+            total[:] = self._members @ (f * self._scales + n[:, None] * self._centres)
+        levels, end = [], 1
+        for scales, centres in self._nodes:
+            nodes = slice(end, end := end + len(scales))
+            n = np.ascontiguousarray(counts[:, nodes])
+            levels.append(Statistics(n, (sums[:, nodes] - n[..., None] * centres) / scales))
+        return levels
 
 
 def _in_float32(gmm: Gmm, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -107,22 +107,6 @@ class Normaliser:
             return CohortStatistics.checked(*self._nearest.moments(models.weights, speakers))
         return self._statistics(self.scorer.matrix(models, self.cohort.tests), speakers, "z")
 
-    def profiles(self, models: Models, speakers: OwnSpeakers = ()) -> tuple[CohortStatistics, np.ndarray]:
-        """The Z statistics of a block of models, and unit vectors whose products tell how alike two models score.
-
-        They are the cohort's standardised scores or, for cosines, the models. Without either, all models are alike.
-        """
-        if self.scorer.are_cosines or not (self.cohort and "z" in self._steps):
-            alike = np.ones((len(models.weights), 1))
-            return self.z(models, speakers), models.weights if self.scorer.are_cosines else alike
-        scores = self._impostor_scores(self.scorer.matrix(models, self.cohort.tests), speakers, "z")
-        mean, deviation = CohortStatistics.of(scores)
-        profiles = np.where(counted := scores != -np.inf, scores - mean[:, None], 0)
-        profiles /= (deviation * np.sqrt(counted.sum(axis=1)))[:, None]
-        return CohortStatistics.of(scores, self.top) if self.norm == "as" else CohortStatistics(
-            mean, deviation
-        ), profiles
-
     def t(self, tests: Any, speakers: OwnSpeakers = ()) -> CohortStatistics:
         """Of a block of tests."""
         if not (self.cohort and self.cohort.models and "t" in self._steps):
@@ -139,9 +123,6 @@ class Normaliser:
         return _by_block(self.t, tests, self.scorer.test_block)
 
     def _statistics(self, scores: np.ndarray, speakers: OwnSpeakers, step: str) -> CohortStatistics:
-        return CohortStatistics.of(self._impostor_scores(scores, speakers, step), self.top if self.norm == "as" else 0)
-
-    def _impostor_scores(self, scores: np.ndarray, speakers: OwnSpeakers, step: str) -> np.ndarray:
         """A score (rows, cohort) between two recordings of one speaker is no impostor's, and is left out."""
         assert self.cohort
         if self.members and step == self._steps[-1]:
@@ -149,7 +130,7 @@ class Normaliser:
         for row, own in enumerate(speakers):
             for speaker in own:
                 scores[row, self.cohort.speakers == speaker] = -np.inf
-        return scores
+        return CohortStatistics.of(scores, self.top if self.norm == "as" else 0)
 
 
 def _by_block(statistics: Callable[[Any, OwnSpeakers], CohortStatistics], rows: Rows, size: int) -> CohortStatistics:

@@ -43,7 +43,7 @@ class AdaptationSettings(WeighingSettings):
 @dataclass(frozen=True, kw_only=True)
 class LearningSettings(AdaptationSettings):
     least_change: float = setting(
-        0.05,
+        0.25,
         "Estimate a model again once its weights have changed by this much; 0 is after every trial.",
         high=1,
         formerly=0.0,
@@ -82,13 +82,14 @@ def shifted(z: CohortStatistics, self_scores: np.ndarray, shares: np.ndarray | f
 
 
 def agreement(initial: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """The factor on the scores of models that have learned, from the `profiles` of their two states.
+    """The factor on the scores of models that have learned: the cosine of their initial and current weights (M, N).
 
-    The mean of n recordings is less noisy than one, so its normalised scores are larger, for targets and for similar
-    impostors alike. Its correlation with one of the recordings is the inverse of that gain. So the corrected score
-    estimates what the initial model's does, with less noise, and keeps its calibration.
+    The mean of n recordings has less noise than one, so a target's score per unit of its length is larger. Its cosine
+    with one of the recordings is the inverse of that gain. So the corrected score estimates what the initial model's
+    does, with less noise, and the calibration still holds.
     """
-    return np.clip(np.vecdot(initial, current), 0, 1)
+    lengths = np.sqrt(np.vecdot(initial, initial) * np.vecdot(current, current))
+    return np.clip(np.vecdot(initial, current) / np.maximum(lengths, 1e-30), 0, 1)
 
 
 class Learners(NamedTuple):
@@ -101,14 +102,13 @@ class Learners(NamedTuple):
     learned: np.ndarray  # the weight of all tests in the sums
     pending: np.ndarray  # by how much the weights have changed since the last estimate
     z: np.ndarray  # (M, 2): the mean and deviation that follow the model, or NaN
-    agreements: np.ndarray  # that go with those, or NaN
     self_scores: np.ndarray  # each one's score for its own recordings when a shift began to follow it, or NaN
 
     @classmethod
     def new(cls, models: Models, sums: Statistics, enrolled: np.ndarray) -> Learners:
         """With copies of what will change."""
         current, (learned, pending) = Models(*map(np.array, models)), np.zeros((2, count := len(enrolled)))
-        unknown = np.full((count, 2), np.nan), *np.full((2, count), np.nan)
+        unknown = np.full((count, 2), np.nan), np.full(count, np.nan)
         return cls(current, models, Statistics(*map(np.array, sums)), enrolled, learned, pending, *unknown)
 
 
@@ -199,11 +199,8 @@ class ProgressiveScorer:
         self, learners: Learners, own: OwnSpeakers, estimate: Estimator, owners: np.ndarray, trials: np.ndarray
     ) -> np.ndarray:
         normaliser = self._normaliser
-        initial_z, profiles = normaliser.profiles(learners.initial, own)
-        if (new := np.isnan(learners.z[:, 0]) | np.isnan(learners.agreements)).any():
-            z, current = normaliser.profiles(learners.current, own) if learners.learned.any() else (initial_z, profiles)
-            learners.agreements[new] = agreement(profiles, current)[new]
-            learners.z[:] = np.where(np.isnan(learners.z), np.transpose(z), learners.z)
+        if follows_models(normaliser) and (new := np.isnan(learners.z[:, 0])).any():
+            learners.z[new] = np.transpose(normaliser.z(learners.current, own))[new]
         if self._shifts and (new := np.isnan(learners.self_scores)).any():
             z = CohortStatistics(*learners.z.T)
             learners.self_scores[new] = self_scores(self._backend, normaliser, learners.sums, learners.current, z, own)[
@@ -212,15 +209,13 @@ class ProgressiveScorer:
 
         learned = learners.learned[owners] + earlier_sums(self._gains[trials], owners)
         learners.learned[:] += np.bincount(owners, self._gains[trials], len(learners.learned))
-        raw, z, agreements = self._follow(
-            learners, own, estimate, trials, self._plan(learners, owners, trials), profiles
-        )
+        raw, z, agreements = self._follow(learners, own, estimate, trials, self._plan(learners, owners, trials))
         if self._shifts:
             shares = learned / (learners.enrolled[owners] + learned)
             z = shifted(z, learners.self_scores[owners], shares, self._settings.shift)
         elif not follows_models(normaliser):
-            z = initial_z.rows(owners)
-        return normaliser(raw, z, self._t.rows(self._pairs[1, trials])) * (agreements if self._shrinks else 1)
+            z = normaliser.z(learners.initial, own).rows(owners)
+        return normaliser(raw, z, self._t.rows(self._pairs[1, trials])) * agreements
 
     def _plan(self, learners: Learners, owners: np.ndarray, trials: np.ndarray) -> list[list[np.ndarray]]:
         """The positions of each model's trials, cut where it is estimated again."""
@@ -242,16 +237,17 @@ class ProgressiveScorer:
         estimate: Estimator,
         trials: np.ndarray,
         runs: list[list[np.ndarray]],
-        profiles: np.ndarray,
     ) -> tuple[np.ndarray, CohortStatistics, np.ndarray]:
         """Take the models through their runs. The result is the raw scores, and the Z statistics and agreements."""
-        (scores, agreements), z = np.empty((2, len(trials))), np.empty((len(trials), 2))
+        (scores, agreements), z = np.ones((2, len(trials))), np.empty((len(trials), 2))
         evidence, vectors, current = self._items.evidence, self._items.vectors, learners.current
 
         def score(model: int, positions: np.ndarray) -> None:
             products = [current.weights[model] @ vectors[test] for test in self._pairs[1, trials[positions]].tolist()]
             scores[positions] = np.array(products) + current.biases[model]
-            z[positions], agreements[positions] = learners.z[model], learners.agreements[model]
+            z[positions] = learners.z[model]
+            if self._shrinks:
+                agreements[positions] = agreement(learners.initial.weights[model], current.weights[model])
 
         def learn(model: int, positions: np.ndarray) -> None:
             changes: dict[int, float] = {}
@@ -274,14 +270,12 @@ class ProgressiveScorer:
             models = np.array([step.model for step in some])
             estimates, renewed = estimate(sums, models), {}
             rows = np.flatnonzero(self._changes[trials[[step.learned[-1] for step in some]]] > self._settings.z_above)
-            if len(rows) and (self._shrinks or follows_models(self._normaliser)):
-                speakers = own and [own[model] for model in models[rows]]
-                found, now = self._normaliser.profiles(estimates.rows(rows), speakers)
-                renewed = dict(zip(rows.tolist(), np.c_[*found, agreement(profiles[models[rows]], now)], strict=True))
+            if len(rows) and follows_models(self._normaliser):
+                found = self._normaliser.z(estimates.rows(rows), own and [own[model] for model in models[rows]])
+                renewed = dict(zip(rows.tolist(), np.transpose(found), strict=True))
             for row, step in enumerate(some):
                 current.weights[step.model], current.biases[step.model] = estimates.weights[row], estimates.biases[row]
-                if row in renewed:
-                    *learners.z[step.model], learners.agreements[step.model] = renewed[row]
+                learners.z[step.model] = renewed.get(row, learners.z[step.model])
                 score(step.model, step.scored)
         for model, its_runs in enumerate(runs):
             learn(model, its_runs[-1])

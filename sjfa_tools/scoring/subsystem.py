@@ -43,12 +43,20 @@ class Subsystem:
     encoder: Encoder
     backend: Backend
     normaliser: Normaliser
-    shrinks: bool = True  # the scores of a model that has learned, unless the calibration was trained on unshrunk ones
+    may_shrink: bool = True  # unless the calibration was trained on the uncorrected scores of models that learned
 
     @property
     def is_symmetric(self) -> bool:
         """Whether one direction tells all."""
         return self.backend.takes_vectors and self.normaliser.norm in ("none", "s", "as")
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether the scores of a model that has learned are scaled by its `agreement`. They must be centred on 0."""
+        norm = self.normaliser.norm
+        return self.may_shrink and (
+            norm in ("z", "zt", "s", "tza") or (norm == "none" and self.backend.scorer.are_cosines)
+        )
 
     def test(self, sums: Statistics) -> NormalisedVector:
         vectors = self.backend.pooled_tests(sums)
@@ -60,10 +68,10 @@ class Subsystem:
         model = initial = backend.models(enrolment)
         z = initial_z = normaliser.z(initial)
         if learned:
-            renewed, profile = normaliser.profiles(model := backend.models(enrolment.plus(learned)))
-            z = z if normaliser.norm == "tz" else renewed
+            model = backend.models(enrolment.plus(learned))
+            z = z if normaliser.norm == "tz" else normaliser.z(model)
             if self.shrinks and shift < 0:
-                factor = agreement(normaliser.profiles(initial)[1], profile).item()
+                factor = agreement(initial.weights, model.weights).item()
         if share and normaliser.norm == "tza" and shift > 0:
             z = shifted(z, self_scores(backend, normaliser, enrolment, initial, initial_z), share, shift)
         return NormalisedVector(model.weights[0], z, model.biases.item(), factor)

@@ -15,8 +15,9 @@ from sjfa_tools.scoring.target_share import TALLY_SIZE, log_odds, probability, r
 from sjfa_tools.settings import Settings, setting
 
 WINDOW = 6  # the latest candidates of a model, whose weights are still revised
-LEAST_LLR = -2.0  # of a candidate; a test with less can never reach a weight
+LEAST_LLR = -1.0  # of a candidate; a test with less gets no weight
 _WORTH = -5.0  # the least sum of the log odds that a test is a target, and that a later one will be
+_RAREST = log_odds(1 / 400)  # with fewer targets than this, no model meets enough of them to gain
 _VOUCHING = 3.0  # a test can speak for another by this much more than its own log ratio
 _RIVAL_LOG_ODDS = log_odds(0.1)  # that a test is of the other model that claims it
 _SAME_SPEAKER_LOG_ODDS = 2.0  # for two models that claim one test
@@ -188,7 +189,7 @@ def _weights(llrs: np.ndarray, alike: np.ndarray, windows: np.ndarray, odds: np.
     beliefs = probability(llrs + odds)[:, None] * (ages[:, None] != ages)
     vouched = np.minimum(between, np.where(windows < 0, 0, llrs)[:, None] + _VOUCHING)
     revised = (llrs + np.vecdot(beliefs, vouched)) / (1 + beliefs.sum(axis=2)) + odds
-    return np.where(revised + odds >= _WORTH, probability(revised), 0)
+    return np.where((revised + odds >= _WORTH) & (odds >= _RAREST), probability(revised), 0)
 
 
 def _once_each(compare: Compare, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -175,7 +175,7 @@ def _entry(place: Path, scored: dict[str, Any], part: _Part) -> Entry:
     require_together(place, {chosen: lineage["scoring"] | scored["settings"]}, part.statistics.path, {chosen: ours})
     norm = "tza" if (made.norm, made.progressive) == ("tz", "none") else made.norm
     scoring: Entry = {"method": made.method, "norm": norm, "cohort-top": made.cohort_top}
-    scoring["shrinks"] = made.progressive == "none" or norm == "tza"
+    scoring["may-shrink"] = made.progressive == "none" or norm == "tza"
     if part.svms:
         require_together(place, lineage, part.svms.path, {"scoring": scoring_facts(part.svms, "svm")})
         scoring["svm"] = part.svms.record.settings

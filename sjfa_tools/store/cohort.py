@@ -113,9 +113,8 @@ class Members:
         speakers = np.array([self._numbers[row] for row in self.rows])
 
         def both(rows: np.ndarray) -> tuple[Any, ...]:
-            tests = backend.tests(read := recordings.read(rows))
-            related = [spoken[speaker] for speaker in speakers[rows]]
-            return (tests, backend.cohort_models(read, tests, related)) if as_models else (tests,)
+            read, related = recordings.read(rows), [spoken[speaker] for speaker in speakers[rows]]
+            return backend.as_cohort(read, related) if as_models else (backend.tests(read),)
 
-        tests, *models = in_blocks(both, len(speakers), SHARD_ROWS, "cohort models")
+        *models, tests = in_blocks(both, len(speakers), SHARD_ROWS, "cohort models")
         return Cohort(models[0] if models else None, tests, speakers)

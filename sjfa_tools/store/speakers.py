@@ -103,16 +103,14 @@ class Speakers(Shards):
             return learners
         names = {"learned": "learned", "pending": "pending"}
         if cohort and self.record.details.get("cohort") == cohort:
-            names |= {"z": "z", "self_scores": "ceilings"} | (
-                {"agreements": "agreements"} if self.has("agreements") else {}
-            )
+            names |= {"z": "z", "self_scores": "ceilings"}
         saved: dict[str, Any] = {field: self.take(name, rows) for field, name in names.items()}
         return learners._replace(initial=self.models(backend, rows, "initial_"), **saved)
 
     def learner_arrays(self, learners: Learners) -> Arrays:
         """The arrays of speakers or SVMs like these, and those with which adaptation can go on."""
         arrays = {"learned": learners.learned, "pending": learners.pending, "z": learners.z}
-        arrays |= {"agreements": learners.agreements, "ceilings": learners.self_scores} | learners.sums._asdict()
+        arrays |= {"ceilings": learners.self_scores} | learners.sums._asdict()
         for prefix, models in ("", learners.current), ("initial_", learners.initial):
             if self.has("offsets"):
                 arrays[f"{prefix}offsets"] = models.weights.reshape(len(models.weights), -1, learners.sums.f.shape[2])

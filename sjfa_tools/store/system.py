@@ -141,7 +141,7 @@ def open_subsystems(path: Path) -> tuple[Sequence[Subsystem], str]:
 
 def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
     arrays, encoder = model.arrays(), _encoder(model, entry)
-    scoring = _normaliser(arrays, entry), entry.get("shrinks", True)
+    scoring = _normaliser(arrays, entry), entry.get("may-shrink", True)
     if entry["method"] != "svm":
         return Subsystem(encoder, read_backend(model, entry["relevance"]), *scoring)
 

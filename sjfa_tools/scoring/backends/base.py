@@ -66,9 +66,10 @@ class Backend(ABC):
         runs = whole_groups(sizes, _RECORDINGS_AT_ONCE)
         return stacked((self.evidence(read(members[rows])).pooled(sizes[run]) for run, rows in runs), len(groups))
 
-    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
-        """A model from each recording, given also as a test."""
-        return self.models(self.evidence(encoded))
+    def as_cohort(self, encoded: Any, related: RecordingNames) -> tuple[Models, Any]:
+        """Each recording as a model and as a test."""
+        evidence, tests = self.evidence_and_tests(encoded)
+        return self.models(evidence), tests
 
     def estimator(self, recordings: RecordingNames) -> Estimator:
         """`models` for speakers who learn. It also gets the position of each row's speaker among these."""

@@ -28,9 +28,9 @@ class FrameBackend(LinearBackend):
     def tests(self, encoded: Any) -> Any:
         return encoded
 
-    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
+    def as_cohort(self, encoded: Any, related: RecordingNames) -> tuple[Models, Any]:
         statistics = stacked((self._ubm.statistics(read())[0] for read in encoded), len(encoded))
-        return super().cohort_models(statistics, tests, related)
+        return Models.unbiased(self.jfa.adapt(statistics, jointly=self.jointly)), encoded
 
     def matrix(self, models: Models, tests: Any) -> np.ndarray:
         rows = np.arange(len(models.weights))

@@ -51,5 +51,7 @@ class LinearBackend(Backend):
         scale = np.sqrt(self.jfa.ubm.weights, dtype=np.float32)[:, None]
         return (self.jfa.resolutions[0].model.adapt(encoded) * scale).reshape(len(encoded.n), -1)
 
-    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
-        return Models.unbiased(self.jfa.adapt(encoded, jointly=self.jointly))
+    def as_cohort(self, encoded: Any, related: RecordingNames) -> tuple[Models, Any]:
+        if not self.jointly:
+            return super().as_cohort(encoded, related)
+        return Models.unbiased(self.jfa.adapt(encoded, jointly=True)), self.tests(encoded)

@@ -58,8 +58,8 @@ class SvmBackend(LinearBackend):
         are_offsets = isinstance(encoded, np.ndarray)
         return self.supervectors(encoded if are_offsets else self.jfa.adapt(encoded, jointly=self.jointly))
 
-    def cohort_models(self, encoded: Any, tests: Any, related: RecordingNames) -> Models:
-        return self.trainer.train(tests, self.left_out(related))
+    def as_cohort(self, encoded: Any, related: RecordingNames) -> tuple[Models, Any]:
+        return self.trainer.train(tests := self.tests(encoded), self.left_out(related)), tests
 
     def estimator(self, recordings: RecordingNames) -> Estimator:
         """Each solution starts from the speaker's last."""
