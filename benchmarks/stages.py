@@ -3,7 +3,6 @@
 import statistics
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -17,13 +16,6 @@ SUBSPACE_RECORDINGS, SUBSPACE_FRAMES = 20_000, 1500
 PEER_SHARE = 10  # a slow peer is timed on every tenth recording, and scaled
 TESTS, TEST_FRAMES, MODELS_A_TEST = 400, 12_000, 20
 SVM_MODELS, SVM_IMPOSTORS = 1000, 2000
-VARIANTS = {
-    "tree prior": "--variant tree-prior",
-    "speaker priors": "--variant speaker-priors",
-    "back-off for z": "--variant back-off --min-count 5",
-    "back-off as printed": "--variant back-off --min-count 5 --back-off printed "
-    "--node-speaker-rank 100 --node-session-rank 50",
-}
 
 
 def features(bench: Bench, inputs: Inputs) -> Iterator[Row]:
@@ -111,24 +103,6 @@ def svms(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     loop, batched = bench.python_peer("", "libsvm_loop.py", "ubm.npz", "targets.npz", "impostors.npz")
     ours = bench.ours("svm-train", "targets", "impostors", "out", output="out")
     yield Row("SVM training", ours, {"libsvm, one model at a time": loop, "with all products batched": batched})
-
-
-def structural(bench: Bench, inputs: Inputs) -> Iterator[Row]:
-    """Each variant against JFA, trained on the background set and adapted to every recording. Each runs once."""
-    bench = replace(bench, repeats=1)
-    bench.sjfa("train-ubm", inputs.features, "ubm-2048", "--gaussians", 2048, "--iterations", 2)
-    utt2spk = inputs.corpus / "background/utt2spk"
-    for gaussians, ubm in (512, inputs.ubm), (2048, "ubm-2048"):
-        stats = f"stats-{gaussians}"
-        bench.sjfa("accumulate-stats", ubm, inputs.features, stats)
-        bench.sjfa("build-tree", ubm, "tree")
-        jfa_training = bench.ours("train-jfa", ubm, stats, utt2spk, "model", output="model")
-        jfa_adaptation = bench.ours("adapt", "model", stats, "out", output="out")
-        for name, options in VARIANTS.items():
-            ours = bench.ours("train-sjfa", ubm, "tree", stats, utt2spk, "model", *options.split(), output="model")
-            yield Row(f"{name}, {gaussians} Gaussians: training", ours, {"JFA": jfa_training})
-            ours = bench.ours("adapt", "model", stats, "out", output="out")
-            yield Row(f"{name}, {gaussians} Gaussians: adaptation", ours, {"JFA": jfa_adaptation})
 
 
 def _first_commands(inputs: Inputs, scp: str, feats: str) -> dict[str, tuple[str, ...]]:

@@ -12,7 +12,7 @@ from conftest import converted, make, refused, rows_in, sjfa, write_rows
 TRIALS, UTT2SPK = "corpus/dev/trials", "corpus/background/utt2spk"
 TRAINERS = [
     "train-jfa ubm",
-    *(f"train-sjfa --variant {variant} ubm tree" for variant in ("tree-prior", "back-off", "speaker-priors")),
+    *(f"train-sjfa --variant {variant} ubm tree" for variant in ("levels", "back-off", "speaker-priors")),
     "train-ivectors ubm",
 ]
 

@@ -18,7 +18,7 @@ TRAINERS = {
     "ubm": CHAIN["ubm"],
     "jfa": f"train-jfa ubm {TRAINING}",
     "paper's jfa": f"train-jfa ubm {TRAINING} --order vdu --diagonal em",
-    "tree prior": f"train-sjfa ubm tree {TRAINING}",
+    "levels": f"train-sjfa ubm tree {TRAINING}",
     "speaker priors": f"train-sjfa ubm tree {TRAINING} --variant speaker-priors --speaker-weight 1",
 }
 
@@ -157,11 +157,11 @@ def test_a_job_must_be_one_of_its_total(work, job):
     assert "K from 1 to N" in refused(CHAIN["stats"].format("out"), "--job", job, status=2)
 
 
-@pytest.mark.parametrize("variant", ["tree-prior", "back-off"])
+@pytest.mark.parametrize("variant", ["levels", "back-off"])
 @pytest.mark.parametrize("seed", [0, 1], ids=["the same settings", "others"])
 def test_a_reused_jfa_saves_work_and_changes_nothing(small_pieces, variant, seed):
     sjfa(TRAINERS["jfa"].format("plain"), "--seed", seed)
-    command = f"{TRAINERS['tree prior']} --variant {variant}"
+    command = f"{TRAINERS['levels']} --variant {variant}"
     sjfa(command.format("whole"))
     log = sjfa(command.format("quick"), "--reuse", "plain").stderr
     assert ("U, iteration 1" in log) == bool(seed)

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from conftest import REPOSITORY, rows_in, run_program, sjfa, write_rows
+from conftest import rows_in, run_program, sjfa, write_rows
 
 # EER in percent, on dev and eval, of the prototype that the corpus's README gives; ours may be 0.3 points worse.
 PROTOTYPE = {
@@ -69,7 +69,7 @@ def test_the_best_structural_system_beats_every_other(rates, name):
 @pytest.mark.parametrize("backend", ["llr", "svm"])
 @pytest.mark.parametrize(("rate", "most"), [("eer", 0.083), ("min_dcf", 0.033)])
 def test_adaptation_cuts_the_error_rates(rates, backend, rate, most):
-    assert rates["eval"][f"progressive-{backend}"][rate] <= min(most, 0.7 * rates["eval"][f"sjfa-{backend}"][rate])
+    assert rates["eval"][f"progressive-{backend}"][rate] <= min(most, 0.6 * rates["eval"][f"sjfa-{backend}"][rate])
 
 
 @pytest.mark.parametrize(("backend", "models"), [("llr", "speakers"), ("svm", "svms")])
@@ -89,5 +89,5 @@ def test_models_that_meet_only_impostors_do_not_drift_to_them(corpus, finished, 
         return np.mean([float(line.split()[2]) > threshold for line in result.stdout.splitlines()])
 
     adapting = "--progressive", "unsupervised", "--wmap", finished / f"sjfa/wmap-{backend}"
-    adapted = accepted(*adapting, "--norm", "tza", "-C", REPOSITORY / "configs/progressive.toml")
-    assert adapted < accepted("--norm", "tz") + 0.01
+    adapted = accepted(*adapting, "--norm", "tza")
+    assert adapted <= accepted("--norm", "tz")

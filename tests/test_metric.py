@@ -44,6 +44,14 @@ def test_linear_scores_pass_through_the_metric(random):
     assert relative_error(LinearBackend(model).tests(test)[0], (test.f[0] @ metric).ravel() / 10) < 1e-5
 
 
+def test_saturation_discounts_the_frames_of_a_busy_gaussian(random):
+    model = replace(Jfa.relevance_map(random_gmm(random, 3, 2), 14), saturation=4)
+    test = Statistics(np.float32([[0, 4, 12]]), np.float32([[[0, 0], [4, 8], [12, -12]]]))
+    counts = np.array([0, 2, 3])  # n / (1 + n / 4)
+    expected = np.array([[0, 0], [1, 2], [1, -1]]) * counts[:, None] / counts.sum()
+    assert relative_error(LinearBackend(model).tests(test)[0], expected.ravel()) < 1e-6
+
+
 @pytest.mark.parametrize("metric", [None, np.diag(np.float32([1, 2, 3]))], ids=["plain", "metric"])
 def test_a_supervector_has_the_share_asked_for_in_the_span_of_v(random, metric):
     ubm = random_gmm(random, 8, 3)

@@ -52,8 +52,8 @@ def speakers_in(path):
 @pytest.mark.parametrize(
     ("recipe", "rows", "counts", "system", "figures"),
     [
-        ("sre05", 20, ["19", "221"], "isv-svm-adapt-tza", ["2.27%", "0.0081"]),
-        ("sre06", 9, ["24", "158"], "bo-15x15-5-svm", ["3.03%", "0.0159"]),
+        ("sre05", 26, ["19", "221"], "isv-svm-adapt-tza", ["2.27%", "0.0081"]),
+        ("sre06", 11, ["24", "158"], "bo-15x15-5-svm", ["3.03%", "0.0159"]),
     ],
 )
 def test_a_recipe_ends_with_the_papers_table(finished, recipe, rows, counts, system, figures):
@@ -68,7 +68,7 @@ def test_a_recipe_ends_with_the_papers_table(finished, recipe, rows, counts, sys
     assert next(work.glob("det-*.png")).read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("recipe", "files"), [("sre05", 4), ("sre06", 9)])
+@pytest.mark.parametrize(("recipe", "files"), [("sre05", 4), ("sre06", 11)])
 def test_submissions_have_every_trial_of_the_index_in_nists_format(finished, recipe, files):
     work, _ = finished[recipe]
     data, submissions = work / "data/eval", list((work / "nist").glob("*.txt"))
@@ -95,6 +95,15 @@ def test_submissions_have_every_trial_of_the_index_in_nists_format(finished, rec
         ]
 
 
+def assert_only_ours_have_our_additions(work, *models):
+    for model in models:
+        settings = settings_of(work / model / "model")
+        additions = {
+            bool(settings[name]) for name in ("minimum-divergence", "rescale-sessions", "metric", "saturation")
+        }
+        assert additions == {model.startswith("ours")}, model
+
+
 def test_sre05_has_the_papers_data_and_settings(finished):
     work, _ = finished["sre05"]
     for name in "background", "sessions", "dev", "eval":
@@ -110,6 +119,12 @@ def test_sre05_has_the_papers_data_and_settings(finished):
             scores = work / f"scores/eval/isv-{backend}-{row}.txt"
             trials = rows_in(work / "lists/eval" / ("trials" if kind[0] == "oracle" else "index"))
             assert [each[:2] for each in rows_in(scores)] == [each[:2] for each in trials]
+    paper, ours = (
+        settings_of(work / f"scores/eval/{name}.txt") for name in ("isv-svm-adapt-tza", "ours-sjfa-svm-shared")
+    )
+    assert [paper[name] for name in ("protocol", "least-change", "shift")] == ["paper", 0, 0]
+    assert [ours[name] for name in ("protocol", "least-change", "shift")] == ["shared", 0.25, -1]
+    assert_only_ours_have_our_additions(work, "isv", "ours-sjfa")
     assert (work / "shift-isv.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -125,6 +140,7 @@ def test_sre06_trains_on_three_corpora_without_the_evaluations_speakers(finished
     assert facts(work / "jfa/impostors")["count"] == 45
     assert settings_of(work / "feats/eval")["vad"] == "etsi"
     assert [settings_of(work / f"bo-15x15-{count}/model")["min-count"] for count in (2, 5, 10)] == [2, 5, 10]
+    assert_only_ours_have_our_additions(work, "jfa", "sp-15x15", "bo-15x15-5", "ours-jfa", "ours-sjfa")
 
 
 @both_recipes

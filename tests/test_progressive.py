@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,7 +91,10 @@ class Direct:
         return self.kernel(self.offsets(n, f).reshape(1, *self.jfa.ubm.shape))[0]
 
     def vector(self, n, f):
-        return self.supervector(n, f) if self.are_svms else f / (n.sum() / self.jfa.ubm.shape[1])
+        if self.are_svms:
+            return self.supervector(n, f)
+        worth = 1 / (1 + n / self.jfa.saturation)
+        return ((worth * f).reshape(self.jfa.ubm.shape) @ self.jfa.metric).ravel() / (worth @ n) * self.jfa.ubm.shape[1]
 
     def test(self, name):
         return self.vector(*self.sums([(name, 1)]))
@@ -125,12 +129,13 @@ class Direct:
 
     def own_score(self, recordings):
         """The TZ score of a model's pooled recordings against itself."""
-        vector = self.vector(*self.sums(recordings))
+        n, f = self.sums(recordings)
+        vector = self.vector(n, f if self.are_svms else f - n * self.low_rank(self.jfa.session, n, f))
         scores = [self.raw(((other, 1),), vector) for other in self.cohort]
         return self.z_normalised((self.raw(recordings, vector) - np.mean(scores)) / np.std(scores), recordings)
 
     @threadpool_limits.wrap(limits=1)  # libsvm's threads only slow such small problems
-    def scores(self, trials, weights, norm, least_change=0.05, z_above=0, shift=3):
+    def scores(self, trials, weights, norm, least_change=0.25, z_above=0, shift=-1):
         found = np.empty(len(trials))
         for model, names in ENROLMENT.items():
             held = in_force = for_z = initial = tuple((name, 1) for name in names)
@@ -140,7 +145,10 @@ class Direct:
                     found[row] = self.raw(in_force, self.test(test))
                 else:
                     found[row] = self.z_normalised(self.t_score(in_force, test), for_z)
-                if norm == "tza":
+                if norm == "tza" and shift < 0:
+                    first, now = self.model(initial)[0], self.model(in_force)[0]
+                    found[row] *= first @ now / np.linalg.norm(first) / np.linalg.norm(now)
+                elif norm == "tza":
                     found[row] -= min(shift, self.own_score(initial) / 16) * learned / (len(names) + learned)
                 held += ((test, weight),) * bool(weight)
                 if weight and sum(w for _, w in held[len(in_force) :]) >= least_change:
@@ -170,7 +178,7 @@ def direct(scene):
         *((mode, norm, {}) for mode in ("unsupervised", "oracle", "threshold") for norm in ("none", "tz", "tza")),
         ("unsupervised", "tza", {"least_change": 0, "shift": 0}),
         ("unsupervised", "tza", {"least_change": 0, "z_above": 0.3, "shift": 0.1}),
-        ("unsupervised", "tza", {"z_above": 0.3}),
+        ("unsupervised", "tza", {"z_above": 0.3, "shift": 3}),
         ("unsupervised", "none", {"least_change": 0.9}),
     ],
     ids=str,
@@ -178,7 +186,7 @@ def direct(scene):
 def test_scores_and_weights_are_those_of_the_direct_method(direct, models, mode, norm, settings):
     trials, initial = rows_in("trials"), np.array([float(row[2]) for row in rows_in(f"tz-{models}.txt")])
     options, weights = {
-        "unsupervised": (unsupervised(models), wmap_in(f"wmap-{models}")(initial)),
+        "unsupervised": (f"{unsupervised(models)} --protocol paper", wmap_in(f"wmap-{models}")(initial)),
         "oracle": (f"--progressive oracle {COHORT * (norm != 'none')}", [row[2] == "target" for row in trials]),
         "threshold": (f"--progressive threshold --threshold 1 {COHORT}", initial >= 1),
     }[mode]
@@ -222,8 +230,30 @@ def test_weight_1_equals_enrolling_on_both_recordings(kind):
 
 
 @both_back_ends
-def test_a_score_depends_only_on_its_models_earlier_trials(models):
+def test_no_score_depends_on_a_later_trial(models):
     rows, options = rows_in("trials"), f"{unsupervised(models)} --norm tza"
+    whole = scored(models, options)
+    for count in 9, 20, 33:
+        np.testing.assert_allclose(scored(models, options, rows[:count]), whole[:count], atol=1e-4)
+    assert np.abs(scored(models, f"{options} --protocol independent") - whole).max() > 0.01
+
+
+def test_revised_weights_give_the_model_that_their_final_values_would(direct):
+    models = "speakers"
+    sjfa(f"score {models} stats trials out.txt {unsupervised(models)} --least-change 0 --save saved --history history")
+    write_rows("first", rows_in("trials")[:20])
+    sjfa(f"score {models} stats first out.txt {unsupervised(models)} --history early")
+    final, early = ({(row[0], row[1]): float(row[2]) for row in rows_in(name)[1:]} for name in ("history", "early"))
+    assert max(abs(final[trial] - weight) for trial, weight in early.items()) > 0.01
+    for model, weights in zip(ENROLMENT, Speakers(Path("saved")).sums(np.arange(4)).f, strict=True):
+        expected = direct[models].sums([(test, weight) for (own, test), weight in final.items() if own == model])[1]
+        assert relative_error(weights.ravel(), expected) < 1e-4
+
+
+@both_back_ends
+@pytest.mark.parametrize("protocol", ["independent", "paper"])
+def test_a_score_depends_only_on_its_models_earlier_trials(models, protocol):
+    rows, options = rows_in("trials"), f"{unsupervised(models)} --norm tza --protocol {protocol}"
     whole, own = scored(models, options), [row for row, trial in enumerate(rows) if trial[0] == "d002"]
     np.testing.assert_allclose(scored(models, options, rows[:20]), whole[:20], atol=1e-4)
     np.testing.assert_allclose(scored(models, options, [rows[row] for row in own]), whole[own], atol=1e-4)
@@ -243,7 +273,7 @@ def test_only_the_oracle_reads_the_labels(models, mode):
 @both_back_ends
 def test_many_models_score_alike_on_any_number_of_cores(models):
     """There are enough trials for several pieces of parallel work, and several batches of estimates in each."""
-    rows, options = rows_in("trials"), f"{unsupervised(models)} --norm tza"
+    rows, options = rows_in("trials"), f"{unsupervised(models)} --norm tza --protocol independent"
     alone, copies = scored(models, options), range(22)
     write_rows("enrol", [(f"{model}.{copy}", *names) for copy in copies for model, names in ENROLMENT.items()])
     sjfa("adapt jfa stats speakers --enrol enrol")

@@ -42,7 +42,8 @@ def history_in(text):
         ("--norm tz", "stats"),
         ("--norm tza", "feats"),
         ("--norm tza --z-above 0.5", "stats"),
-        (f"--norm tza {GENDERS}", "stats"),
+        ("--norm tza --protocol paper --shift 3", "stats"),
+        (f"--norm tza {GENDERS} --protocol independent", "stats"),
     ],
 )
 def test_two_halves_give_the_whole(models, options, tests):
@@ -224,7 +225,8 @@ def test_a_rerun_does_only_what_is_missing_or_stale():
     np.testing.assert_array_equal(converted("saved")["means"], means)
     sjfa(f"{line} --history history")
     assert (len(rows_in("history")), rows_in("out.txt")) == (49, first)
-    sjfa("train-wmap trials tz-speakers.txt wmap-speakers --prior 0.01")
+    sjfa("train-wmap trials tz-speakers.txt wmap-speakers --gaussians 1")
+    line += " --prior 0.5"
     sjfa(line)
     assert rows_in("out.txt") != first
     assert not np.allclose(converted("saved")["means"], means)

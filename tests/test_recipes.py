@@ -34,8 +34,8 @@ PROGRESSIVE_ROWS = {
     "oracle-tz": ("oracle", "tz"),
     "oracle-tza": ("oracle", "tza"),
     "threshold-tza": ("threshold", "tza"),
-    "adapt-tza-shift": ("unsupervised", "tza"),
 }
+OUR_ROWS = dict.fromkeys(["adapt-tza-shift", "independent", "shared"], ("unsupervised", "tza"))
 
 _RELAY = """#!/usr/bin/env bash
 [ "$1" != recipe ] || exec {python} -m sjfa_tools "$@" # it locks a file that only the recipe has open
@@ -240,7 +240,7 @@ def test_the_structural_recipe_runs_every_row_and_the_short_tests(chain, empty):
     result = run_recipe("structural", chain / "corpus", "work", *options)
     assert result.returncode == 0, result.stderr
     trials = [row[:2] for row in rows_in(chain / "corpus/eval/trials")]
-    for model in "jfa", "sjfa", "sp-2x2", "bo-2x2-5", "boz-2x2-5", "tp-2x2":
+    for model in "jfa", "sjfa", "sp-2x2", "bo-2x2-5", "scaled-2x2":
         whole, short = (rows_in(f"work/{folder}/{model}-svm.txt") for folder in ("scores/eval", "short/1"))
         assert [row[:2] for row in whole] == [row[:2] for row in short] == trials
         assert whole != short
@@ -253,12 +253,14 @@ def test_the_progressive_recipe_prints_the_papers_table(chain, empty):
     result = run_recipe("progressive", chain / "corpus", "work", "--models", "isv", "-C", "small.toml")
     assert result.returncode == 0, result.stderr
     table, key = last_table(result), chain / "corpus/eval/trials"
-    assert list(table) == [f"isv-{backend}-{row}" for backend in ("llr", "svm") for row in PROGRESSIVE_ROWS]
+    assert list(table) == [f"isv-{backend}-{row}" for backend in ("llr", "svm") for row in PROGRESSIVE_ROWS | OUR_ROWS]
     for system, cells in table.items():
         (_, backend, row), scores = system.split("-", 2), f"work/scores/eval/{system}.txt"
         settings = settings_of(scores)
-        assert (settings["progressive"], settings["norm"]) == PROGRESSIVE_ROWS[row]
+        assert (settings["progressive"], settings["norm"]) == (PROGRESSIVE_ROWS | OUR_ROWS)[row]
         assert settings["method"] == {"llr": "linear", "svm": "svm"}[backend]
+        if settings["progressive"] == "unsupervised":
+            assert settings["protocol"] == ("paper" if row.startswith("adapt") else row)
         if row.endswith("tza"):
             assert (settings["shift"], settings["z-above"]) == (0, 0.1 * (backend == "llr"))
         assert cells[0] == f"{json.loads(sjfa('eval --json', key, scores).stdout)['eer']:.2%}"

@@ -13,7 +13,7 @@ from conftest import converted, refused, rows_in, sjfa
 from stored.make import ANSWERS, FRONT_END, RECALIBRATED_ANSWER, numbers, steps_of
 
 from sjfa_tools.errors import SjfaError
-from sjfa_tools.factors.structural import SjfaSettings
+from sjfa_tools.factors.training import JfaSettings
 from sjfa_tools.formats.reading import is_tensor_file
 from sjfa_tools.scoring.backends.svm import SvmSettings
 from sjfa_tools.scoring.progressive import LearningSettings
@@ -24,7 +24,8 @@ from sjfa_tools.store.tensors import TensorFile, write_tensors
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(folder.name for folder in STORED.glob("*.*.*"))
 TRIALS = "corpus/dev/trials"
-LATER = FORMATS["ubm"] + 1
+LATER = max(FORMATS.values()) + 1
+EARLIER_DEFAULTS = ["--protocol", "paper", "--shift", 3, "--least-change", 0.05]
 
 
 @pytest.fixture(params=VERSIONS)
@@ -45,7 +46,7 @@ def test_every_file_opens_and_names_its_release(version):
 def test_stored_models_give_the_stored_scores(version):
     for output, line in steps(version, "score").items():
         if output.endswith(".txt"):
-            sjfa(line.format("new.txt"))
+            sjfa(line.format("new.txt"), *EARLIER_DEFAULTS * ("--wmap" in line and numbers(version) < [0, 7]))
             new, old = np.array(rows_in("new.txt")), np.array(rows_in(output))
             np.testing.assert_array_equal(new[:, :2], old[:, :2])
             np.testing.assert_allclose(new[:, 2].astype(float), old[:, 2].astype(float), 1e-3, 1e-4, err_msg=output)
@@ -62,7 +63,7 @@ def test_stored_inputs_give_the_stored_statistics_and_speakers(version):
 
 def test_stored_files_can_be_trained_on(version):
     for output, line in steps(version, "train-", "build-tree", "svm-train").items():
-        sjfa(line.format(f"new-{output}"))
+        sjfa(line.format(f"new-{output}").replace("--variant tree-prior", "--variant levels"))
         assert converted(f"new-{output}").keys() >= converted(output).keys()
 
 
@@ -181,7 +182,7 @@ def test_a_changed_type_is_refused_in_a_new_file(empty):
 
 @pytest.mark.parametrize(
     ("file", "kind"),
-    [("svms/shard-00001.safetensors", SvmSettings), ("system", LearningSettings), ("back-off", SjfaSettings)],
+    [("svms/shard-00001.safetensors", SvmSettings), ("system", LearningSettings), ("jfa", JfaSettings)],
 )
 def test_a_setting_that_came_after_a_stored_file_says_what_held_before(version, file, kind):
     """Its default would do only until somebody changed that."""
@@ -197,5 +198,5 @@ def test_a_setting_that_came_after_a_stored_file_says_what_held_before(version, 
 def test_each_kind_of_file_has_a_version_of_its_own(version):
     system = TensorFile(Path("system"))
     write_tensors(Path("system"), replace(system.record, format=FORMATS["system"] + 1), system.arrays())
-    assert FORMATS["system"] >= LATER
+    assert FORMATS["system"] > FORMATS["ubm"]
     assert "from a newer sjfa-tools" in refused("info system")

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 from conftest import random_gmm, relative_error
 from scipy.linalg import block_diag
-from test_factors import GROUPS, SHAPE, dense, each_speaker, observed, posterior, random_model
+from test_factors import GROUPS, SHAPE, dense, each_speaker, posterior, random_model
 
 from sjfa_tools.factors import symmetric
 from sjfa_tools.factors.back_off import BackOff, PrintedBackOff
 from sjfa_tools.factors.corpus import Corpus
 from sjfa_tools.factors.diagonal import Diagonal
-from sjfa_tools.factors.em import EmSettings, fit
 from sjfa_tools.factors.nodes import Nodes, train_nodes
 from sjfa_tools.factors.speaker_priors import SpeakerPriors
 from sjfa_tools.factors.structural import SjfaSettings, train_sjfa
@@ -37,7 +36,7 @@ SETTINGS = SjfaSettings(
     diagonal="relevance",
     relevance=14,
     min_count=5,
-    back_off_weight=1,
+    back_off="printed",
 )
 
 
@@ -193,19 +192,12 @@ def test_back_off_for_z_alone_matches_a_plain_version(random, least, sizes):
 
 
 @pytest.mark.parametrize("sizes", GROUPS, ids=str)
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"variant": "back-off", "back_off": "printed", "min_count": 0},
-        {"variant": "back-off", "back_off": "residual", "min_count": 0},
-        {"variant": "tree-prior", "node_weight": 0},
-    ],
-    ids=["printed", "residual", "tree prior"],
-)
-def test_a_tree_that_is_switched_off_gives_jfa(random, options, sizes):
+@pytest.mark.parametrize("back_off", ["printed", "scaled"])
+def test_a_tree_that_is_switched_off_gives_jfa(random, back_off, sizes):
     ubm, corpus = random_gmm(random, *SHAPE), Corpus.of(sparse(random, 60), np.full(20, 3))
     statistics, sizes = sparse(random, sum(sizes)), np.array(sizes)
-    found = train_sjfa(ubm, TREE, corpus, replace(SETTINGS, **options)).adapt(statistics, sizes)
+    settings = replace(SETTINGS, variant="back-off", back_off=back_off, min_count=0)
+    found = train_sjfa(ubm, TREE, corpus, settings).adapt(statistics, sizes)
     assert relative_error(found, train_jfa(ubm, corpus, SETTINGS).adapt(statistics, sizes)) < 1e-4
 
 
@@ -242,9 +234,18 @@ def test_a_node_without_training_data_passes_on_its_parents_mean(random, diagona
     assert relative_error(found[[0, 5]], np.array([mean, mean])) < 1e-3
 
 
-@pytest.mark.parametrize("reading", ["residual", "printed"])
-def test_back_off_passes_over_a_node_without_training_data(random, reading):
-    model = trained_without_node_5(random, variant="back-off", back_off=reading)
+def test_the_scaled_threshold_is_the_printed_one_at_two_minutes_and_follows_the_length(random):
+    _, printed = structural(random, PrintedBackOff, min_count=2000)
+    scaled, call = replace(printed, is_scaled=True), sparse(random, 1)
+    for frames in 12_000, 600:
+        own = call.weighted(frames / call.n.sum(axis=1))
+        expected = replace(printed, min_count=2000 * frames / 12_000).adapt(own)
+        assert relative_error(scaled.adapt(own), expected) < 1e-5
+    assert relative_error(printed.adapt(own), expected) > 0.1
+
+
+def test_back_off_passes_over_a_node_without_training_data(random):
+    model = trained_without_node_5(random, variant="back-off")
     assert model.stand_ins(np.full((1, 6), 4), np.full((1, NODES), 8)).tolist() == [[2, 3, 6, 4, 3, 2]]
 
 
@@ -260,20 +261,12 @@ def dense_prior(prior):
 
 
 @pytest.mark.parametrize("columns", [1, 4, 16, 17, 39])
-def test_the_two_passes_equal_the_dense_posterior_and_likelihood(random, columns):
+def test_the_two_passes_equal_the_dense_posterior(random, columns):
     prior, statistics = random_prior(random, columns), sparse(random, 5, (6, columns))
     matrix = dense_prior(prior)
     rows = [posterior(matrix, n.repeat(columns), f.ravel()) for n, f in zip(*statistics, strict=True)]
     expected = np.reshape([matrix @ mean for mean, _ in rows], statistics.f.shape)
     assert relative_error(prior.estimate(statistics), expected) < 1e-5
-    assert prior.expect(statistics).objective == pytest.approx(sum(gain for _, gain in rows), rel=1e-4)
-
-
-def test_the_likelihood_survives_long_recordings_with_many_columns(random):
-    prior, n = random_prior(random, 90), np.full((1, 6), 1e5, "f")
-    f = (n[..., None] * random.normal(0, 0.01, (1, 6, 90))).astype("f")
-    expected = posterior(dense_prior(prior), n[0].repeat(90), f.ravel())[1]
-    assert prior.expect(Statistics(n, f)).objective == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize("sizes", GROUPS, ids=str)
@@ -286,30 +279,6 @@ def test_joint_adaptation_with_a_tree_prior_equals_the_dense_posterior(random, s
         expected.append(speaker @ posterior(matrix, n.ravel(), f.ravel())[0][: speaker.shape[1]])
     found = model.adapt(statistics, np.array(sizes), jointly=True)
     assert relative_error(found, np.reshape(expected, (-1, *SHAPE))) < 1e-3
-
-
-def drawn_from(random, prior, rows):
-    matrix = dense_prior(prior)
-    return observed(random, (random.normal(size=(rows, matrix.shape[1])) @ matrix.T).reshape(rows, 6, -1))
-
-
-@pytest.mark.parametrize("start", [1e-3, 5])
-def test_training_the_tree_prior_never_lowers_its_objective(random, start):
-    statistics = drawn_from(random, random_prior(random, 5), 50)
-    prior, history = TreePrior(TREE, np.full((4, 5), start, "f")), []
-    for _ in range(15):
-        sums = prior.expect(statistics)
-        history.append(sums.objective)
-        prior = prior.maximised(sums, True)
-    assert np.diff(history).min() > -1e-6 * history[-1]
-    assert history[-1] > 1.05 * history[0]
-
-
-def test_planted_variances_of_a_tree_are_recovered(random):
-    planted = random_prior(random, 3)
-    corpus = Corpus.of(drawn_from(random, planted, 6000), np.ones(6000, int))
-    found = fit(TreePrior(TREE, np.full((4, 3), 0.005, "f")), corpus.blocks(), EmSettings(iterations=60, tolerance=0))
-    np.testing.assert_allclose(found.variances, planted.variances, atol=0.03)
 
 
 @pytest.mark.parametrize("minimum_divergence", [False, True])

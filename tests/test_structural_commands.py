@@ -17,9 +17,9 @@ from sjfa_tools.store.shards import Shards
 
 COMMON = {"speaker_rank": 4, "session_rank": 2, "iterations": 3}
 VARIANTS = {
-    "tree-prior": {"variant": "tree-prior", "node_weight": 0.5},
+    "levels": {"variant": "levels"},
     "speaker-priors": {"variant": "speaker-priors", "node_speaker_rank": 2, "node_session_rank": 1},
-    "residual": {"variant": "back-off", "back_off": "residual", "min_count": 15, "back_off_weight": 0.7},
+    "scaled": {"variant": "back-off", "min_count": 900},
     "printed": {"variant": "back-off", "back_off": "printed", "min_count": 15, "node_speaker_rank": 2},
 }
 TRAIN = "train-sjfa ubm tree stats-bg corpus/background/utt2spk"
@@ -49,7 +49,7 @@ def test_a_saved_model_adapts_as_the_trained_one(variant):
     sjfa("adapt model stats each")
     model = train_sjfa(ubm, nodes, corpus, SjfaSettings(**COMMON, **VARIANTS[variant], tolerance=0))
     found = (converted("each")["means"] - ubm.means) / ubm.deviations
-    assert relative_error(found, model.adapt(tests.statistics(np.arange(len(tests))))) < 1e-3
+    assert relative_error(found, model.adapt(tests.statistics(np.arange(len(tests))))[:, :8]) < 1e-3
 
 
 @every_variant
@@ -80,7 +80,7 @@ def test_info_and_convert_show_the_tree_of_a_model(variant):
     train(variant)
     ancestors, model = converted("tree")["ancestors"], facts("model")
     np.testing.assert_array_equal(converted("model")["ancestors"], ancestors)
-    assert model["nodes_by_level"] == facts("tree")["nodes_by_level"] == [len(set(level)) for level in ancestors]
+    assert model["nodes_by_level"] == facts("tree")["nodes_by_level"] == [len(set(level) - {-1}) for level in ancestors]
     assert model["settings"]["variant"] == VARIANTS[variant]["variant"]
 
 
@@ -106,12 +106,12 @@ def test_a_model_does_not_depend_on_the_cores(variant):
 
 def test_a_tree_by_movement_serves_the_ubm_of_its_model():
     sjfa("build-tree jfa tree --shape 3 --by movement")
-    train("tree-prior")
+    train("levels")
     assert facts("model")["nodes_by_level"] == [1, 3]
 
 
 def test_a_tree_is_drawn_with_weights_or_with_counts():
-    train("tree-prior")
+    train("levels")
     sjfa("info tree --draw weights.svg")
     sjfa("info model --draw counts.svg --stats stats --recording d001-2")
     assert "Share of the UBM" in Path("weights.svg").read_text()
@@ -149,7 +149,7 @@ def test_the_tree_of_another_ubm_is_refused():
     assert "UBM" in refused("info tree --draw new.png --stats stats")
 
 
-@pytest.mark.parametrize("variant", ["speaker-priors", "residual", "printed"])
+@pytest.mark.parametrize("variant", ["speaker-priors", "scaled", "printed"])
 def test_the_papers_variants_refuse_joint_estimation(variant):
     train(variant)
     assert "in-turn" in refused("adapt model stats speakers --estimate jointly")

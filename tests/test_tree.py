@@ -49,11 +49,18 @@ def test_levels_are_nested_and_have_the_children_asked_for(shape, gaussians, ide
     if identical:
         ubm = Gmm(ubm.weights, np.zeros(ubm.shape), np.ones(ubm.shape))
     tree = build_tree(ubm, shape)
-    assert (tree.depth, tree.sizes[0]) == (len(shape) + 1, 1)
-    for above, below, children in zip(tree.ancestors, tree.ancestors[1:], shape, strict=False):
-        assert len(set(zip(above, below, strict=True))) == len(set(below)) == below.max() + 1
-        for node in set(above):
-            assert len(set(below[above == node])) == min(children, np.sum(above == node))
+    assert tree.sizes[0] == 1
+    for above, below, children in zip(
+        tree.ancestors, [*tree.ancestors[1:], np.full(gaussians, -1)], shape, strict=False
+    ):
+        assert (below[above < 0] < 0).all()
+        assert len(set(zip(above[below >= 0], below[below >= 0], strict=True))) == below.max() + 1
+        assert np.bincount(below[below >= 0]).min(initial=2) >= 2
+        for node in set(above) - {-1}:
+            size = np.sum(above == node)
+            assert len(set(below[above == node]) - {-1}) == min(children, size // 2) * (size > max(children, 3))
+    parents = tree.parents[-gaussians:]
+    assert list(parents) == [tree.firsts[(own >= 0).sum() - 1] + own[own >= 0][-1] for own in tree.ancestors.T]
 
 
 def test_the_seed_decides_the_tree(random):
@@ -67,7 +74,7 @@ def test_a_node_has_the_moments_of_its_gaussians(random):
     tree = build_tree(ubm, [3, 2])
     for level, ancestors in enumerate(tree.ancestors):
         nodes = tree.nodes(ubm, level)
-        for node in set(ancestors):
+        for node in set(ancestors) - {-1}:
             weights = ubm.weights * (ancestors == node)
             mean, square = (np.average(part, 0, weights) for part in (ubm.means, ubm.variances + ubm.means**2))
             assert nodes.weights[node] == pytest.approx(weights.sum())
@@ -84,7 +91,12 @@ def test_gaussians_that_move_together_share_a_node_however_far_they_move(random)
 @pytest.mark.parametrize("gaussians", [2, 3, 8, 9, 32, 33, 128, 129])
 def test_the_usual_shape_can_be_built(random, gaussians):
     shape = usual_shape(gaussians)
-    assert build_tree(random_gmm(random, gaussians, 3), shape).depth == len(shape) + 1 > 1
+    assert len(shape) <= build_tree(random_gmm(random, gaussians, 3), shape).depth <= len(shape) + 1
+
+
+@pytest.mark.parametrize(("shape", "nodes"), [([8, 4, 4, 4], 305), ([15, 15], 210)])
+def test_the_papers_shapes_have_about_its_inner_nodes(random, shape, nodes):
+    assert sum(build_tree(random_gmm(random, 512, 12), shape).sizes) == pytest.approx(nodes, rel=0.15)
 
 
 def test_shapes_are_read_as_the_paper_writes_them():

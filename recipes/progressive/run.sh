@@ -2,8 +2,9 @@
 # Usage: run.sh CORPUS WORK [--models isv,sjfa] [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # The progressive adaptation paper's table on any corpus's eval set, for linear (llr) and SVM scores: no adaptation
-# (base), unsupervised (adapt) and with the labels (oracle), each raw, with TZ and with TZa. Two more rows are a hard
-# decision (threshold) and TZa with our correction (shift). WMAP is trained on dev.
+# (base), unsupervised (adapt) and with the labels (oracle), each raw, with TZ and with TZa. Further rows are a hard
+# decision (threshold), TZa with our correction (shift), and our weights under two protocols (independent, shared).
+# WMAP is trained on dev. For the paper's exact settings, add -C configs/progressive-adaptation-paper.toml.
 # WORK/det-<model>.png has the DET curves, and WORK/shift-<model>.png shows how target and impostor scores move as trials arrive.
 #
 # CORPUS is as for the corpus recipe, and WORK may be that recipe's. Models: map isv jfa sjfa sjfa-bo sjfa-sp.
@@ -33,6 +34,7 @@ for model in $models; do
   for backend in llr svm; do
     stage 5 "$model-$backend: scores"
     progressive_rows "$model" "$backend"
+    our_progressive_rows "$model" "$backend"
   done
 done
 

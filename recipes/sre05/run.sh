@@ -4,7 +4,8 @@
 #
 # The progressive adaptation paper's table and DET plot, on the male trials of SRE05's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/progressive-adaptation-paper.toml;
-# a -C beats them. Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
+# a -C beats them. The rows ours-sjfa have our defaults instead, on the same statistics.
+# Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
 # WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
@@ -52,6 +53,14 @@ for backend in llr svm; do
   submit "isv-$backend-adapt-tza" --adaptation u
 done
 
-stage 6 "error rates"
-report_progressive isv --beside "$recipes/sre05/published.toml"
+ours() {
+  train_model ours-sjfa
+  enrol ours-sjfa llr svm
+  for backend in llr svm; do our_progressive_rows ours-sjfa "$backend"; done
+}
+stage 6 "Structural JFA, with our defaults"
+without_the_papers_settings ours
+
+stage 7 "error rates"
+report_progressive isv ours-sjfa --beside "$recipes/sre05/published.toml"
 estimate "700" "30" "50"

@@ -4,7 +4,8 @@
 #
 # The Structural JFA paper's table and DET plot, on the English trials of SRE06's core condition. Repeat a corpus's
 # option for each of its folders: releases, keys and error lists. Settings are configs/structural-jfa-paper.toml; a -C
-# beats them. WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
+# beats them. The rows ours-jfa and ours-sjfa have our defaults instead, on the same statistics.
+# WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
 #
 # --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
 # absent or unusable recordings. This recipe has not been run on NIST's audio.
@@ -39,6 +40,7 @@ systems=""
 row jfa
 structural_rows 8/4/4/4
 structural_rows 15/15
+for model in ours-jfa ours-sjfa; do without_the_papers_settings row "$model"; done
 
 stage 5 "error rates"
 for system in $systems; do submit "$system"; done

@@ -70,6 +70,11 @@ extract() { # COMMAND SET...
   done
 }
 
+without_the_papers_settings() { # STEP...: the recipe's first -C is the paper's
+  local options=(${options[2]+"${options[@]:2}"})
+  "$@"
+}
+
 submit() { # SYSTEM [OPTION...]: eval's scores in NIST's format, deciding where the DCF is least
   run convert "$work/scores/eval/$1.txt" "$work/nist/$1.txt" --to nist --data "$corpus/eval" \
     --threshold-from "$corpus/eval/$key" "${@:2}"

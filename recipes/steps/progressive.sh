@@ -25,10 +25,10 @@ score_progressively() { # MODEL BACKEND, with `model_file`: the systems progress
   done
 }
 
-# The paper's table on eval, then the hard decision that it argues against, and our default tza. Adds to `systems`.
+# The paper's table on eval, and the hard decision that it argues against. Adds to `systems`.
 progressive_rows() { # MODEL BACKEND
   local cohort model=$1 backend=$2 wmap=$work/$1/paper-wmap-$2 tza=(--norm tza --shift 0)
-  local unsupervised=(--progressive unsupervised --wmap "$wmap")
+  local unsupervised=(--progressive unsupervised --wmap "$wmap" --protocol paper)
   if [ "$backend" = llr ]; then tza+=(--z-above 0.1); fi # the paper's GMM saves time in this way
   choose_cohort "$backend"
   train_wmap "$model" "$backend" "$wmap"
@@ -42,7 +42,18 @@ progressive_rows() { # MODEL BACKEND
   trials=$key progressive_row oracle-tz --progressive oracle --norm tz "${cohort[@]}"
   trials=$key progressive_row oracle-tza --progressive oracle "${tza[@]}" "${cohort[@]}"
   progressive_row threshold-tza --progressive threshold "${tza[@]}" "${cohort[@]}"
-  progressive_row adapt-tza-shift "${unsupervised[@]}" --norm tza "${cohort[@]}"
+}
+
+# The paper's weights with our correction of the scores, and then our weights under each protocol. Adds to `systems`.
+our_progressive_rows() { # MODEL BACKEND
+  local cohort model=$1 backend=$2 wmap=$work/$1/paper-wmap-$2
+  choose_cohort "$backend"
+  local adapting=(--progressive unsupervised --wmap "$wmap" --norm tza "${cohort[@]}")
+  train_wmap "$model" "$backend" "$wmap"
+  [[ "$systems " == *" $model-$backend-base-tz "* ]] || progressive_row base-tz --norm tz "${cohort[@]}"
+  progressive_row adapt-tza-shift "${adapting[@]}" --protocol paper
+  progressive_row independent "${adapting[@]}" --protocol independent
+  progressive_row shared "${adapting[@]}" --protocol shared
 }
 
 progressive_row() { # ROW [OPTION...], for `model` and `backend`
@@ -55,13 +66,15 @@ draw() { # SCORES... OPTION PLOT
   if [ -n "$dry_run" ]; then run "$@"; else run "$@" >/dev/null; fi
 }
 
-report_progressive() { # MODELS [OPTION...]: the table of `systems`, and for each model a DET plot and the score shift
+report_progressive() { # MODELS OURS [OPTION...]: the table of `systems`; for each model a DET plot and the score shift
   local model system files=() scores=$work/scores/eval
   for model in $1; do
-    draw "$scores/$model"-{llr,svm}-{base-tz,adapt-tza,adapt-tza-shift,oracle-tza}.txt --det "$work/det-$model.png"
-    draw "$scores/$model"-{llr,svm}-adapt-{tz,tza,tza-shift}.txt --shift-plot "$work/shift-$model.png"
+    draw "$scores/$model"-{llr,svm}-{base-tz,adapt-tza,oracle-tza}.txt "$scores/${2:-$model}"-{llr,svm}-shared.txt \
+      --det "$work/det-$model.png"
+    draw "$scores/$model"-llr-adapt-{tz,tza}.txt "$scores/${2:-$model}"-llr-shared.txt \
+      "$scores/$model"-svm-adapt-{tz,tza}.txt "$scores/${2:-$model}"-svm-shared.txt --shift-plot "$work/shift-$model.png"
     printf '\nPlots: %s and %s\n' "$work/det-$model.png" "$work/shift-$model.png"
   done
   for system in $systems; do files+=("$scores/$system.txt"); done
-  run eval "$corpus/eval/$key" "${files[@]}" "${@:2}"
+  run eval "$corpus/eval/$key" "${files[@]}" "${@:3}"
 }

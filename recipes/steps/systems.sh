@@ -21,18 +21,18 @@ wanted() { # SYSTEM...: true if any of them was asked for
   return 1
 }
 
-train_model() { # MODEL: sets `model_file`
-  local variant data=("$work/stats/$training" "${utt2spk:-$corpus/$training/utt2spk}")
+train_model() { # MODEL: sets `model_file`. The name may start with ours-.
+  local variant data=("$work/stats/$training" "${utt2spk:-$corpus/$training/utt2spk}") jfa=$work/${1/sjfa/jfa}/model
   model_file=$work/$1/model
-  case $1 in
+  case ${1#ours-} in
     map) model_file=$work/ubm ;;
     isv) run train-jfa "$work/ubm" "${data[@]}" "$model_file" --speaker-rank 0 ;;
     ivector) run train-ivectors "$work/ubm" "${data[@]}" "$model_file" ;;
     jfa) run train-jfa "$work/ubm" "${data[@]}" "$model_file" ;;
     sjfa)
-      run train-jfa "$work/ubm" "${data[@]}" "$work/jfa/model"
-      run build-tree "$work/jfa/model" "$work/$1/tree" --by movement
-      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file" --reuse "$work/jfa/model"
+      run train-jfa "$work/ubm" "${data[@]}" "$jfa"
+      run build-tree "$jfa" "$work/$1/tree" --by movement
+      run train-sjfa "$work/ubm" "$work/$1/tree" "${data[@]}" "$model_file" --variant levels --reuse "$jfa"
       ;;
     sjfa-bo | sjfa-sp)
       run build-tree "$work/ubm" "$work/tree"

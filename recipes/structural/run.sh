@@ -2,9 +2,9 @@
 # Usage: run.sh CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
 #                           [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo as the
-# paper prints it, boz for z alone) at each tree shape and threshold, and the tree prior (tp). The default, sjfa, is
-# also split into its parts, metric-only and tree-only. Each is compared with JFA by a bootstrap over speakers.
+# The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo) at each
+# tree shape and threshold. Our own rows are back-off with its threshold scaled to the call (scaled), a JFA for each
+# level of the same tree (levels), and the default, sjfa. Each is compared with JFA by a bootstrap over speakers.
 # Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
 #
 # CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK may be that recipe's.
@@ -32,14 +32,10 @@ systems=""
 row jfa
 for shape in $shapes; do
   structural_rows "$shape"
-  for count in $thresholds; do
-    row "boz-$name-$count" "$tree" --variant back-off --min-count "$count" --back-off residual
-  done
-  row "tp-$name" "$tree" --variant tree-prior
+  row "scaled-$name" "$tree" --variant back-off --back-off scaled
+  row "levels-$name" "$tree" --variant levels
 done
-row metric-only "$tree" --variant tree-prior --node-weight 0
 row sjfa
-row tree-only "$work/sjfa/tree" --variant tree-prior --no-metric
 
 stage 5 "short tests"
 # JFA, the default variant, and the others at the first shape and threshold.
@@ -50,7 +46,7 @@ for seconds in $lengths; do
   short=$work/short/$seconds
   run extract-plp "$corpus/eval/wav.scp" "$short/feats" --max-seconds "$seconds" --exclusive
   run accumulate-stats "$work/ubm" "$short/feats" "$short/stats"
-  for model in jfa sjfa "tp-$name" "boz-$name-$count" "bo-$name-$count" "sp-$name"; do
+  for model in jfa sjfa "scaled-$name" "bo-$name-$count" "sp-$name"; do
     run score "$work/$model/svms/eval" "$short/stats" "$corpus/eval/trials" "$short/$model-svm.txt"
     short_scores+=("$short/$model-svm.txt")
   done

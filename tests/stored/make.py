@@ -32,7 +32,7 @@ STEPS = {
         "corpus": "prepare synthetic {} --speakers 4 --trial-speakers 6 --recordings 2 --seconds 1 --seed 3",
         "feats": f"extract-plp corpus/background {{}} {FRONT_END}",
         "feats-dev": f"extract-plp corpus/dev {{}} {FRONT_END}",
-        "ubm": "train-ubm feats {} --gaussians 4 --iterations 2",
+        "ubm": "train-ubm feats {} --gaussians 8 --iterations 2",
         "stats": "accumulate-stats ubm feats {}",
         "stats-dev": "accumulate-stats ubm feats-dev {}",
         "tree": "build-tree ubm {} --shape 2/2",
@@ -85,7 +85,10 @@ def numbers(version):
 
 
 def steps_of(version):
-    return {name: line for since in STEPS if numbers(since) <= numbers(version) for name, line in STEPS[since].items()}
+    steps = {name: line for since in STEPS if numbers(since) <= numbers(version) for name, line in STEPS[since].items()}
+    if numbers(version) < [0, 7]:
+        return steps
+    return {name.replace("tree-prior", "levels"): line.replace("tree-prior", "levels") for name, line in steps.items()}
 
 
 def runner(source, folder):
