@@ -103,16 +103,16 @@ def test_the_fusion_is_calibrated_and_far_better_than_chance(trained):
 
 
 def test_an_adapting_speaker_scores_as_in_the_recipe(trained, system, people):
-    trials = scores_in(trained / "work/scores/eval/best-progressive.txt")
-    expected = np.array([score for *_, score in trials])
-    system = System(trained / "work/system-progressive", system.settings)
-    plain = np.array([score for *_, score in scores_in(trained / "work/scores/eval/best.txt")])
-    own = {row: trial for row, trial in enumerate(trials) if trial[0] in ("e000", "e001", "e002")}
-    verdicts = [system.verify_enrolled(people, model, f"{test}.wav", adapt=True) for model, test, _ in own.values()]
-    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected[list(own)], atol=1e-3)
-    weights = 1 / (1 + 97 / 3 * np.exp(-plain[list(own)])) * (plain[list(own)] >= math.log(9.9))
-    np.testing.assert_allclose([verdict.weight for verdict in verdicts], weights, atol=1.1e-3)
-    assert np.abs(expected - plain)[list(own)].max() > 0.3
+    own = [trial for trial in scores_in(trained / "work/scores/eval/best.txt") if trial[0] in ("e000", "e001", "e002")]
+    write_rows("some", [trial[:2] for trial in own])
+    data, file = trained / "corpus/eval", trained / "work/system-progressive"
+    sjfa("score --progressive unsupervised --voices one --enrol", data / "enrol", file, data, "some", "out.txt")
+    trials, system = scores_in("out.txt"), System(file, system.settings)
+    expected, plain = (np.array([score for *_, score in each]) for each in (trials, own))
+    verdicts = [system.verify_enrolled(people, model, f"{test}.wav", adapt=True) for model, test, _ in trials]
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected, atol=1e-3)
+    assert not any(verdict.weight for verdict, llr in zip(verdicts, plain, strict=True) if llr < math.log(9.9))
+    assert np.abs(expected - plain).max() > 0.3
     assert {0, 1} == {verdict.weight > 0 for verdict in verdicts}
 
 

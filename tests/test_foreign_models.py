@@ -175,7 +175,11 @@ def test_sample_matrices(shared, empty):
 
 @pytest.mark.parametrize("to", ["alize-db", "alize-dt"])
 def test_jfa_in_the_units_of_the_features(work, to):
-    sjfa(f"convert jfa out --to {to}")
+    assert "no metric" in sjfa(f"convert jfa out --to {to}").stderr
+    make("jfa", "--no-metric --saturation 0")
+    make("speakers")
+    sjfa("score speakers stats corpus/dev/trials scores.txt")
+    assert "no metric" not in sjfa(f"convert jfa out --to {to}").stderr
     model = converted("jfa")
     deviations = np.sqrt(model["variances"])
     np.testing.assert_allclose(

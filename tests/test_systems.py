@@ -128,13 +128,16 @@ def test_a_ratio_is_the_mean_of_both_directions(both_ways, name, request, monkey
 @pytest.mark.parametrize("name", ["map", "tz", "as", "back-off", "nap-tz", "plda", "plda-s"])
 def test_the_ways_to_adapt_give_one_ratio(here, name):
     models, options, model = SYSTEMS[name]
-    learning = f"--progressive unsupervised --weigh-by {name}.llrs --prior 0.06"
+    shift = "" if "tz" in options else "--shift 0"  # the pipeline corrects only TZ scores
+    learning = f"--progressive unsupervised --weigh-by {name}.llrs --prior 0.3 --protocol paper"
     sjfa(f"score {models} stats {TRIALS} adapted.txt {options.replace('tz', 'tza')} {learning}")
     calibration = converted(f"{name}.calibration")
     expected = calibration["weights"] * values_in("adapted.txt") + calibration["offset"]
     assert np.abs(expected - values_in(f"{name}.llrs")).max() > 0.005
 
-    sjfa(f"export-system {name}.calibration {model} stats-bg {name}.system {MEMBERS} --prior 0.06")
+    sjfa(
+        f"export-system {name}.calibration {model} stats-bg {name}.system {MEMBERS} --prior 0.3 --protocol paper {shift}"
+    )
     sjfa(f"score {name}.system corpus/dev {TRIALS} out.txt {ENROL} {SHORT} --progressive unsupervised")
     np.testing.assert_allclose(values_in("out.txt"), expected, atol=1e-3)
     system, roster = enrolled(name)
@@ -142,10 +145,24 @@ def test_the_ways_to_adapt_give_one_ratio(here, name):
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("protocol", ["shared", "independent"])
+def test_a_list_and_a_roster_revise_their_weights_alike(here, protocol):
+    sjfa(f"export-system tz.calibration jfa stats-bg tz.system {MEMBERS} --prior 0.5 --protocol {protocol}")
+    write_rows("mixed", trials := np.random.default_rng(0).permutation(rows_in(TRIALS)).tolist())
+    sjfa(f"score tz.system corpus/dev mixed out.txt {ENROL} {SHORT} --progressive unsupervised")
+    system, roster = enrolled("tz")
+    verdicts = [system.verify_enrolled(roster, model, wav(test), adapt=True) for model, test, _ in trials]
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], values_in("out.txt"), atol=1e-3)
+    final = {(name, info.source): info.weight for name, infos in roster.speakers().items() for info in infos}
+    first = {(model, f"{test}.wav"): verdict.weight for (model, test, _), verdict in zip(trials, verdicts, strict=True)}
+    assert max(abs(final.get(trial, 0) - weight) for trial, weight in first.items()) > 0.02
+
+
 @pytest.mark.parametrize("norm", ["tz", "tza"])
 def test_a_system_that_was_calibrated_as_it_learned_by_a_wmap_is_exported(here, norm):
     sjfa(f"train-wmap {TRIALS} tz.txt wmap")
     scoring = f"speakers stats {TRIALS} new.txt --norm {norm} {COHORT} --progressive unsupervised --wmap wmap"
+    scoring += " --prior 0.5"
     export("new", scoring, f"jfa stats-bg new.system {MEMBERS} --wmap wmap")
     assert "its models learn" in refused(f"export-system new.calibration jfa stats-bg out {MEMBERS}")
     system, roster = enrolled("new")

@@ -5,6 +5,7 @@ import html
 import json
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -164,9 +165,10 @@ def test_without_utt2spk_only_speakers_whom_the_key_tells_apart_are_strangers(sy
 
 def test_a_model_learns_only_from_accepted_new_recordings(system):
     system.enrol(people := Roster("people"), "ann", wav("e000-0"))
-    before = Path("people").read_bytes()
+    before = people.speakers(), system.verify_enrolled(people, "ann", wav("e000-2"))
     impostors = [system.verify_enrolled(people, "ann", wav(f"e{n:03}-1"), adapt=True) for n in range(2, 14, 2)]
-    assert (same(impostors), Path("people").read_bytes()) == (0, before)
+    assert same(impostors) == 0
+    assert (people.speakers(), system.verify_enrolled(people, "ann", wav("e000-2"))) == before
     assert system.verify_enrolled(people, "ann", wav("e000-1"), adapt=True).weight > 0
     again = system.verify_enrolled(people, "ann", (read("e000-1") / 2, RATE), adapt=True)
     assert (again.decision, again.weight) == ("undecided", 0)
@@ -187,7 +189,12 @@ def test_enrolment_refuses_a_stranger_and_a_second_name(system):
 
 
 def test_removing_a_speaker_removes_what_others_learned_from_them(system):
-    llrs = []
+    """Under the paper's protocol, the weight of the other recording owes nothing to the one that is removed."""
+    llrs, verifier = [], system._engine.verifier
+    system = System("system", system.settings)
+    system._verifier = system._engine.verifier = replace(
+        verifier, learning=replace(verifier.learning, protocol="paper")
+    )
     for name, learned in ("people", ["e006-1", "e006-2"]), ("plain", ["e006-2"]):
         system.enrol(roster := Roster(name), "ann", wav("e006-0"))
         assert all(system.verify_enrolled(roster, "ann", wav(each), adapt=True).weight for each in learned)
