@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import flip_byte, refused, rows_in, sjfa
+from conftest import flip_byte, refused, rows_in, sjfa, write_rows
 from encoding import encoded
 from test_recipes import run_recipe
 from test_rttm import rttm

@@ -116,10 +116,10 @@ def test_real_files_that_are_cut_or_changed_are_refused(shared, empty, name):
 
 
 def test_a_shortened_call_is_decoded_once_and_its_sides_are_never_mixed(shared, empty, monkeypatch):
-    import desphere_native
+    from sjfa_tools.formats.audio import shorten
 
-    calls, decode = [], desphere_native.shorten_to_pcm
-    monkeypatch.setattr(desphere_native, "shorten_to_pcm", lambda body: calls.append(1) or decode(body))
+    calls, decode = [], shorten.unshortened
+    monkeypatch.setattr(shorten, "unshortened", lambda *given: calls.append(1) or decode(*given))
     Path("my calls").mkdir()
     Path("my calls/CALL.SPH").symlink_to(shared / "samples/sphere/123_2ulaw_shn.sph")
     Path("wav.scp").write_text(f"a {empty}/my calls/CALL.SPH:A\nb {empty}/my calls/CALL.SPH:B\n")

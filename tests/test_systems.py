@@ -135,9 +135,8 @@ def test_the_ways_to_adapt_give_one_ratio(here, name):
     expected = calibration["weights"] * values_in("adapted.txt") + calibration["offset"]
     assert np.abs(expected - values_in(f"{name}.llrs")).max() > 0.005
 
-    sjfa(
-        f"export-system {name}.calibration {model} stats-bg {name}.system {MEMBERS} --prior 0.3 --protocol paper {shift}"
-    )
+    settings = f"{MEMBERS} --prior 0.3 --protocol paper {shift}"
+    sjfa(f"export-system {name}.calibration {model} stats-bg {name}.system {settings}")
     sjfa(f"score {name}.system corpus/dev {TRIALS} out.txt {ENROL} {SHORT} --progressive unsupervised")
     np.testing.assert_allclose(values_in("out.txt"), expected, atol=1e-3)
     system, roster = enrolled(name)

@@ -15,6 +15,7 @@ from numba.core import cgutils, config, sigutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
+from numba.cpython.unsafe.numbers import leading_zeros as leading_zeros
 from numba.extending import is_jitted
 
 from sjfa_tools.progress import log

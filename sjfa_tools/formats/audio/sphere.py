@@ -21,6 +21,7 @@ _PCM = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24", 4: "PCM_32"}
 _BYTE_ORDERS = {"01": "LITTLE", "012": "LITTLE", "0123": "LITTLE", "10": "BIG", "210": "BIG", "3210": "BIG"}
 _MAX_CHANNELS, _HIGHEST_RATE = 256, 10**7
 _CACHED_PAIRS = 1 << 15
+_USUAL_EXPANSION = 64  # samples a byte of shorten, beyond which a header is not believed
 
 
 class SphereHeader(NamedTuple):
@@ -111,25 +112,17 @@ def _plain(body: bytes, header: SphereHeader) -> np.ndarray:
 
 
 def _unshortened(body: bytes, header: SphereHeader) -> np.ndarray:
-    # desphere's own functions cut the samples to the header's count, which would hide a wrong one.
-    from desphere_native import shorten_to_pcm
+    from sjfa_tools.formats.audio.shorten import unshortened  # loads numba
 
-    try:
-        channels, is_mu_law, pcm = shorten_to_pcm(body)
-    except ValueError as error:
-        raise SjfaError(f"its shorten data cannot be decoded ({error}); copy it again, or convert it to WAV") from None
-    coding = "ULAW" if is_mu_law else "PCM_16"
+    stored, is_mu_law = unshortened(body, min(header.length * header.channels, _USUAL_EXPANSION * len(body)))
+    channels, coding = stored.shape[1], "ULAW" if is_mu_law else "PCM_16"
     if (channels, coding) != (header.channels, header.coding):
         found = f"{header.channels} channels of {header.coding}, but its shorten data {channels} of {coding}"
         raise SjfaError(f"its header gives {found}; copy it again")
-    samples = np.frombuffer(pcm, "<i2")
-    _require_length(len(samples), 1, header, "samples")
-    if header.checksum and is_mu_law:
-        # Decoding merges the two codes for zero, which are 128 apart.
-        _require_checksum(np.frombuffer(_codes(samples, coding), np.uint8), header, modulus=128)
-    elif header.checksum:
-        _require_checksum(samples, header)
-    return samples.reshape(-1, channels)
+    _require_length(stored.size, 1, header, "samples")
+    if header.checksum:  # some encoders merge the two mu-law codes for zero, which are 128 apart
+        _require_checksum(stored, header, modulus=128 if is_mu_law else 1 << 16)
+    return _expanded(stored.astype(np.uint8).tobytes(), coding).reshape(stored.shape) if is_mu_law else stored
 
 
 def _require_length(found: int, width: int, header: SphereHeader, unit: str) -> None:
