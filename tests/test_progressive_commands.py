@@ -43,7 +43,7 @@ def history_in(text):
         ("--norm tza", "feats"),
         ("--norm tza --z-above 0.5", "stats"),
         ("--norm tza --protocol paper --shift 3", "stats"),
-        (f"--norm tza {GENDERS} --protocol independent", "stats"),
+        (f"--norm tza {GENDERS}", "stats"),
     ],
 )
 def test_two_halves_give_the_whole(models, options, tests):
@@ -191,6 +191,14 @@ def test_a_test_that_a_model_holds_is_refused(models):
     scored(models, "--progressive oracle --save saved", rows)
     assert "the model 'd000' of saved already holds 'd000-1', so it is no test;" in refused(f"score saved {line}")
     scored("saved", "--progressive oracle", rows[:1])  # it weighed nothing
+
+
+def test_a_test_without_weight_is_not_learned_before_it_is_tried_again():
+    line = f"{unsupervised('speakers')} --least-change 0 --prior 0.001"
+    scored("speakers", f"{line} --save first --history history", [("d000", "d000-1")])
+    assert rows_in("history")[2][1:3] == ["d000-1", "0"]
+    scored("first", f"{line} --prior 0.9 --history history", [("d000", "d000-2"), ("d000", "d000-1")])
+    assert [float(row[2]) > 0 for row in rows_in("history")[2:5]] == [False, True, True]
 
 
 def test_the_oracle_needs_labels():

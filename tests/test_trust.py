@@ -174,6 +174,14 @@ def test_a_model_learns_only_from_accepted_new_recordings(system):
     assert (again.decision, again.weight) == ("undecided", 0)
 
 
+def test_a_rejected_recording_that_is_sent_again_counts_once(system):
+    system.enrol(people := Roster("people"), "ann", wav("e000-0"))
+    system.verify_enrolled(people, "ann", wav("e002-1"), adapt=True)
+    before = Path("people").read_bytes()
+    system.verify_enrolled(people, "ann", wav("e002-1"), adapt=True)
+    assert Path("people").read_bytes() == before
+
+
 def test_enrolment_refuses_a_stranger_and_a_second_name(system):
     sjfa("enrol system people ann", wav("e006-0"), wav("e006-1"))
     soundfile.write("quiet.wav", read("e006-0") / 2, RATE)

@@ -48,7 +48,7 @@ progressive_rows() { # MODEL BACKEND
 our_progressive_rows() { # MODEL BACKEND
   local cohort model=$1 backend=$2 wmap=$work/$1/paper-wmap-$2
   choose_cohort "$backend"
-  local adapting=(--progressive unsupervised --wmap "$wmap" --norm tza "${cohort[@]}")
+  local adapting=(--progressive unsupervised --wmap "$wmap" --norm tza --shift=-1 --least-change 0.25 "${cohort[@]}")
   train_wmap "$model" "$backend" "$wmap"
   [[ "$systems " == *" $model-$backend-base-tz "* ]] || progressive_row base-tz --norm tz "${cohort[@]}"
   progressive_row adapt-tza-shift "${adapting[@]}" --protocol paper

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import xxhash
 
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.verifier import Verifier, Voiceprint, added
-from sjfa_tools.scoring.weighing import WINDOW, Candidates, Past, weigh
-from sjfa_tools.store.roster import Lesson, RecordingInfo, RosterFile, Speaker
+from sjfa_tools.scoring.weighing import LEAST_LLR, WINDOW, Candidates, Past, weigh
+from sjfa_tools.store.roster import Lesson, RecordingInfo, RosterFile, Speaker, Tally
 
 _EVERYONE = ""  # whose tally the shared protocol keeps; no speaker has this name
+_LATEST = 256  # trials whose repetition is noticed
 
 
 def learn(
@@ -22,9 +24,13 @@ def learn(
     test: Lesson,
     accepts: bool,
 ) -> Speaker | None:
-    """Count the trial. If the enrolment `accepts` the test, give the speaker with it, and with revised weights."""
+    """Count the trial. If the enrolment `accepts` the test, give the speaker with it, and with revised weights.
+
+    A test without weight is kept only as long as that may be revised.
+    """
     settings = verifier.weighing
     owner = _EVERYONE if settings.protocol == "shared" else name
+    accepts = accepts and (test.llr >= LEAST_LLR or settings.protocol == "paper")
     learned = [place for place, held in enumerate(speaker.recordings) if held.learned] if accepts else []
     recent = {
         place: lesson
@@ -35,7 +41,8 @@ def learn(
     names, claims = _claims(roster, name, infos if accepts and owner == _EVERYONE else [])
     earlier = [(0, item, item, lessons[item].llr, infos[item].weight) for item in range(len(recent))]
     past = Past(Past.blank(len(names)).tallies, Candidates.of(earlier), claims)
-    past.tallies[0] = roster.tally(owner)
+    tally, trial = roster.tally(owner), xxhash.xxh32_intdigest(f"{name} {info.fingerprint}".encode())
+    past.tallies[0] = tally.sums
 
     def side(item: int) -> Voiceprint:
         if item < 0:
@@ -47,13 +54,14 @@ def learn(
         return np.array([verifier.weighing_llrs(sides[first], sides[second])[1] for first, second in pairs.T.tolist()])
 
     found = weigh(np.array([[0], [len(recent)]]), np.array([test.llr]), settings, past, compare, accepts)
-    if settings.protocol != "paper":
-        roster.put_tally(owner, (past.tallies + found.tallies)[0])
+    if settings.protocol != "paper" and trial not in tally.latest:
+        roster.put_tally(owner, Tally((past.tallies + found.tallies)[0], [*tally.latest, trial][-_LATEST:]))
     if not accepts:
         return None
     recordings = [*speaker.recordings, replace(info, weight=found.weights[-1].item(), learned=True)]
     for place, weight in zip(recent, found.weights[:-1].tolist(), strict=False):
         recordings[place] = replace(recordings[place], weight=weight)
+    recordings = [held for place, held in enumerate(recordings) if held.weight or place not in learned[: 2 - WINDOW]]
     change: Sequence[Statistics] = ()
     for item, amount in zip(found.lessons.items.tolist(), found.lessons.changes, strict=True):
         change = added(change, lessons[item].times(amount))

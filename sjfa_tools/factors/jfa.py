@@ -105,7 +105,7 @@ class Jfa:
         for model, rows, weight, _ in self.resolutions:
             n, f = sums.gaussians(rows)
             worth = 1 / (1 + n / model.saturation) if model.saturation else np.ones_like(n)
-            worth *= weight / np.vecdot(worth, n)[:, None]
+            worth *= weight / np.maximum(np.vecdot(worth, n), 1e-10)[:, None]
             np.multiply(model.in_metric(f), worth[..., None], out=vectors[:, rows])
         return vectors.reshape(len(vectors), -1)
 

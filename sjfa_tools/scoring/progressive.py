@@ -16,7 +16,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.jobs import ALONE, Job
 from sjfa_tools.parallel import blocks, earlier_sums, ordered_map, stacked
 from sjfa_tools.scoring.backends.base import Backend, Estimator
-from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser, score_trials
+from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
 from sjfa_tools.scoring.scorers import Models, OwnSpeakers, Rows
 from sjfa_tools.scoring.weighing import Lessons, WeighingSettings
 from sjfa_tools.settings import setting
@@ -135,11 +135,12 @@ class Items:
     def scores(self, normaliser: Normaliser, models: Rows, pairs: np.ndarray) -> np.ndarray:
         """Of pairs (2, P) of a model's row and an item. Each model is read once."""
         t, scores, by_model = self.t(normaliser), np.empty(pairs.shape[1]), np.argsort(pairs[0])
+        starts = np.searchsorted(pairs[0, by_model], np.arange(models.count + 1))
 
         def score(cut: slice) -> None:
-            trials = by_model[slice(*np.searchsorted(pairs[0, by_model], [cut.start, cut.stop]))]
+            trials = by_model[starts[cut.start] : starts[cut.stop]]
             (some, speakers), local = models.block(cut), pairs[:, trials] - [[cut.start], [0]]
-            raw = score_trials(Normaliser(), Rows.of(some), Rows.of(self.vectors), local)
+            raw = normaliser.scorer.pairs(some, self.vectors, local)
             scores[trials] = normaliser(raw, normaliser.z(some, speakers).rows(local[0]), t.rows(local[1]))
 
         list(ordered_map(score, blocks(models.count, _STEPS_AT_ONCE // 2), "initial scores"))

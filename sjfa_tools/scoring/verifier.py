@@ -1,6 +1,6 @@
 """A whole system: subsystems, and the function that turns their scores into a log-likelihood ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import NamedTuple
@@ -190,7 +190,9 @@ class Verifier:
         of_sides = [np.array([numbers.setdefault(group, len(numbers)) for group in groups]) for groups in both]
         trials = np.array([own[positions] for own, positions in zip(of_sides, local, strict=True)])
         sides = self.llr_function.sides(np.array([qualities[list(group)].sum(axis=0) for group in numbers]))
-        comparers = [part.comparer(own, list(numbers)) for part, own in zip(self.subsystems, encoded, strict=True)]
+        comparers: Iterable[Callable[[np.ndarray], np.ndarray]]
+        comparers = (part.comparer(own, list(numbers)) for part, own in zip(self.subsystems, encoded, strict=True))
+        comparers = comparers if teaches is None else list(comparers)  # each holds all its models
 
         def directions(groups: np.ndarray) -> np.ndarray:
             return np.stack([compare(groups) for compare in comparers], axis=1)

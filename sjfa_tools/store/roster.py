@@ -36,9 +36,12 @@ _TABLES = (
     "sums (name TEXT PRIMARY KEY, sums BLOB)",
 )
 # For each recording: its landmarks and, if it was learned from, what it taught. Rosters of format 1 and 2 lack it.
-_TRACES = "traces (name TEXT, fingerprint TEXT, peaks BLOB, taught BLOB, PRIMARY KEY (name, fingerprint))"
+_TRACES = (
+    "TABLE IF NOT EXISTS traces (name TEXT, fingerprint TEXT, peaks BLOB, taught BLOB, PRIMARY KEY (name, fingerprint))"
+)
 # How common targets have been among the trials of a speaker or of all. Rosters of formats 1 to 3 lack it.
-_TALLIES = "tallies (name TEXT PRIMARY KEY, tally BLOB)"
+_TALLIES = "TABLE IF NOT EXISTS tallies (name TEXT PRIMARY KEY, tally BLOB)"
+_HOLDERS = "INDEX IF NOT EXISTS holders ON traces (fingerprint)"
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,13 @@ class Lesson(NamedTuple):
 
     def times(self, weight: float) -> BySubsystem:
         return [own.weighted(np.array([weight])) for own in self.evidence]
+
+
+class Tally(NamedTuple):
+    """How common targets have been, and hashes of the latest trials, so that one that is repeated counts once."""
+
+    sums: np.ndarray
+    latest: list[int]
 
 
 @dataclass(frozen=True)
@@ -176,8 +186,8 @@ def _require_no_namesake(journal: Path) -> None:
 class RosterFile:
     def __init__(self, path: Path, connection: sqlite3.Connection, writing: bool) -> None:
         self.path, self._run = path, connection.execute
-        for table in (_TRACES, _TALLIES) if writing else ():
-            self._run(f"CREATE TABLE IF NOT EXISTS {table}")
+        for table in (_TRACES, _TALLIES, _HOLDERS) if writing else ():
+            self._run(f"CREATE {table}")
         self.record = Record.parse((self._run("SELECT text FROM record").fetchone() or [""])[0], path, "roster")
 
     def __len__(self) -> int:
@@ -241,12 +251,17 @@ class RosterFile:
     def holders(self, fingerprint: str) -> list[str]:
         return [str(name) for (name,) in self._run("SELECT name FROM traces WHERE fingerprint = ?", [fingerprint])]
 
-    def tally(self, name: str) -> np.ndarray:
+    def tally(self, name: str) -> Tally:
+        """A damaged one starts afresh."""
         row = self._run("SELECT tally FROM tallies WHERE name = ?", [name]).fetchone()
-        return np.frombuffer(self._unsealed(name, row[0]), "<f8") if row else np.zeros(TALLY_SIZE)
+        with suppress(FileError):
+            arrays = safetensors.numpy.load(bytes(self._unsealed(name, row and row[0])))
+            return Tally(arrays["sums"], arrays["latest"].tolist())
+        return Tally(np.zeros(TALLY_SIZE), [])
 
-    def put_tally(self, name: str, tally: np.ndarray) -> None:
-        self._run("REPLACE INTO tallies VALUES (?, ?)", [name, _sealed(name, tally.astype("<f8").tobytes())])
+    def put_tally(self, name: str, tally: Tally) -> None:
+        value = safetensors.numpy.save({"sums": tally.sums, "latest": np.array(tally.latest, np.int64)})
+        self._run("REPLACE INTO tallies VALUES (?, ?)", [name, _sealed(name, value)])
 
     def sketches(self) -> Iterator[dict[str, memoryview]]:
         """Those of all speakers, a few at a time."""
@@ -287,6 +302,7 @@ class RosterFile:
         self._require(name)
         for table in "speakers", "sketches", "sums", "traces", "tallies":
             self._run(f"DELETE FROM {table} WHERE name = ?", [name])
+        self._run("DELETE FROM tallies WHERE NOT EXISTS (SELECT 1 FROM speakers)")
 
     def _require(self, name: str) -> None:
         if name not in self:

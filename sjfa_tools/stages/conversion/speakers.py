@@ -85,7 +85,7 @@ def _to_libsvm(request: Request) -> None:
 def _model(request: Request) -> TensorFile:
     if not request.ubm:
         raise FileError(request.source, "to become speakers, these need their UBM or model; name it with --ubm")
-    if "levels" in (model := open_ubm(request.ubm, "model")).arrays():
+    if len((model := open_ubm(request.ubm, "model")).arrays().get("levels", ())) > 1:
         raise FileError(model.path, "has coarse levels, which these speakers lack; give the UBM or a JFA as --ubm")
     return model
 

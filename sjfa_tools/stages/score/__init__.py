@@ -121,9 +121,9 @@ def score(
     def compute() -> Arrays:
         backend = _backend(stored, method, settings, trains=bool(adaptation or (members and settings.norm != "z")))
         values = np.empty(rows.shape[1])
-        for chosen, group in _groups(stored, rows[0], members, genders if by_gender else None):
+        for chosen, cohort, gender in _groups(stored, rows[0], members, genders if by_gender else None):
             values[chosen] = _scored(
-                backend, stored, recordings, rows, chosen, settings, group, adaptation, job or ALONE
+                backend, stored, recordings, rows, chosen, settings, cohort, gender, adaptation, job or ALONE
             )
         return {"trials": (own := np.flatnonzero(~np.isnan(values))), "scores": values[own]}
 
@@ -208,13 +208,16 @@ def _method(settings: ScoreSettings, models: Speakers, tests: Path) -> str:
 
 def _groups(
     models: Speakers, model_rows: np.ndarray, members: Members | None, genders: dict[str, str] | None
-) -> list[tuple[np.ndarray, Members | None]]:
-    """The trials that share a cohort, by their numbers, each with that cohort."""
+) -> list[tuple[np.ndarray, Members | None, str]]:
+    """The trials that share a cohort, by their numbers, each with that cohort and its gender, if it has one."""
     if members is None or genders is None:
-        return [(np.arange(len(model_rows)), members)]
+        return [(np.arange(len(model_rows)), members, "")]
     used, position = np.unique(model_rows, return_inverse=True)
     of_trial = np.array([gender_of(models, row, genders) for row in used])[position]
-    return [(np.flatnonzero(of_trial == gender), members.of_gender(gender, genders)) for gender in np.unique(of_trial)]
+    return [
+        (np.flatnonzero(of_trial == gender), members.of_gender(gender, genders), gender)
+        for gender in np.unique(of_trial)
+    ]
 
 
 def _backend(models: Speakers, method: str, settings: ScoreSettings, trains: bool) -> Backend:
@@ -235,6 +238,7 @@ def _scored(
     trials: np.ndarray,
     settings: ScoreSettings,
     members: Members | None,
+    gender: str,
     adaptation: Adaptation | None,
     job: Job,
 ) -> np.ndarray:
@@ -249,7 +253,9 @@ def _scored(
         cohort = members.cohort(backend, file, settings.norm != "z") if members else None
         normaliser = Normaliser(settings.norm, cohort, settings.cohort_top, backend.scorer)
         if adaptation:
-            return adaptation.scored(backend, normaliser, numbers, tests, pairs, trials, job)
+            return adaptation.scored(
+                backend, normaliser, numbers, tests, pairs, trials, ["", "f", "m"].index(gender), job
+            )
         models, same_as = numbers.mapped(partial(stored.models, backend)), None
         if backend.takes_vectors:
             models = Rows.of(in_blocks(models.read, models.count, MODEL_BLOCK), models.speakers)

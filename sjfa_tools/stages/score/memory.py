@@ -27,6 +27,7 @@ class Memory:
         ]
         self._tallies = models.take("tallies", everyone) if models.has("tallies") else Past.blank(len(models)).tallies
         self._later_tallies = self._tallies
+        self._groups = models.take("groups", everyone) if models.has("groups") else np.zeros(len(models), int)
         self._places = models.take("recent_places", everyone) if wmap and models.has("recent_places") else None
         self._renewed: dict[int, Recent] = {}
 
@@ -37,28 +38,39 @@ class Memory:
         places = self._places[model].tolist()
         return {place: Statistics(n[[slot]], f[[slot]]) for slot, place in enumerate(places) if place >= 0}
 
-    def places(self, models: np.ndarray) -> list[tuple[int, int]]:
-        """Each model's recent candidates, as the model and the place in its history."""
+    def places(self, models: np.ndarray, tests: Sequence[str]) -> list[tuple[int, int]]:
+        """The recent candidates of the models of some trials, as the model and the place in its history.
+
+        One that is tried again, which only a test without weight may be, starts afresh.
+        """
         if self._places is None:
             return []
-        return [(model, place) for model in models.tolist() for place in self._places[model].tolist() if place >= 0]
+        again, own = set(zip(models.tolist(), tests, strict=True)), np.unique(models).tolist()
+        places = ((model, place) for model in own for place in self._places[model].tolist() if place >= 0)
+        return [(model, place) for model, place in places if (model, self.histories[model][place][0]) not in again]
 
-    def past(self, places: Sequence[tuple[int, int]], tests: dict[str, int]) -> Past:
-        """For a list with these numbers for its `tests`. The items of the recent candidates follow those."""
+    def past(self, places: Sequence[tuple[int, int]], tests: dict[str, int], group: int) -> Past:
+        """For a list with these numbers for its `tests`. The items of the recent candidates follow those.
+
+        A `group` other than 0 is a gender, whose trials are a list of their own.
+        """
+        belongs = np.isin(self._groups, [0, group]) | (group == 0)
+        belongs[[model for model, _ in places]] = True
+        tallies = self._tallies * belongs[:, None]
         if not (wmap := self._wmap):
-            return Past(self._tallies)
+            return Past(tallies)
         names = [self.histories[model][place][0] for model, place in places]
         numbers, recent = dict(zip(names, count(len(tests)))) | tests, dict(zip(places, count(len(tests))))
         met = [
             (model, recent.get((model, place), -1), numbers[name], score, weight)
             for model, history in enumerate(self._models.histories)
             for place, (name, weight, _, score) in enumerate(history)
-            if name in numbers and score is not None
+            if belongs[model] and name in numbers and score is not None
         ]
         scored = Candidates.of(met)
         found = scored._replace(llrs=wmap.llrs(scored.llrs))
         order = np.argsort(found.items)
-        return Past(self._tallies, found.rows(order[found.items[order] >= 0]), found.rows(found.llrs >= LEAST_LLR))
+        return Past(tallies, found.rows(order[found.items[order] >= 0]), found.rows(found.llrs >= LEAST_LLR))
 
     def evidence(self, places: Sequence[tuple[int, int]], enrolments: np.ndarray) -> Rows:
         """Of recent candidates, and then of some models' enrolments."""
@@ -70,14 +82,20 @@ class Memory:
 
         return Rows(len(places) + len(enrolments), lambda rows: stacked(map(one, rows.tolist()), len(rows)))
 
-    def renew(self, recent: dict[int, Recent], tallies: np.ndarray | float) -> None:
+    def renew(self, recent: dict[int, Recent], tallies: np.ndarray | float, group: int) -> None:
         """After a list: its models' recent candidates, and the tallies of its trials."""
         self._renewed |= recent
+        self._groups[list(recent)] = group
         self._later_tallies = self._later_tallies + tallies
 
     def arrays(self, rows: np.ndarray) -> Arrays:
         n, f = self._enrolments(rows)
-        arrays = {"tallies": self._later_tallies[rows], "enrolment_n": n, "enrolment_f": f}
+        arrays = {
+            "tallies": self._later_tallies[rows],
+            "groups": self._groups[rows],
+            "enrolment_n": n,
+            "enrolment_f": f,
+        }
         if not self._wmap:
             return arrays
         places = np.full((len(rows), WINDOW - 1), -1)

@@ -126,6 +126,7 @@ class Adaptation:
         tests: Rows,
         pairs: np.ndarray,
         trials: np.ndarray,
+        group: int,
         job: Job,
     ) -> np.ndarray:
         """Scores of some trials of the list, as pairs (2, P) of positions. Reading `models` gives their stored rows."""
@@ -138,8 +139,12 @@ class Adaptation:
         if self.files.save and not self._adapted:
             self._adapted = in_blocks(learners, len(stored), _ROWS_AT_ONCE)
 
-        names, places = np.array(self.trials.tests.texts(), object)[trials].tolist(), self._memory.places(rows)
-        past = self._memory.past(places, dict(zip(names, pairs[1].tolist(), strict=True)))
+        names, by_row = (
+            np.array(self.trials.tests.texts(), object)[trials].tolist(),
+            np.array([rows[pairs[0]], pairs[1]]),
+        )
+        places = self._memory.places(by_row[0], names)
+        past = self._memory.past(places, dict(zip(names, pairs[1].tolist(), strict=True)), group)
         has_rivals = self._function and self.settings.protocol == "shared"
         enrolled = np.union1d(rows, past.settled.models) if has_rivals else rows[:0]
         items = Items(backend, tests, self._memory.evidence(places, enrolled))
@@ -156,11 +161,10 @@ class Adaptation:
             as_models = Rows.of(items.evidence).only(used).mapped(backend.models)
             return self._function.llrs(items.scores(tz, as_models, np.array([positions, second])))
 
-        by_row = np.array([rows[pairs[0]], pairs[1]])
         weighing = self._weighing(by_row, trials, initial, past, compare if self._function else None)
         self._weights[trials] = weighing.weights[-len(trials) :]
         if self.files.save or self.files.history:
-            self._remember(weighing, places, by_row, names, initial, items)
+            self._memory.renew(self._recorded(weighing, places, by_row, names, initial, items), weighing.tallies, group)
         scorer = ProgressiveScorer(
             backend, normaliser, self.settings, items, pairs, weighing.lessons, normaliser.norm == "tza"
         )
@@ -178,12 +182,9 @@ class Adaptation:
             taken = self._given[trials] if len(self._given) else initial >= self.settings.threshold
             return Weighing.fixed(pairs[1], taken.astype(float))
         llrs = self._function.llrs(initial) if self._function else self._given[trials]
-        is_recent = np.isin(
-            pairs[1] * len(self.models) + pairs[0], past.recent.recordings * len(self.models) + past.recent.models
-        )
-        return weigh(pairs, llrs, self.settings, past, compare, ~is_recent)
+        return weigh(pairs, llrs, self.settings, past, compare)
 
-    def _remember(
+    def _recorded(
         self,
         weighing: Weighing,
         places: list[tuple[int, int]],
@@ -191,8 +192,8 @@ class Adaptation:
         names: list[str],
         initial: np.ndarray,
         items: Items,
-    ) -> None:
-        """`places` are those of the past's recent candidates, whose items follow the tests."""
+    ) -> dict[int, Recent]:
+        """Put the trials into the histories, and give the recent candidates. `places` are those of the past's."""
         histories, first = self._memory.histories, pairs[1].max() + 1
         entries, numbers = [*places], [*range(first, first + len(places)), *pairs[1].tolist()]
         for model, name, score in zip(pairs[0].tolist(), names, initial.tolist(), strict=True):
@@ -205,7 +206,7 @@ class Adaptation:
             recent[entries[entry][0]][entries[entry][1]] = items.evidence.rows(
                 slice(numbers[entry], numbers[entry] + 1)
             )
-        self._memory.renew(recent, weighing.tallies)
+        return recent
 
     def write(self) -> None:
         """Save the models and their histories, if that was asked for."""
