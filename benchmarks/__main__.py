@@ -36,12 +36,20 @@ STAGES = {
         ),
         *(structural.structural, structural.structural_seeds, structural.long_calls),
         *(progressive.progressive, progressive.re_estimation, progressive.target_shares, progressive.learning_system),
-        *(formats.kaldi_agreement, formats.readers, stages.cores, stages.memory, stages.start_up),
-        *(scale.paper_scale, scale.recipe, decisions.decisions),
+        *(
+            formats.kaldi_agreement,
+            formats.readers,
+            stages.cores,
+            formats.large_archive,
+            stages.memory,
+            stages.training_memory,
+            stages.start_up,
+        ),
+        *(scale.paper_scale, scale.recipe, decisions.decisions, decisions.million_speakers),
         *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network),
         *(diarisation.diarisation, diarisation.long_talks, diarisation.voices),
         *(trust.other_corpora, trust.shared_conditions, trust.recalibration, trust.shared_hours),
-        *(lists.million_trials, commands.commands, commands.tenfold),
+        *(lists.long_lists, commands.commands, commands.tenfold),
     )
 }
 ROOT = Path(__file__).parents[1]

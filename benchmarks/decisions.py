@@ -1,8 +1,12 @@
-"""verify and identify with the system `best`."""
+"""verify and identify, with the system `best` and with large rosters."""
 
+import sqlite3
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import closing
+from itertools import cycle
+from pathlib import Path
 
 import soundfile
 
@@ -10,7 +14,7 @@ from benchmarks.harness import SJFA, Bench, Row
 from benchmarks.inputs import Inputs
 from sjfa_tools.api import Roster, System
 from sjfa_tools.parallel import use_cores
-from sjfa_tools.store.roster import opened_roster
+from sjfa_tools.store.roster import _sealed
 
 RATE = 8000
 
@@ -25,6 +29,37 @@ def _rows(inputs: Inputs, name: str) -> list[list[str]]:
     return [line.split() for line in (inputs.corpus / name).read_text().splitlines()]
 
 
+def _fill_with_copies(roster: Path, count: int) -> None:
+    """Every row of the enrolled speakers again under other names, which a search cannot tell from other speakers."""
+    with closing(sqlite3.connect(roster)) as database, database:
+        names = [name for (name,) in database.execute("SELECT name FROM speakers")]
+        for table in "speakers", "sketches", "sums", "traces":
+            rows = [database.execute(f"SELECT * FROM {table} WHERE name = ?", [name]).fetchone() for name in names]
+            copies = (
+                [
+                    name := f"copy-{number:07}",
+                    *(_sealed(name, cell[8:]) if type(cell) is bytes else cell for cell in row[1:]),
+                ]
+                for number, row in zip(range(count - len(names)), cycle(rows))
+            )
+            database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", copies)
+
+
+def million_speakers(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """With `pretrained`, start-up included."""
+    *files, test = (bench.work / line.split()[1] for line in inputs.wavs[::170])
+    bench.remove("roster")
+    system, roster = System(), Roster(bench.work / "roster")
+    for number, file in enumerate(files):
+        system.enrol(roster, str(number), file, force=True)
+    _fill_with_copies(roster.path, 1_000_000)
+    words = "identify", "pretrained", "roster", test
+    seconds = statistics.median(bench.run(SJFA, *words, "-j", 1, core=True).seconds for _ in range(bench.repeats))
+    yield Row("identify among a million", seconds, {})
+    yield Row("its peak memory", bench.memory(*words, output="out"), {}, "MB")
+    bench.remove("roster")
+
+
 def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     """The large roster holds copies of eval's models under other names; a search reads every one."""
     path, models = best_system(bench, inputs), _rows(inputs, "eval/enrol")
@@ -35,17 +70,14 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     def median(*words: object) -> float:
         return statistics.median(bench.run(SJFA, *map(str, words), "-j", 1, core=True).seconds for _ in range(5))
 
+    yield Row("the system's file", (bench.work / path).stat().st_size / 1e6, {}, "MB")
     yield Row("verify, two recordings of 20 s", median("verify", path, *pair), {})
     bench.remove("roster")
     for (model, _), file in zip(models, files, strict=True):
         system.enrol(roster, model, file, force=True)  # eval has several models of each speaker
     yield Row("verify --roster", median("verify", path, "--roster", "roster", models[0][0], pair[1]), {})
     yield Row(f"identify among {len(models)}", median("identify", path, "roster", pair[0]), {})
-    with opened_roster(roster.path, writing=True) as stored:
-        sketches = {name: bytes(sketch) for some in stored.sketches() for name, sketch in some.items()}
-        for number in range(10_000 - len(models)):
-            model = models[number % len(models)][0]
-            stored.put(f"copy-{number}", stored.speaker(model), sketches[model])
+    _fill_with_copies(roster.path, 10_000)
     yield Row("identify among 10,000", median("identify", path, "roster", pair[0]), {})
     yield Row("the roster of 10,000", roster.path.stat().st_size / 1e9, {}, "GB")
     bench.remove("roster")

@@ -72,6 +72,22 @@ def readers(bench: Bench, inputs: Inputs) -> Iterator[Row]:
         yield Row(f"eval of a million results as {form}", _seconds(bench, SJFA, "eval", key, name), {"ours": plain})
 
 
+def large_archive(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """The corpus's features, as often as makes 2 GB."""
+    features = Features(bench.work / inputs.features)
+    copies = -(-2 * 10**9 // (4 * 48 * sum(features.lengths)))
+    lines = [f"{name}.{copy} {inputs.features}/{name}.htk" for copy in range(copies) for name in features.ids]
+    listed = inputs.listing("large.scp", lines[: round(len(lines) * 2e9 / (copies * 4 * 48 * sum(features.lengths)))])
+    bench.kaldi(f"copy-feats --htk-in scp:{listed} ark:large.ark")
+    kaldi = _seconds(bench, "copy-feats", "ark:large.ark", "ark:/dev/null")
+    yield Row(
+        "read a Kaldi archive of 2 GB",
+        _seconds(bench, sys.executable, "-c", _READ_FEATURES, "large.ark"),
+        {"Kaldi": kaldi},
+    )
+    bench.remove("large.ark")
+
+
 def _feature_readers(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     def ours(path: str) -> float:
         return _seconds(bench, sys.executable, "-c", _READ_FEATURES, path)

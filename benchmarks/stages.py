@@ -31,16 +31,17 @@ def features(bench: Bench, inputs: Inputs) -> Iterator[Row]:
 
 
 def mixture(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """SIDEKIT is the fastest peer, and prunes nothing. Kaldi's EM and bob.learn.em are many times slower."""
     ubm, feats = inputs.ubm, inputs.features
     sidekit = bench.python_peer("sidekit", "sidekit_mixture.py", "ubm.npz", feats)
-    bob = bench.python_peer("bob", "bob_mixture.py", "ubm.npz", feats, 5 * PEER_SHARE)[0]
     ark = inputs.kaldi_features(feats, Features(bench.work / feats).ids, "all")
     posteriors = bench.kaldi(f"gmm-global-get-post --n=20 --min-post=0.025 ubm.dubm ark:{ark} ark:out.ark")
     ours = bench.ours("accumulate-stats", ubm, feats, "out", output="out")
-    yield Row("statistics", ours, {"SIDEKIT float32": sidekit[0], "Kaldi, posteriors only": posteriors, "bob": bob})
-    kaldi = bench.kaldi(f"gmm-global-acc-stats ubm.dubm ark:{ark} - | gmm-global-est ubm.dubm - out.dubm")
+    yield Row("statistics", ours, {"SIDEKIT float32": sidekit[0], "Kaldi, posteriors only": posteriors})
+    dense = bench.ours("accumulate-stats", ubm, feats, "out", "--beam", 0, output="out")
+    yield Row("statistics without pruning", dense, {"SIDEKIT float32": sidekit[0]})
     ours = bench.ours("train-ubm", feats, "out", "--initial", ubm, "--iterations", 1, output="out")
-    yield Row("one EM iteration", ours, {"SIDEKIT float32": sidekit[1], "Kaldi": kaldi})
+    yield Row("one EM iteration", ours, {"SIDEKIT float32": sidekit[1]})
 
 
 def subspaces(bench: Bench, inputs: Inputs) -> Iterator[Row]:
@@ -103,6 +104,19 @@ def svms(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     loop, batched = bench.python_peer("", "libsvm_loop.py", "ubm.npz", "targets.npz", "impostors.npz")
     ours = bench.ours("svm-train", "targets", "impostors", "out", output="out")
     yield Row("SVM training", ours, {"libsvm, one model at a time": loop, "with all products batched": batched})
+
+
+def training_memory(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """It follows the sizes of the model and not the lengths of the recordings, so these are cut short."""
+    short = "--cepstra", 19, "--lpc-order", 19, "--max-seconds", 3, "--skip-failed"
+    bench.sjfa("extract-plp", inputs.listing("wav.scp", inputs.wavs), "wide-feats", *short)
+    bench.sjfa("train-ubm", "wide-feats", "wide-ubm", "--gaussians", 2048, "--iterations", 0, "--split-iterations", 1)
+    bench.sjfa("accumulate-stats", "wide-ubm", "wide-feats", "wide-stats")
+    speakers = [f"{name} {name.split('-')[0]}" for name in Shards(bench.work / "wide-stats").ids]
+    bench.remove("out")
+    words = "train-jfa", "wide-ubm", "wide-stats", inputs.listing("wide.utt2spk", speakers), "out", "--iterations", 2
+    cost = bench.watched(SJFA, *words, "--speaker-rank", 300)
+    yield Row("train-jfa, 2,048 x 60, rank 300: peak memory", cost.megabytes, {}, "MB")
 
 
 def _first_commands(inputs: Inputs, scp: str, feats: str) -> dict[str, tuple[str, ...]]:

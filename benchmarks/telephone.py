@@ -1,4 +1,4 @@
-"""From two-channel telephone calls to features. Kaldi gets each side as a ready WAV file."""
+"""From two-channel telephone calls to features. Kaldi gets each side as a ready WAV file, and decodes nothing."""
 
 import io
 from collections.abc import Iterator
@@ -23,8 +23,11 @@ def telephone(bench: Bench, inputs: Inputs) -> Iterator[Row]:
         return bench.ours(command, scp, "out", *options, output="out")
 
     kaldi = {"Kaldi": bench.kaldi(KALDI.format("plp", "--frame-length=30 --num-ceps=16 --lpc-order=15"))}
-    yield Row("mu-law calls to warped PLP, ETSI detector", ours("extract-plp", "calls.scp", "--vad", "etsi"), kaldi)
-    yield Row("the same from shortened calls", ours("extract-plp", "shortened.scp", "--vad", "etsi"), kaldi)
+    yield Row("the sides as WAV to warped PLP", from_wav := ours("extract-plp", "sides.scp"), kaldi)
+    yield Row(
+        "the same from shortened calls", ours("extract-plp", "shortened.scp"), kaldi | {"ours from WAV": from_wav}
+    )
+    yield Row("the same with the ETSI detector", ours("extract-plp", "shortened.scp", "--vad", "etsi"), kaldi)
     kaldi = {"Kaldi's MFCC": bench.kaldi(KALDI.format("mfcc", "--frame-length=20 --num-mel-bins=24 --num-ceps=20"))}
     yield Row("mu-law calls to normalised LFCC", ours("extract-lfcc", "calls.scp"), kaldi)
     peers = {

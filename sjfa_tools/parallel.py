@@ -86,7 +86,7 @@ def use_cores(count: int | None = None) -> Iterator[None]:
 
 @contextmanager
 def _one_library_thread() -> Iterator[None]:
-    """threadpoolctl limits the libraries that are loaded. Those that load later, such as libsvm, read the variables."""
+    """threadpoolctl limits the libraries that are loaded. Those that load later read the variables."""
     before = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     try:

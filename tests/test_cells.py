@@ -32,7 +32,7 @@ def test_every_kind_of_space_separates():
 @pytest.mark.parametrize("colliding", [False, True])
 def test_names_that_differ_anywhere_stay_apart(monkeypatch, colliding):
     if colliding:
-        monkeypatch.setattr(cells, "_hashes", lambda words: np.zeros(len(words), np.uint64))
+        monkeypatch.setattr(cells, "_hashes", lambda words, seed: np.zeros(len(words), np.uint64))
     names = ["x" * length + last for length in (0, 7, 8, 127, 128, 500) for last in "ab"]
     coded = Cells.of(names * 3).coded()
     assert (sorted(coded.names), coded.texts()) == (sorted(names), names * 3)

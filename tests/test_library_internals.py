@@ -1,4 +1,4 @@
-"""What we rely on beyond the public interfaces of numba, libsvm and submitit. A failure names the module to adapt.
+"""What we rely on beyond the public interfaces of numba and submitit. A failure names the module to adapt.
 
 Imports stand inside the tests, so that a name that has gone is reported in the same way.
 """
@@ -73,24 +73,6 @@ def test_numba_disable_jit_leaves_our_kernels_compiled_and_other_functions_plain
     run = subprocess.run([sys.executable, "loop.py"], capture_output=True, text=True, env=os.environ | variables)
     with internals_of("numba", "compiled/numba_internals.py"):
         assert run.stdout == f"{KERNEL_RESULT} function\n", run.stderr
-
-
-def test_libsvm_reads_our_rows_in_place():
-    """A speaker at 3, and impostors at 2, -4 and 1, of which the first is not chosen. The boundary is at 2."""
-    with internals_of("libsvm-official", "scoring/backends/libsvm_internals.py"):
-        from libsvm.svm import svm_node, svm_problem
-
-        from sjfa_tools.scoring.backends.libsvm_internals import Solver
-
-        # With another layout, libsvm would read the wrong memory and end the process.
-        assert [name for name, _ in svm_problem._fields_] == ["l", "y", "x"]
-        assert np.dtype(svm_node) == np.dtype([("index", "i4"), ("value", "f8")], align=True)
-
-        impostors = np.array([2.0, -4, 1])
-        solver = Solver(np.outer(impostors, impostors), cost=10, threads=1)
-        own, support, coefficients, bias = solver.solve(9, 3 * impostors, np.array([1, 2]), 1e-6)
-        assert support.tolist() == [2]
-        assert [own, *coefficients, bias] == pytest.approx([0.5, -0.5, -2])
 
 
 def test_submitit_asks_our_watcher_and_raises_what_we_catch(empty, monkeypatch):

@@ -24,7 +24,7 @@ def libsvm_solution(speaker, impostors, cost):
 
 
 @pytest.mark.parametrize(
-    ("count", "size", "cost"), [(1, 5, 1), (30, 20, 10), (700, 60, 10), (700, 60, 0.5), (1100, 150, 100)]
+    ("count", "size", "cost"), [(1, 5, 1), (3, 4, 0.01), (30, 20, 10), (700, 60, 10), (700, 60, 0.5), (1100, 150, 100)]
 )
 def test_svms_equal_libsvms_solution_of_the_whole_problem(random, count, size, cost):
     # One strong direction makes an impostor's nearness to the speaker a poor guide to its being a support vector.

@@ -41,7 +41,7 @@ def setup(empty):
             Path("bin", name).write_text(text)
             Path("bin", name).chmod(0o755)
         environment = {"PATH": str(empty / "bin")} | variables
-        return subprocess.run(["scripts/setup"], env=environment, capture_output=True, text=True).stderr
+        return subprocess.run(["scripts/setup", "dev"], env=environment, capture_output=True, text=True).stderr
 
     return run
 

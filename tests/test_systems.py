@@ -125,6 +125,27 @@ def test_a_ratio_is_the_mean_of_both_directions(both_ways, name, request, monkey
     assert within.any()
 
 
+def test_a_large_system_and_its_roster_are_rounded_and_give_nearly_the_same_ratios(both_ways, monkeypatch):
+    def llrs(name):
+        (system, roster), tests = enrolled(name), [wav(f"d00{speaker}-1") for speaker in range(4)]
+        found = [system.identify(roster, test, top=4).candidates for test in tests]
+        assert [system.identify(roster, test, top=1).candidates for test in tests] == [
+            dict([*own.items()][:1]) for own in found
+        ]
+        roster.path.unlink()
+        sjfa(f"score {name}.system corpus/dev {TRIALS} out.txt {ENROL} {SHORT}")
+        return np.array([*(own[model] for own in found for model in sorted(own)), *values_in("out.txt")])
+
+    exact = llrs("tz")
+    for limit in "system._MOST_EXACT_VALUES", "system._MOST_EXACT_LOADINGS", "roster._MOST_EXACT_VALUES":
+        monkeypatch.setattr(f"sjfa_tools.store.{limit}", 0)
+    sjfa(f"export-system tz.calibration jfa stats-bg small.system {MEMBERS}")
+    assert Path("small.system").stat().st_size < 0.5 * Path("tz.system").stat().st_size
+    assert 1e-5 < np.abs(llrs("small") - exact).max() < 0.05
+    small, whole = (json.loads(sjfa(f"info --json {name}.system").stdout) for name in ("small", "tz"))
+    assert small["encoders"] == whole["encoders"]
+
+
 @pytest.mark.parametrize("name", ["map", "tz", "as", "back-off", "nap-tz", "plda", "plda-s"])
 def test_the_ways_to_adapt_give_one_ratio(here, name):
     models, options, model = SYSTEMS[name]

@@ -143,24 +143,26 @@ class Engine:
     def search(self, roster: RosterFile, recording: Encoding, top: int) -> tuple[dict[str, Evidence], np.ndarray]:
         """The evidence for the `top` likeliest speakers, and the rough fitted ratios of all. The best come first."""
         verifier, test, names, rough = self.verifier, self.verifier.test(recording), list[str](), []
-        for some in self._sketches(roster):
+        for some, sketches in self._sketches(roster):
             names += some
-            sketches = (own or self._sketch(roster.speaker(name)) for name, own in some.items())
+            if not all(sketches):
+                sketches = [own or self._sketch(roster.speaker(name)) for name, own in zip(some, sketches, strict=True)]
             rough.append(rough_llrs(verifier, b"".join(sketches), test))
         llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
-        likeliest = np.argsort(-llrs, kind="stable")[: top + _MAX_SPARE]
+        likeliest = np.flatnonzero(llrs >= np.sort(llrs)[-min(top + _MAX_SPARE, len(llrs))])
+        likeliest = likeliest[np.argsort(-llrs[likeliest], stable=True)[: top + _MAX_SPARE]]
         likeliest = likeliest[llrs[likeliest] >= llrs[likeliest[top - 1]] - _ROUGH_MARGIN]
         exact = {names[row]: self.compare(roster.speaker(names[row]), [test])[0] for row in likeliest}
         llrs[likeliest] = [evidence.fitted for evidence in exact.values()]
         return dict(sorted(exact.items(), key=lambda pair: -pair[1].fitted)[:top]), np.sort(llrs)[::-1]
 
-    def _sketches(self, roster: RosterFile) -> Iterator[dict[str, bytes] | dict[str, memoryview]]:
+    def _sketches(self, roster: RosterFile) -> Iterator[tuple[Sequence[str], list[bytes]]]:
         """Those of all speakers, a few at a time. An empty one has yet to be made."""
         if self._has_our_sketches(roster):
             return roster.sketches()
         remedy = "any enrolment with this system, even a repeated one, brings it up to date"
         log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
-        return ({name: b""} for name in roster.recordings())
+        return (([name], [b""]) for name in roster.recordings())
 
     @contextmanager
     def roster(self, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:

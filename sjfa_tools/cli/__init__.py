@@ -10,40 +10,54 @@ import click
 
 from sjfa_tools import __version__
 
-# In the order of the pipeline.
-COMMANDS = {
-    "prepare": "Make the data folders of a corpus.",
-    "extract-plp": "Compute PLP features from audio.",
-    "extract-lfcc": "Compute linear-frequency cepstra from audio.",
-    "extract-mfcc": "Compute mel-frequency cepstra from audio.",
-    "train-ubm": "Train a universal background model.",
-    "accumulate-stats": "Collect each recording's statistics under a UBM.",
-    "build-tree": "Cluster the Gaussians of a UBM into a tree.",
-    "train-jfa": "Train a joint factor analysis model.",
-    "train-sjfa": "Train a Structural JFA model.",
-    "train-ivectors": "Train an i-vector extractor with LDA and PLDA.",
-    "embed": "Compute a vector for each recording, from audio.",
-    "train-backend": "Train a cosine or PLDA back end on vectors.",
-    "adapt": "Adapt a UBM, model or back end to speakers.",
-    "svm-train": "Train a linear SVM for each speaker.",
-    "score": "Score a list of trials.",
-    "train-wmap": "Learn how likely a score is to be a target's.",
-    "train-calibration": "Learn to turn the scores of one or more systems into log-likelihood ratios.",
-    "calibrate": "Fuse scores into log-likelihood ratios.",
-    "eval": "Measure error rates, draw DET curves and write a report.",
-    "export-system": "Put a trained system into one file.",
-    "validate": "Measure how well a system does on your own labelled recordings.",
-    "recalibrate": "Fit a system's calibration and cohorts to your own labelled recordings.",
-    "enrol": "Enrol a speaker from audio.",
-    "verify": "Decide whether recordings are of one speaker.",
-    "identify": "Decide which enrolled speaker a recording is of, if any.",
-    "diarise": "Find who speaks when.",
-    "roster": "List or remove enrolled speakers.",
-    "info": "Say what a file holds and what made it.",
-    "convert": "Write a file in another format.",
-    "submit": "Run a command as jobs on a Slurm cluster.",
-    "recipe": "Run a shell recipe that ships with the package.",
+TASKS = {
+    "Answers from recordings": {
+        "verify": "Decide whether recordings are of one speaker.",
+        "enrol": "Enrol a speaker from audio.",
+        "identify": "Decide which enrolled speaker a recording is of, if any.",
+        "diarise": "Find who speaks when.",
+        "roster": "List or remove enrolled speakers.",
+    },
+    "Checking a system": {
+        "validate": "Measure how well a system does on your own labelled recordings.",
+        "recalibrate": "Fit a system's calibration and cohorts to your own labelled recordings.",
+    },
+    "The pipeline, in order": {
+        "prepare": "Make the data folders of a corpus.",
+        "extract-plp": "Compute PLP features from audio.",
+        "train-ubm": "Train a universal background model.",
+        "accumulate-stats": "Collect each recording's statistics under a UBM.",
+        "train-jfa": "Train a joint factor analysis model.",
+        "adapt": "Adapt a UBM, model or back end to speakers.",
+        "svm-train": "Train a linear SVM for each speaker.",
+        "score": "Score a list of trials.",
+        "train-calibration": "Learn to turn the scores of one or more systems into log-likelihood ratios.",
+        "eval": "Measure error rates, draw DET curves and write a report.",
+    },
+    "Other features and models": {
+        "extract-lfcc": "Compute linear-frequency cepstra from audio.",
+        "extract-mfcc": "Compute mel-frequency cepstra from audio.",
+        "build-tree": "Cluster the Gaussians of a UBM into a tree.",
+        "train-sjfa": "Train a Structural JFA model.",
+        "train-ivectors": "Train an i-vector extractor with LDA and PLDA.",
+        "embed": "Compute a vector for each recording, from audio.",
+        "train-backend": "Train a cosine or PLDA back end on vectors.",
+        "train-wmap": "Learn how likely a score is to be a target's.",
+    },
+    "From scores to a system": {
+        "calibrate": "Fuse scores into log-likelihood ratios.",
+        "export-system": "Put a trained system into one file.",
+    },
+    "Whole experiments": {
+        "recipe": "Run a shell recipe that ships with the package.",
+        "submit": "Run a command as jobs on a Slurm cluster.",
+    },
+    "Files": {
+        "info": "Say what a file holds and what made it.",
+        "convert": "Write a file in another format.",
+    },
 }
+COMMANDS = {name: text for commands in TASKS.values() for name, text in commands.items()}
 _SPELLINGS = {"diarize": "diarise"}
 
 
@@ -68,19 +82,21 @@ class _Program(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for task, commands in TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
 
 @click.group(
     "sjfa",
     cls=_Program,
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
-    epilog="Example: sjfa recipe demo",
+    epilog="Example: sjfa verify known.wav questioned.wav",
 )
 @click.version_option(__version__, message="sjfa-tools %(version)s")
 def program() -> None:
-    """Speaker verification with joint factor analysis. Each command reads files and writes files."""
+    """Speaker verification with pretrained networks and joint factor analysis. Give a command --help for more."""
 
 
 def main() -> None:

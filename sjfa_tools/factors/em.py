@@ -80,6 +80,7 @@ def fit[T: Term](
         checkpoints.save(name, {part: getattr(term, part) for part in learned} | {"progress": progress})
         if name:
             log.info("%s: log-likelihood gain %.4f a row", label, sums.objective / sums.rows)
+        del sums  # before the next ones are made
     return term
 
 

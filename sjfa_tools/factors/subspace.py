@@ -88,6 +88,7 @@ class Subspace:
 
     def maximised(self, sums: Sums, minimum_divergence: bool) -> Subspace:
         """Equation 10. A Gaussian that saw no frames gets zero loadings. The sums are overwritten."""
+        vars(self).pop("_products", None)  # they are as large as the sums, and the caller may hold on to this subspace
         diagonal = symmetric.diagonal(self.rank)
         sums.weighted_moments[:, diagonal] *= 1 + _RIDGE
         sums.weighted_moments[:, diagonal] += _RIDGE

@@ -11,7 +11,9 @@ _FREE_BYTES, _MAX_RATIO = 1 << 26, 100
 
 
 def finite(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
-    if not np.isfinite(values).all():
+    with np.errstate(all="ignore"):  # the sum of squares is quicker to check, unless it overflows
+        is_finite = np.isfinite(np.vdot(values, values)) or np.isfinite(values).all()
+    if not is_finite:
         raise FileError(place, f"holds values that are NaN or infinite; {remedy}")
     return values
 

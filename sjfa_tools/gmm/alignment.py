@@ -23,6 +23,7 @@ from sjfa_tools.compiled.simd import (
     total,
 )
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.gmm.dense import accumulate_densely
 from sjfa_tools.gmm.mixture import Gmm, Statistics
 from sjfa_tools.gmm.screening import BLOCK, IMPOSSIBLE, LARGEST_UNIT, SPAN, PackedMixture, Screen, collect, screen_block
 from sjfa_tools.parallel import blocks
@@ -52,6 +53,7 @@ class Aligner:
 
     def __init__(self, gmm: Gmm, beam: float = AlignmentSettings.beam) -> None:
         self.gmm = gmm
+        self.is_dense = not beam
         self.beam = np.float32(min(beam or math.inf, _WIDEST_BEAM))
         mean, variance = gmm.merged()
         self.centre, self.scale = mean.astype(np.float32), (variance**-0.5).astype(np.float32)
@@ -79,7 +81,10 @@ class Aligner:
                 if recent_frames >= _FLOAT32_FRAMES:
                     _flush(recent, sums, order)
                     recent_frames = 0
-                log_likelihood += _accumulate(self.table, screen, frames[block], self.beam, counts, recent)
+                if self.is_dense:
+                    log_likelihood += accumulate_densely(self.table, frames[block], self.beam, counts, recent)
+                else:
+                    log_likelihood += _accumulate(self.table, screen, frames[block], self.beam, counts, recent)
                 recent_frames += block.stop - block.start
         if not math.isfinite(log_likelihood):
             raise SjfaError(OUT_OF_RANGE)

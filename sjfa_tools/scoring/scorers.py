@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from sjfa_tools.parallel import blocks, ordered_map, rows_at
+from sjfa_tools.scoring.rounding import products
 
 MODEL_BLOCK = 256
 _DENSE = 0.03  # from this share of the pairs on, one matrix product beats a dot product for each
@@ -83,7 +84,7 @@ class ProductScorer:
         short, long = (models.weights, tests) if by_model else (tests, models.weights)
         scores = np.empty((len(short), len(long)), np.float32)
         tiles = blocks(len(long), max(_TILE_VALUES // long.shape[1], MODEL_BLOCK))
-        list(ordered_map(lambda tile: np.matmul(short, long[tile].T, out=scores[:, tile]), tiles))
+        list(ordered_map(lambda tile: products(short, long, tile, scores[:, tile]), tiles))
         scores = scores if by_model else scores.T
         return np.add(scores, models.biases[:, None], out=scores) if models.biases.any() else scores
 
@@ -92,15 +93,15 @@ class ProductScorer:
         if not len(owners):
             return np.zeros(0)
         if len(owners) >= _DENSE * len(weights) * len(tests):
-            products = (weights @ tests.T)[owners, others]
+            found = (weights @ tests.T)[owners, others]
         elif tests.shape[1] <= _MAX_GATHERED:
             cuts = blocks(len(owners), _PAIRS_AT_ONCE)
-            products = np.concatenate(
+            found = np.concatenate(
                 [np.vecdot(weights.take(owners[cut], 0), tests.take(others[cut], 0)) for cut in cuts]
             )
         else:
-            products = np.array([weights[model] @ tests[test] for model, test in pairs.T.tolist()])
-        return products + models.biases[owners]
+            found = np.array([weights[model] @ tests[test] for model, test in pairs.T.tolist()])
+        return found + models.biases[owners]
 
 
 def pair_scores(scorer: Scorer, models: Rows, tests: Any, pairs: np.ndarray) -> np.ndarray:

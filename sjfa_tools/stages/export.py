@@ -26,7 +26,15 @@ from sjfa_tools.store.networks import read_network
 from sjfa_tools.store.record import Lineage, Record, require_together
 from sjfa_tools.store.shards import Shards, is_shard_folder
 from sjfa_tools.store.speakers import Speakers
-from sjfa_tools.store.system import Entry, network_arrays, subsystem_arrays, subsystem_entry, under
+from sjfa_tools.store.system import (
+    Entry,
+    encoder_fingerprint,
+    network_arrays,
+    subsystem_arrays,
+    subsystem_entry,
+    under,
+    with_small_loadings,
+)
 from sjfa_tools.store.tensors import TensorFile, tensors_are_current, write_tensors
 from sjfa_tools.store.ubm import read_gmm
 from sjfa_tools.store.vectors import Vectors
@@ -84,7 +92,8 @@ def export_system(
     arrays = file.arrays() | under("weigher", weigher.arrays() if weigher else {})
     for number, (part, entry) in enumerate(zip(opened, entries, strict=True)):
         arrays |= under(number, _arrays(part, entry))
-    write_tensors(system, record, arrays, before_replacing=partial(keep_system, system))
+    record.details["encoders"] = encoder_fingerprint(arrays, entries)
+    write_tensors(system, record, with_small_loadings(arrays), before_replacing=partial(keep_system, system))
     done(system, f"a system of {len(parts)} front end{'s' * (len(parts) > 1)}, {system.stat().st_size / 1e6:,.1f} MB")
 
 

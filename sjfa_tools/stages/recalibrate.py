@@ -76,7 +76,7 @@ def recalibrate(
         verifier = replace(verifier, subsystems=parts)
     for number, (part, statistics) in enumerate(zip(verifier.subsystems, encoded.parts, strict=True)):
         familiar: Arrays = {"familiar": part.encoder.familiar_limits(statistics)}
-        arrays |= under(number, cohort_arrays(part.normaliser) | familiar)
+        arrays |= under(number, cohort_arrays(part.backend, part.normaliser) | familiar)
     with located(data):
         function, *validation = train_llr_function(
             development(verifier, labelled, encoded, numbers), verifier.llr_function.calibrator.weights
@@ -86,7 +86,9 @@ def recalibrate(
     _check(labelled, facts, population := labelled.population(encoded.rows[whole]))
     record.details.update(facts, subsystems=entries, encoders=file.encoder_fingerprint, populations=[population])
     record.details["ancestors"] = [file.record.checksum, *file.record.details.get("ancestors", [])]  # for old rosters
-    record.details["cohorts"] = digest(file.cohort_fingerprint, "with conditions", settings.cohort == "add" and inputs)
+    record.details["cohorts"] = digest(
+        file.cohort_fingerprint, "conditions and signs", settings.cohort == "add" and inputs
+    )
     write_tensors(output, record, arrays | llr_function_arrays(function, *validation), partial(keep_system, output))
     trials = "{targets:,} target and {nontargets:,} non-target pairs of {speakers:,} speakers".format(
         **facts, **population

@@ -3,9 +3,10 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from sjfa_tools.errors import FileError, suggestion
 from sjfa_tools.formats.reading import head
 from sjfa_tools.formats.writing import lock_within, privately, replacing
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.scoring.rounding import Rounded
 from sjfa_tools.scoring.target_share import TALLY_SIZE
 from sjfa_tools.scoring.verifier import BySubsystem, Voiceprint
 from sjfa_tools.sound.quality import QUALITY_SIZE, unmeasured_quality
@@ -26,7 +28,8 @@ _APPLICATION = b"SJFA"  # SQLite's application_id, which is at byte 68
 _JOURNAL_MARK = bytes.fromhex("d9d505f920a163d7")  # zeros stand there until the journal is complete
 _OTHER_FILE = "another kind of file"
 _WAIT_SECONDS = 60
-_SKETCHES_AT_ONCE = 16
+_SKETCHES_AT_ONCE, _SKETCH_BYTES_AT_ONCE = 2048, 1 << 21
+_MOST_EXACT_VALUES = 1 << 15  # of an enrolment; a larger one is rounded
 _SEAL = 8  # bytes of checksum before each value
 _SUMS = "enrolment", "learned", "pending"
 _TABLES = (
@@ -263,13 +266,24 @@ class RosterFile:
         value = safetensors.numpy.save({"sums": tally.sums, "latest": np.array(tally.latest, np.int64)})
         self._run("REPLACE INTO tallies VALUES (?, ?)", [name, _sealed(name, value)])
 
-    def sketches(self) -> Iterator[dict[str, memoryview]]:
-        """Those of all speakers, a few at a time."""
-        if self._run("SELECT count(name) FROM sketches").fetchone()[0] != len(self):
+    def sketches(self) -> Iterator[tuple[Sequence[str], list[bytes]]]:
+        """The names and sketches of all speakers, some at a time. The loops are in C, for there may be millions."""
+        if self._run("SELECT count(*) FROM sketches").fetchone()[0] != len(self):
             raise FileError(self.path, "its tables disagree, so it is damaged; enrol the speakers again")
-        rows = self._run("SELECT * FROM sketches")
-        while some := rows.fetchmany(_SKETCHES_AT_ONCE):
-            yield {name: self._unsealed(name, sketch) for name, sketch in some}
+        rows, count = self._run("SELECT * FROM sketches"), 1
+        while some := rows.fetchmany(count):
+            names, values = zip(*some, strict=True)
+            try:
+                contents = list(map(itemgetter(slice(_SEAL, None)), values))
+                seeds = map(xxhash.xxh3_64_intdigest, map(str.encode, names))
+                seals = map(xxhash.xxh3_64_digest, contents, seeds, strict=True)
+                is_sound = all(map(bytes.startswith, values, seals, strict=True))
+            except TypeError:
+                is_sound = False
+            for row in () if is_sound else some:
+                self._unsealed(*row)
+            yield names, contents
+            count = min(_SKETCH_BYTES_AT_ONCE // max(map(len, values)), _SKETCHES_AT_ONCE) or 1
 
     def put(self, name: str, speaker: Speaker, sketch: bytes) -> None:
         """An empty sketch is made by each search, until the speaker is put again."""
@@ -277,6 +291,9 @@ class RosterFile:
         arrays = {"waiting": np.array([voiceprint.pending_weight]), "quality": voiceprint.quality}
         for prefix in _SUMS:
             arrays |= _arrays(getattr(voiceprint, prefix), prefix)
+        for part, (_, f) in enumerate(voiceprint.enrolment if _is_large(voiceprint.enrolment) else ()):
+            rounded = Rounded.of(f, np.float16)
+            arrays |= {f"enrolment/{part}/f": rounded.codes, f"steps/enrolment/{part}": rounded.steps}
         recordings = json.dumps(list(map(asdict, speaker.recordings))).encode()
         for table, value in ("speakers", recordings), ("sketches", sketch), ("sums", safetensors.numpy.save(arrays)):
             self._run(f"REPLACE INTO {table} VALUES (?, ?)", [name, _sealed(name, value)])
@@ -329,7 +346,16 @@ def _arrays(sums: BySubsystem, prefix: str) -> dict[str, np.ndarray]:
 
 def _statistics(arrays: dict[str, np.ndarray], prefix: str) -> BySubsystem:
     count = sum(key.startswith(prefix) for key in arrays) // 2
-    return [Statistics(arrays[f"{prefix}/{part}/n"], arrays[f"{prefix}/{part}/f"]) for part in range(count)]
+
+    def sums(part: int) -> np.ndarray:
+        f, steps = arrays[f"{prefix}/{part}/f"], arrays.get(f"steps/{prefix}/{part}")
+        return f if steps is None else Rounded(f, steps)[:]
+
+    return [Statistics(arrays[f"{prefix}/{part}/n"], sums(part)) for part in range(count)]
+
+
+def _is_large(sums: BySubsystem) -> bool:
+    return sum(own.f.size for own in sums) > _MOST_EXACT_VALUES
 
 
 def _sealed(name: str, value: bytes) -> bytes:

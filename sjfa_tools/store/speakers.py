@@ -18,7 +18,7 @@ from sjfa_tools.scoring.scorers import Models
 from sjfa_tools.store.models import read_backend, read_jfa
 from sjfa_tools.store.shards import Shards
 
-MAX_IMPOSTORS = 20_000  # libsvm's copy of their Gram matrix takes 16 bytes an entry
+MAX_IMPOSTORS = 20_000  # their Gram matrix takes 4 bytes an entry
 VECTOR_ESTIMATES = {"extractor": "i-vector", "backend": "vector"}  # in the lineage of speakers, by their model's kind
 _CONVERTED_ROWS = 64
 

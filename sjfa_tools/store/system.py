@@ -3,6 +3,7 @@
 The record's `details["subsystems"]` describes each.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from sjfa_tools.scoring.backends.svm import SvmBackend, SvmSettings
 from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.scoring.normalisation import Cohort, CohortStatistics, Normaliser
 from sjfa_tools.scoring.progressive import LearningSettings
+from sjfa_tools.scoring.rounding import Rounded
 from sjfa_tools.scoring.scorers import Models
 from sjfa_tools.scoring.subsystem import Subsystem
 from sjfa_tools.scoring.verifier import Verifier
@@ -38,6 +40,7 @@ from sjfa_tools.store.wmap import read_wmap
 
 _OF_VOICEPRINTS = "kind", "settings", "relevance", "front end", "alignment"
 _BESIDE_THE_MODEL = "cohort_", "svm_", "familiar"
+_MOST_EXACT_VALUES, _MOST_EXACT_LOADINGS = 1 << 22, 1 << 19
 _FORMAT_1 = {"method": "linear", "norm": "tza", "cohort-top": 0}
 
 type Entry = dict[str, Any]
@@ -62,24 +65,45 @@ def network_arrays(data: bytes, usual_seconds: float, most_noisiness: float) -> 
     return {"network": as_words(data), "familiar": np.array([usual_seconds, most_noisiness])}
 
 
-def cohort_arrays(normaliser: Normaliser) -> Arrays:
+def cohort_arrays(backend: Backend, normaliser: Normaliser) -> Arrays:
+    """A large cohort of supervectors is rounded."""
     arrays = {}
     if cohort := normaliser.cohort:
-        arrays["cohort_tests"] = cohort.tests
-        if cohort.models:
-            arrays |= {"cohort_models": cohort.models.weights, "cohort_biases": cohort.models.biases}
+        rows = {"cohort_tests": cohort.tests} | ({"cohort_models": cohort.models.weights} if cohort.models else {})
+        for name, values in rows.items():
+            if backend.takes_vectors or math.prod(values.shape) <= _MOST_EXACT_VALUES:
+                arrays[name] = values
+            else:
+                arrays[name], arrays[f"{name}_steps"] = (rounded := Rounded.of(values)).codes, rounded.steps
+        arrays |= {"cohort_biases": cohort.models.biases} if cohort.models else {}
     if normaliser.members:
         arrays["cohort_spread"] = np.array(normaliser.members)
     return arrays
 
 
 def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser) -> Arrays:
-    arrays = model.arrays() | cohort_arrays(normaliser)
+    arrays = model.arrays() | cohort_arrays(backend, normaliser)
     if isinstance(backend, SvmBackend):
         trainer = backend.trainer
         arrays |= {"svm_impostors": trainer.impostors, "svm_gram": trainer.gram}
         arrays |= {} if trainer.nuisance is None else {"svm_nuisance": trainer.nuisance}
     return arrays
+
+
+def with_small_loadings(arrays: Arrays) -> Arrays:
+    """With the large V, U and T in 16 bits."""
+    large = (name for name, array in arrays.items() if name.endswith("_loadings") and array.size > _MOST_EXACT_LOADINGS)
+    return arrays | {name: arrays[name].astype(np.float16) for name in large}
+
+
+def encoder_fingerprint(arrays: Arrays, entries: Sequence[Entry]) -> str:
+    """Of all that the evidence of a recording depends on, which is neither the cohorts nor the calibration."""
+    own = {
+        name: array
+        for name, array in arrays.items()
+        if name[0].isdecimal() and not name.partition("/")[2].startswith(_BESIDE_THE_MODEL)
+    }
+    return checksum(own, [[entry[name] for name in _OF_VOICEPRINTS] for entry in entries])
 
 
 def under(prefix: object, arrays: Mapping[str, np.ndarray]) -> Arrays:
@@ -95,6 +119,7 @@ class SystemFile(TensorFile):
         """The arrays under a prefix, as the file that they came from."""
         start = f"{prefix}/"
         arrays = {name.removeprefix(start): array for name, array in self.arrays().items() if name.startswith(start)}
+        arrays |= {name: array.astype(np.float32) for name, array in arrays.items() if array.dtype == np.float16}
         return TensorsInMemory(self.path, Record(kind, settings, {}, ""), arrays)
 
     @cached_property
@@ -103,14 +128,7 @@ class SystemFile(TensorFile):
 
     @cached_property
     def encoder_fingerprint(self) -> str:
-        """Of all that the evidence of a recording depends on, which is neither the cohorts nor the calibration."""
-        if inherited := self.record.details.get("encoders"):
-            return inherited
-        arrays: Arrays = {}
-        for number, model in enumerate(self.models):
-            own = {name: array for name, array in model.arrays().items() if not name.startswith(_BESIDE_THE_MODEL)}
-            arrays |= under(number, own)
-        return checksum(arrays, [[entry[name] for name in _OF_VOICEPRINTS] for entry in self.entries])
+        return self.record.details.get("encoders") or encoder_fingerprint(self.arrays(), self.entries)
 
     @property
     def cohort_fingerprint(self) -> str:
@@ -145,7 +163,7 @@ def _subsystem(model: TensorFile, entry: Entry) -> Subsystem:
     if entry["method"] != "svm":
         return Subsystem(encoder, read_backend(model, entry["relevance"]), *scoring)
 
-    from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads libsvm
+    from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads numba
 
     backend = SvmBackend(read_jfa(model, entry["relevance"]), settings := SvmSettings.from_table(entry["svm"]))
     backend.trainer = SvmTrainer(arrays["svm_impostors"], settings.cost, arrays.get("svm_nuisance"), arrays["svm_gram"])
@@ -165,10 +183,14 @@ def _encoder(model: TensorFile, entry: Entry) -> Encoder:
 
 
 def _normaliser(arrays: Arrays, entry: Entry) -> Normaliser:
-    if (tests := arrays.get("cohort_tests")) is None:
+    def rows(name: str) -> Any:
+        return Rounded(arrays[name], arrays[f"{name}_steps"]) if f"{name}_steps" in arrays else arrays[name]
+
+    if "cohort_tests" not in arrays:
         return Normaliser()
+    tests = rows("cohort_tests")
     biases = arrays.get("cohort_biases", np.zeros(len(tests), np.float32))
-    models = Models(arrays["cohort_models"], biases) if "cohort_models" in arrays else None
+    models = Models(rows("cohort_models"), biases) if "cohort_models" in arrays else None
     members = CohortStatistics(*arrays["cohort_spread"]) if "cohort_spread" in arrays else None
     cohort = Cohort(models, tests, np.arange(len(tests)))
     return Normaliser(entry["norm"], cohort, entry["cohort-top"], members=members)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, chain, pairwise, repeat
 
 import numpy as np
@@ -12,6 +13,7 @@ from sjfa_tools.parallel import blocks
 
 _WIDEST = 128  # bytes of a cell that are compared as they are; a longer one is known by its 128-bit digest
 _ROWS, _BYTES = 1 << 14, 1 << 18  # worked on at a time, to stay in the cache
+_FIRST_BITS = 18  # a table of this many stays in the cache
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _IS_SPACE = np.array([chr(code).isspace() for code in range(33)])
 _WIDE_SPACE = re.compile(rb"\xc2[\x85\xa0]|\xe1\x9a\x80|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|\xe2\x81\x9f|\xe3\x80\x80")
@@ -156,9 +158,17 @@ class Grid:
         """Empty where a row has no such cell."""
         if not len(self.cells):
             return Cells.of([""] * len(self))
+        if len(self) and 0 <= index < (width := self._common_width):
+            return self.cells.take(slice(self.firsts[0] + index, self.firsts[-1] + width, width))
         places = self.firsts + (index if index >= 0 else self.widths + index)
         starts, ends = self.cells.starts.take(places, mode="clip"), self.cells.ends.take(places, mode="clip")
         return Cells(self.cells.text, starts, np.where(self.widths > index, ends, starts))
+
+    @cached_property
+    def _common_width(self) -> int:
+        """If all rows have it and follow each other, and else 0."""
+        width = int(self.widths[0])
+        return width if (self.widths == width).all() and (np.diff(self.firsts) == width).all() else 0
 
     def lines(self) -> Cells:
         """The text from each row's first cell to its last."""
@@ -166,7 +176,8 @@ class Grid:
 
     def has_gaps(self) -> np.ndarray:
         """Whether each row has an empty cell."""
-        empty = np.flatnonzero(self.cells.starts == self.cells.ends)
+        if not len(empty := np.flatnonzero(self.cells.starts == self.cells.ends)):
+            return np.zeros(len(self), bool)
         return empty.searchsorted(self.firsts) < empty.searchsorted(self.firsts + self.widths)
 
     def joined_from(self, index: int) -> Grid:
@@ -192,31 +203,28 @@ class Grid:
         return Grid(Cells(old.text + new.cells.text, starts, ends), firsts, widths)
 
 
-def _distinct(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row of each kind, and the kind of every row. Sorting hashes is far quicker than sorting rows."""
-    bits, keys = len(words).bit_length(), np.empty(len(words), np.uint64)
+def _distinct(words: np.ndarray, bits: int = _FIRST_BITS) -> tuple[np.ndarray, np.ndarray]:
+    """A row of each kind, and the kind of every row. Kinds that want the same slot of a hash table try a larger one."""
+    size = min(bits, len(words).bit_length() + 1)
+    slots, holders = np.empty(len(words), np.intp), np.full(1 << size, -1, np.int32)
     for cut in blocks(len(words), _ROWS):
-        keys[cut] = _hashes(words[cut]) >> bits << bits | np.arange(cut.start, cut.stop, dtype=np.uint64)
-    keys.sort()
-    order = (keys & (1 << bits) - 1).view(np.intp)
-    keys >>= bits
-    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
-    examples, codes = order[firsts], np.empty(len(words), np.int32)
-    codes[order] = np.repeat(np.arange(len(firsts), dtype=np.int32), np.diff(firsts, append=len(words)))
-
-    kinds, mistaken = words[examples], np.zeros(len(words), bool)
+        slots[cut] = _hashes(words[cut], bits) >> 64 - size
+        holders[slots[cut]] = np.arange(cut.start, cut.stop)
+    examples, numbers = holders[holders >= 0], np.cumsum(holders >= 0, dtype=np.int32) - 1
+    kinds, codes, mistaken = words[examples], np.empty(len(words), np.int32), np.zeros(len(words), bool)
     for cut in blocks(len(words), _ROWS):
-        if (differing := words[cut] != kinds.take(codes[cut], 0)).any():
-            mistaken[cut] = differing.any(axis=1)
+        numbers.take(slots[cut], out=codes[cut], mode="clip")
+        for differing in (words[cut] != kinds.take(codes[cut], 0, mode="clip")).T:
+            mistaken[cut] |= differing
     if not len(rows := np.flatnonzero(mistaken)):
         return examples, codes
-    more_examples, more_codes = _distinct(words[rows])
+    more_examples, more_codes = _distinct(words[rows], bits + 6)
     codes[rows] = more_codes + len(examples)
     return np.concatenate([examples, rows[more_examples]]), codes
 
 
-def _hashes(words: np.ndarray) -> np.ndarray:
-    hashes = np.zeros(len(words), np.uint64)
+def _hashes(words: np.ndarray, seed: int) -> np.ndarray:
+    hashes = np.full(len(words), seed, np.uint64)
     for column in words.T:
         hashes ^= column
         hashes *= _MIXER

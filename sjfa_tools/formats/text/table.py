@@ -238,7 +238,7 @@ def _content(text: bytes) -> tuple[np.ndarray, Grid]:
         comments = np.flatnonzero(initials == ord("#"))
         kept[comments] = [bool(_FAILED_FORMULA.match(line)) for line in lines.take(comments).texts()]
         rows = rows[kept]
-    return rows + 1, words.take(rows)
+    return rows + 1, words if len(rows) == len(words) else words.take(rows)
 
 
 def _split(path: Path, words: Grid, names: list[str]) -> Grid:

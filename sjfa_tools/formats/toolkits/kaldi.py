@@ -119,14 +119,22 @@ def locate_binary(header: bytes, offset: int, size: int) -> Stored:
 
 
 def read_stored(path: Path, stored: Stored) -> np.ndarray:
+    """Plain numbers are read straight into their array."""
+    is_plain = stored.coding[0] in "FD"
+    data = (
+        np.empty(stored.shape, _NUMBER_TYPES[stored.coding[0].encode()])
+        if is_plain
+        else bytearray(stored.end - stored.start)
+    )
     with path.open("rb") as file:
-        file.seek(stored.start)
-        data = file.read(stored.end - stored.start)
-    if len(data) < stored.end - stored.start:
-        raise SjfaError("was cut short while it was being read; run the command again when it is whole")
+        file.seek(stored.end - (size := memoryview(data).nbytes))
+        if file.readinto(data) < size:
+            raise SjfaError("was cut short while it was being read; run the command again when it is whole")
+    if isinstance(data, np.ndarray):
+        return data
     if stored.coding != "text":
-        return binary_array(data, stored)
-    rows = text_array(data[:-1])
+        return binary_array(bytes(data), stored)
+    rows = text_array(bytes(data[:-1]))
     return rows if len(stored.shape) == 2 else rows.ravel()
 
 

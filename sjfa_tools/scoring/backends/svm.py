@@ -42,7 +42,7 @@ class SvmBackend(LinearBackend):
     def set_impostors(self, vectors: np.ndarray, speakers: np.ndarray | None, left_out: LeftOut) -> None:
         """From their supervectors (K, N) and, for NAP, the number (K,) of each one's speaker."""
         from sjfa_tools.scoring.backends.nap import nuisance_basis
-        from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads libsvm
+        from sjfa_tools.scoring.backends.svm_training import SvmTrainer  # loads numba
 
         nuisance = None if speakers is None else nuisance_basis(vectors, speakers, self.settings.nap)
         self.trainer, self.left_out = SvmTrainer(vectors, self.settings.cost, nuisance), left_out
@@ -62,13 +62,5 @@ class SvmBackend(LinearBackend):
         return self.trainer.train(tests := self.tests(encoded), self.left_out(related)), tests
 
     def estimator(self, recordings: RecordingNames) -> Estimator:
-        """Each solution starts from the speaker's last."""
-        from sjfa_tools.scoring.backends.svm_training import Start
-
-        left_out, starts = self.left_out(recordings), [Start() for _ in recordings]
-
-        def estimate(sums: Statistics, positions: np.ndarray) -> Models:
-            speakers = self.pooled_tests(sums)
-            return self.trainer.train(speakers, [left_out[i] for i in positions], [starts[i] for i in positions])
-
-        return estimate
+        left_out = self.left_out(recordings)
+        return lambda sums, positions: self.trainer.train(self.pooled_tests(sums), [left_out[i] for i in positions])

@@ -106,7 +106,7 @@ def roster_facts(path: Path) -> Facts:
         names = list(file.recordings())
         for name in names:
             file.speaker(name)
-        return with_record({"kind": "roster", "speakers": sum(map(len, file.sketches()))}, file.record)
+        return with_record({"kind": "roster", "speakers": sum(len(names) for names, _ in file.sketches())}, file.record)
 
 
 def shard_facts(shards: Shards) -> Facts:
