@@ -159,7 +159,7 @@ def _changes(name: str, key: Trials, base: np.ndarray, adapted: Callable[[np.nda
         if not own.any():
             return [100 * np.mean(scores >= threshold) for threshold in thresholds]
         roc = Roc.of(scores[own], scores[~own])
-        return [100 * roc.eer(), roc.min_dcf(Costs())[0]]
+        return [100 * roc.eer(), roc.dcf(Costs()).min()]
 
     for kind, masks in _thinned(key).items():
         found = [[rates(scores, labels[mask]) for scores in (adapted(mask), base[mask])] for mask in masks]

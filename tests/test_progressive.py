@@ -147,7 +147,7 @@ class Direct:
                     found[row] = self.z_normalised(self.t_score(in_force, test), for_z)
                 if norm == "tza" and shift < 0:
                     first, now = self.model(initial)[0], self.model(in_force)[0]
-                    found[row] *= first @ now / np.linalg.norm(first) / np.linalg.norm(now)
+                    found[row] *= (first @ now / np.linalg.norm(first) / np.linalg.norm(now)) ** 0.8
                 elif norm == "tza":
                     found[row] -= min(shift, self.own_score(initial) / 16) * learned / (len(names) + learned)
                 held += ((test, weight),) * bool(weight)

@@ -26,6 +26,7 @@ _TESTS_AT_ONCE = 64
 _TRIALS_AT_ONCE = 2048  # in one batch of parallel work
 _TRIALS_PER_MODEL = 16  # count each model as this many more trials, to limit a batch's memory
 _SHIFT_PER_SELF_SCORE = 1 / 16  # the scores of a model with a low self score have little room to rise
+_UNDONE = 0.8  # of the gain in scores that learning brings, as an exponent
 FROM_THE_MODEL = -1.0  # in place of a shift
 
 
@@ -82,14 +83,14 @@ def shifted(z: CohortStatistics, self_scores: np.ndarray, shares: np.ndarray | f
 
 
 def agreement(initial: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """The factor on the scores of models that have learned: the cosine of their initial and current weights (M, N).
+    """The factor on the scores of models that have learned, from the cosine of their initial and current weights.
 
     The mean of n recordings has less noise than one, so a target's score per unit of its length is larger. Its cosine
     with one of the recordings is the inverse of that gain. So the corrected score estimates what the initial model's
-    does, with less noise, and the calibration still holds.
+    does, with less noise, and the calibration still holds. For that lesser noise, a little of the gain is kept.
     """
     lengths = np.sqrt(np.vecdot(initial, initial) * np.vecdot(current, current))
-    return np.clip(np.vecdot(initial, current) / np.maximum(lengths, 1e-30), 0, 1)
+    return np.clip(np.vecdot(initial, current) / np.maximum(lengths, 1e-30), 0, 1) ** _UNDONE
 
 
 class Learners(NamedTuple):
