@@ -192,7 +192,7 @@ def learning_system(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     """The same for the system `hybrid`, from audio, whose models learn only from tests that they accept."""
     _recipe(bench, inputs, "hybrid")
     data = inputs.corpus / "eval"
-    source, key = AudioSet(data / "wav.scp"), read_trials(data / "trials")
+    source, key = AudioSet(data / "wav.scp", False, False), read_trials(data / "trials")
     scorer = ListScorer(
         open_system(bench.work / "recipe/system-hybrid").verifier(), source, SpeechSettings(voices="one")
     )
