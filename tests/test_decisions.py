@@ -35,6 +35,7 @@ from sjfa_tools.scoring.backends.svm import SvmBackend
 from sjfa_tools.scoring.calibration import Calibrator
 from sjfa_tools.scoring.evidence import LlrFunction
 from sjfa_tools.scoring.normalisation import CohortStatistics, Normaliser
+from sjfa_tools.scoring.progressive import LearningSettings
 from sjfa_tools.scoring.sketches import rough_llrs, sketch
 from sjfa_tools.scoring.subsystem import NormalisedVector, Subsystem
 from sjfa_tools.scoring.verifier import TrialSide, Verifier
@@ -278,7 +279,7 @@ def test_sketches_score_nearly_as_the_models_do(random, one_direction):
         return TrialSide(own, own, np.zeros((1, 9)))
 
     parts = [Subsystem(None, backend, Normaliser("tz")) for backend in (LinearBackend, SvmBackend)]
-    verifier = Verifier(parts, LlrFunction(Calibrator(np.array([0.6, 0.8]), 0.0), (-9, 9)), None)
+    verifier = Verifier(parts, LlrFunction(Calibrator(np.array([0.6, 0.8]), 0.0), (-9, 9)), LearningSettings())
     speakers, test = [sides(1, random.normal(0, 50)) for _ in range(20)], sides(150, 0)
     exact = [verifier.compare(speaker, test).fitted for speaker in speakers]
     assert np.std(exact) > 0.5

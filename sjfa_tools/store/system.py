@@ -91,9 +91,12 @@ def subsystem_arrays(model: TensorFile, backend: Backend, normaliser: Normaliser
 
 
 def with_small_loadings(arrays: Arrays) -> Arrays:
-    """With the large V, U and T in 16 bits."""
-    large = (name for name, array in arrays.items() if name.endswith("_loadings") and array.size > _MOST_EXACT_LOADINGS)
-    return arrays | {name: arrays[name].astype(np.float16) for name in large}
+    """With the large V, U and T in a byte a value."""
+    small = dict(arrays)
+    for name, array in arrays.items():
+        if name.endswith("_loadings") and array.size > _MOST_EXACT_LOADINGS:
+            small[name], small[f"{name}_steps"] = (rounded := Rounded.of(array)).codes, rounded.steps
+    return small
 
 
 def encoder_fingerprint(arrays: Arrays, entries: Sequence[Entry]) -> str:
@@ -119,7 +122,8 @@ class SystemFile(TensorFile):
         """The arrays under a prefix, as the file that they came from."""
         start = f"{prefix}/"
         arrays = {name.removeprefix(start): array for name, array in self.arrays().items() if name.startswith(start)}
-        arrays |= {name: array.astype(np.float32) for name, array in arrays.items() if array.dtype == np.float16}
+        for name in [name for name in arrays if name.endswith("_loadings") and f"{name}_steps" in arrays]:
+            arrays[name] = Rounded(arrays[name], arrays.pop(f"{name}_steps"))[:]
         return TensorsInMemory(self.path, Record(kind, settings, {}, ""), arrays)
 
     @cached_property

@@ -22,7 +22,7 @@ from sjfa_tools.formats.writing import prepare_output, privately, replacing, tem
 from sjfa_tools.progress import up_to_date
 from sjfa_tools.store.record import KINDS, PRIVATE_KINDS, Record, wrong_kind
 
-_TYPES = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8", "F16": "<f2", "I8": "i1"}
+_TYPES = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8", "I8": "i1"}
 _INTEGER_ARRAYS = "ancestors", "speaker_numbers"
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 _HASHED_AT_ONCE = 1 << 20
