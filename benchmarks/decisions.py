@@ -12,7 +12,7 @@ import soundfile
 
 from benchmarks.harness import SJFA, Bench, Row
 from benchmarks.inputs import Inputs
-from sjfa_tools.api import Roster, System
+from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.store.roster import _sealed
 
@@ -73,8 +73,9 @@ def decisions(bench: Bench, inputs: Inputs) -> Iterator[Row]:
     yield Row("the system's file", (bench.work / path).stat().st_size / 1e6, {}, "MB")
     yield Row("verify, two recordings of 20 s", median("verify", path, *pair), {})
     bench.remove("roster")
+    enrolling = System(bench.work / path, DecisionSettings(voices="one"))
     for (model, _), file in zip(models, files, strict=True):
-        system.enrol(roster, model, file, force=True)  # eval has several models of each speaker
+        enrolling.enrol(roster, model, file, force=True)  # eval has several models of each speaker
     yield Row("verify --roster", median("verify", path, "--roster", "roster", models[0][0], pair[1]), {})
     yield Row(f"identify among {len(models)}", median("identify", path, "roster", pair[0]), {})
     _fill_with_copies(roster.path, 10_000)
