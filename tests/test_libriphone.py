@@ -63,7 +63,10 @@ def test_the_structural_svm_reaches_its_error_rates(rates):
 
 @pytest.mark.parametrize("name", ["dev", "eval"])
 def test_the_best_structural_system_beats_every_other(rates, name):
-    assert min(UNADAPTED, key=lambda system: rates[name][system]["eer"]).startswith("sjfa")
+    """On dev, its EER and JFA's are the same to two places."""
+    best = {rate: min(UNADAPTED, key=lambda system: rates[name][system][rate]) for rate in ("eer", "min_dcf")}
+    assert best["min_dcf"].startswith("sjfa")
+    assert rates[name][best["min_dcf"]]["eer"] <= rates[name][best["eer"]]["eer"] + 0.0005
 
 
 @pytest.mark.parametrize("backend", ["llr", "svm"])

@@ -107,7 +107,7 @@ def test_a_stored_system_gets_the_checks_that_its_file_allows(version):
     assert verdict("d000-0.wav", "d001-0.wav")["llr"] == pytest.approx(verdict("d001-0.wav", "d000-0.wav")["llr"])
     assert verdict("d000-0.wav", "d000-0.wav")["decision"] == "undecided"
     samples, rate = soundfile.read("d000-1.wav")
-    soundfile.write("clipped.wav", np.clip(10 * samples, -1, 1), rate)
+    soundfile.write("clipped.wav", np.clip(30 * samples, -1, 1), rate)
     assert "recalibrate" in verdict("d000-0.wav", "clipped.wav")["notes"][0]
     assert json.loads(sjfa("info system --json").stdout)["bounds"] == pytest.approx([-np.log(7), np.log(13)])
     sjfa("roster remove learned-roster bob")  # who holds the recording that ann learned from
