@@ -74,7 +74,7 @@ def cohort_arrays(backend: Backend, normaliser: Normaliser) -> Arrays:
             if backend.takes_vectors or math.prod(values.shape) <= _MOST_EXACT_VALUES:
                 arrays[name] = values
             else:
-                arrays[name], arrays[f"{name}_steps"] = (rounded := Rounded.of(values)).codes, rounded.steps
+                arrays |= _rounded_arrays(name, values)
         arrays |= {"cohort_biases": cohort.models.biases} if cohort.models else {}
     if normaliser.members:
         arrays["cohort_spread"] = np.array(normaliser.members)
@@ -95,8 +95,13 @@ def with_small_loadings(arrays: Arrays) -> Arrays:
     small = dict(arrays)
     for name, array in arrays.items():
         if name.endswith("_loadings") and array.size > _MOST_EXACT_LOADINGS:
-            small[name], small[f"{name}_steps"] = (rounded := Rounded.of(array)).codes, rounded.steps
+            small |= _rounded_arrays(name, array)
     return small
+
+
+def _rounded_arrays(name: str, values: np.ndarray | Rounded) -> Arrays:
+    rounded = Rounded.of(values)
+    return {name: rounded.codes, f"{name}_steps": rounded.steps}
 
 
 def encoder_fingerprint(arrays: Arrays, entries: Sequence[Entry]) -> str:
