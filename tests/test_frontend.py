@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 
 from sjfa_tools.errors import SjfaError
+from sjfa_tools.frontend.all_pole import loudness
 from sjfa_tools.frontend.differences import with_differences
 from sjfa_tools.frontend.features import extract_features
+from sjfa_tools.frontend.filter_bank import FilterBank, Framing, filter_frames
 from sjfa_tools.frontend.normalisation import normalised, warped
 from sjfa_tools.frontend.plp import PlpSettings
 
@@ -152,3 +154,21 @@ def test_one_frame_is_enough(normalise):
 def test_audio_without_features_is_refused(samples, message):
     with pytest.raises(SjfaError, match=message):
         extract_features(samples, 8000, replace(DETECTING, remove_dc=True))
+
+
+@pytest.mark.parametrize(("length", "size"), [(4, 4), (7, 8), (16, 16), (240, 256), (200, 512), (1024, 1024)])
+@pytest.mark.parametrize("count", [1, 17, 300])
+def test_filter_outputs_are_those_of_a_plain_fft(random, length, size, count):
+    samples = random.normal(size=(count - 1) * 3 + length).astype(np.float32)
+    window, bins = random.uniform(size=length).astype(np.float32), size // 2 + 1
+    framing = Framing(3, 1.0, False, 0.0, False, False)
+    found = filter_frames(samples, 0, count, framing, window, FilterBank.of(np.eye(bins), True))
+    frames = np.lib.stride_tricks.sliding_window_view(samples.astype(float), length)[::3] * window
+    power = np.abs(np.fft.rfft(frames, size)).T ** 2
+    expected = np.vstack([power, (frames**2).sum(axis=1), power.sum(axis=0) / size])
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6 * power.max())
+
+
+def test_loudness_is_a_power_over_the_whole_range():
+    intensities = np.geomspace(1e-3, 1e30, 1001, dtype=np.float32)
+    np.testing.assert_allclose(loudness(intensities, 0.33), np.maximum(intensities.astype(float), 1) ** 0.33, 5e-6)

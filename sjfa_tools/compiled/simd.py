@@ -63,6 +63,21 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_apart(_: Any, array: Any, index: Any, stride: Any) -> Any:
+    """16 values of a flat array, from array[index] on, each `stride` after the last."""
+    assert array.dtype == types.float32 and array.layout == "C"
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, vector = element_pointer(context, builder, signature, arguments), _FLOATS(None)
+        for lane in range(LANES):
+            vector = builder.insert_element(vector, builder.load(pointer), ir.IntType(32)(lane))
+            pointer = builder.gep(pointer, [arguments[2]])
+        return vector
+
+    return _vector(array, index, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write 16 values from array[index] on."""
     assert array.dtype == types.float32 and array.layout == "C"
@@ -137,16 +152,29 @@ def count_below(builder: Any, counts: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.sub(builder.bitcast(counts, _INTEGERS), minus_ones), _FLOATS)
 
 
-@_instruction(_vector, _vector)
-def _floor(builder: Any, vector: Any) -> Any:
-    floor = builder.module.declare_intrinsic("llvm.floor.v16f32", fnty=ir.FunctionType(_FLOATS, [_FLOATS]))
-    return builder.call(floor, [vector])
+def _in_each_lane(name: str) -> Any:
+    def build(builder: Any, vector: Any) -> Any:
+        function = builder.module.declare_intrinsic(f"llvm.{name}.v16f32", fnty=ir.FunctionType(_FLOATS, [_FLOATS]))
+        return builder.call(function, [vector])
+
+    return _instruction(_vector, _vector)(build)
+
+
+_floor = _in_each_lane("floor")
+square_root = _in_each_lane("sqrt")
 
 
 @_instruction(_vector, _vector)
 def _power_of_two(builder: Any, whole: Any) -> Any:
     exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
     return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+
+
+@_instruction(_vector, _vector)
+def _exponent(builder: Any, vector: Any) -> Any:
+    """Of positive values: their logarithms to base 2, rounded down."""
+    biased = builder.lshr(builder.bitcast(vector, _INTEGERS), _INTEGERS([23] * LANES))
+    return builder.sitofp(builder.sub(biased, _INTEGERS([127] * LANES)), _FLOATS)
 
 
 @_instruction(_vector, _vector, _vector)
@@ -191,7 +219,7 @@ _define_operator(operator.truediv, "fdiv")
 
 @inlined
 def exp(vector: Any) -> Any:
-    """e^x for x <= 0, to float32 precision. Arguments stop at -80, which keeps results clear of denormals."""
+    """e^x for x up to 80, to float32 precision. Arguments stop at -80, which keeps results clear of denormals."""
     vector = maximum(vector, splat(-80))
     twos = _floor(vector * splat(1 / math.log(2)) + splat(0.5))
     rest = vector - twos * splat(math.log(2))
@@ -199,3 +227,15 @@ def exp(vector: Any) -> Any:
     for coefficient in 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0:
         series = series * rest + splat(coefficient)
     return series * _power_of_two(twos)
+
+
+@inlined
+def log(vector: Any) -> Any:
+    """The natural logarithm of values from 1e-37 to 1e37, to float32 precision."""
+    twos = _exponent(vector * splat(math.sqrt(2)))
+    rest = vector * _power_of_two(splat(0) - twos)
+    ratio = (rest - splat(1)) / (rest + splat(1))
+    series = splat(2 / 7)
+    for coefficient in 2 / 5, 2 / 3, 2.0:
+        series = series * (ratio * ratio) + splat(coefficient)
+    return series * ratio + twos * splat(math.log(2))

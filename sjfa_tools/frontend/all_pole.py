@@ -1,10 +1,28 @@
-"""The cepstrum of an all-pole model."""
+"""The compiled steps of PLP: loudness, and the cepstrum of an all-pole model."""
 
 import numpy as np
 
 from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.simd import LANES, exp, load, log, maximum, splat, store
 
 _BLOCK = 128
+
+
+@kernel
+def loudness(intensities: np.ndarray, exponent: float) -> np.ndarray:
+    """max(intensities, 1) to this power, in float64, for a flat array of float32."""
+    result, some = np.empty(len(intensities)), np.ones(_BLOCK, np.float32)
+    for start in range(0, len(result), _BLOCK):
+        source, target = intensities[start : start + _BLOCK], result[start : start + _BLOCK]
+        for i in range(len(source)):
+            some[i] = source[i]
+        for i in range(0, len(source), LANES):
+            store(some, i, log(maximum(load(some, i), splat(1))))
+        for i in range(0, len(source), LANES):
+            store(some, i, exp(splat(exponent) * load(some, i)))
+        for i in range(len(source)):
+            target[i] = some[i]
+    return result
 
 
 @kernel

@@ -55,4 +55,4 @@ class CosineAnalysis(Analysis):
 
     def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
         logs = np.log(np.maximum(bands, np.float32(self.band_floor), out=bands), out=bands)
-        out[:] = logs.T if self.settings.fbank else self.transform @ logs.astype(np.float64).T
+        out[:] = logs if self.settings.fbank else self.transform @ logs.astype(np.float64)

@@ -43,7 +43,6 @@ class FbankSettings(CosineSettings):
 class KaldiFbank(CosineAnalysis):
     settings: FbankSettings
     band_floor = float(np.finfo(np.float32).eps)
-    filter_type = np.float64  # float32 sums vary with BLAS's threads, and a network in integers would magnify that
 
     def hamming(self) -> np.ndarray:
         return np.hanning(self.length) ** 0.85 if self.settings.povey else super().hamming()

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sjfa_tools.compiled.kernels import kernel
+from sjfa_tools.compiled.kernels import inlined, kernel
 from sjfa_tools.compiled.simd import LANES, count_below, load, padded_zeros, splat, store, to_floats
 from sjfa_tools.frontend.settings import FrontEndSettings
 
@@ -55,7 +55,7 @@ def warped(features: np.ndarray, window: int) -> np.ndarray:
     frames, columns = features.shape
     result = np.empty((frames, columns), np.float32)
     features = np.ascontiguousarray(features, np.float32)
-    _warp(features, _quantiles(min(window, frames)), padded_zeros(frames, LANES), padded_zeros(frames, LANES), result)
+    _warp(features, _quantiles(min(window, frames)), *padded_zeros(2, frames + 1, LANES), result)
     return result
 
 
@@ -74,18 +74,23 @@ def _warp(features: np.ndarray, quantiles: np.ndarray, strip: np.ndarray, ranks:
         for t in range(frames):
             for lane in range(width):
                 strip[t, lane] = features[t, np.uint64(first + lane)]
-        for t in range(frames):
-            start = min(max(t - window // 2, 0), frames - window)
-            value = load(strip, (t, 0))
-            a = b = c = d = splat(0)  # four running counts keep the processor's pipelines full
-            for other in range(start, start + window - 3, 4):
-                a = count_below(a, load(strip, (other, 0)), value)
-                b = count_below(b, load(strip, (other + 1, 0)), value)
-                c = count_below(c, load(strip, (other + 2, 0)), value)
-                d = count_below(d, load(strip, (other + 3, 0)), value)
-            for other in range(start + window - window % 4, start + window):
-                a = count_below(a, load(strip, (other, 0)), value)
-            store(ranks, (t, 0), to_floats(a) + to_floats(b) + to_floats(c) + to_floats(d))
+        for t in range(0, frames, 2):  # two frames share each load, as their windows differ by one frame at most
+            start, next_start = _start(t, window, frames), _start(t + 1, window, frames)
+            value, next_value = load(strip, (t, 0)), load(strip, (t + 1, 0))
+            count = next_count = splat(0)
+            for other in range(next_start, start + window):
+                count = count_below(count, load(strip, (other, 0)), value)
+                next_count = count_below(next_count, load(strip, (other, 0)), next_value)
+            if next_start > start:
+                count = count_below(count, load(strip, (start, 0)), value)
+                next_count = count_below(next_count, load(strip, (start + window, 0)), next_value)
+            store(ranks, (t, 0), to_floats(count))
+            store(ranks, (t + 1, 0), to_floats(next_count))
         for t in range(frames):
             for lane in range(width):
                 out[t, np.uint64(first + lane)] = quantiles[np.uint32(ranks[t, lane])]
+
+
+@inlined
+def _start(frame: int, window: int, frames: int) -> int:
+    return min(max(frame - window // 2, 0), frames - window)

@@ -38,19 +38,18 @@ class Plp(Analysis):
     def __init__(self, settings: PlpSettings, rate: int) -> None:
         super().__init__(settings, rate)
         square = hertz(self.mel_points()[1:-1]) ** 2
-        loudness = (square / (square + 1.6e5)) ** 2 * (square + 1.44e6) / (square + 9.61e6)
+        sensitivity = (square / (square + 1.6e5)) ** 2 * (square + 1.44e6) / (square + 9.61e6)
         # The autocorrelation is the inverse FFT of the outputs with the first and last repeated: a fixed matrix.
         repeat_edges = np.pad(np.eye(settings.filters), ((1, 1), (0, 0)), "edge")
         inverse_fft = np.fft.irfft(repeat_edges, axis=0)[: settings.lpc_order + 1]
-        self.to_autocorrelation = inverse_fft * loudness**settings.compression
+        self.to_autocorrelation = inverse_fft * sensitivity**settings.compression
         self.gains = (settings.cepstral_scale * self.lifter()).astype(np.float32)[:, None]
 
     def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
-        from sjfa_tools.frontend.all_pole import all_pole_cepstra  # loads numba
+        from sjfa_tools.frontend.all_pole import all_pole_cepstra, loudness  # loads numba
 
-        np.maximum(bands, 1, out=bands)
-        np.power(bands, np.float32(self.settings.compression), out=bands)
-        cepstra, error = all_pole_cepstra(self.to_autocorrelation @ bands.astype(np.float64).T, self.settings.cepstra)
+        compressed = loudness(bands.ravel(), float(self.settings.compression)).reshape(bands.shape)
+        cepstra, error = all_pole_cepstra(self.to_autocorrelation @ compressed, self.settings.cepstra)
         np.multiply(cepstra, self.gains, out=out[: len(cepstra)])
         if self.settings.c0:
             out[-1] = self.settings.cepstral_scale * np.log(error)

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sjfa_tools.errors import NoSpeech, SjfaError
 from sjfa_tools.frontend.settings import FrontEndSettings
-from sjfa_tools.parallel import blocks
+
+if TYPE_CHECKING:
+    from sjfa_tools.frontend.filter_bank import FilterBank
 
 SAMPLE_SCALE = 32768  # the floors of every front end assume samples on the 16-bit scale
-_BLOCK_SAMPLES = 1 << 17  # one block of frames and its spectra stay in the cache
 _LOG_ZERO = -1e10  # HTK's log energy of an all-zero frame
 
 
@@ -29,7 +31,6 @@ class Analysis(ABC):
     pads_last_frame = False
     energy_from_spectrum = False  # unless it is raw
     energy_floor = 0.0
-    filter_type: type[np.floating] = np.float32
 
     def __init__(self, settings: FrontEndSettings, rate: int) -> None:
         self.settings, self.rate = settings, rate
@@ -38,9 +39,7 @@ class Analysis(ABC):
             raise SjfaError(f"a frame has too few samples at {rate} Hz; check the sample rate and --window-ms")
         self.silence = np.log(self.length)  # the log energy of one 16-bit step; any less is digital silence
         self.window = (self.hamming() if settings.hamming else np.ones(self.length)).astype(np.float32)
-        # NumPy's FFT stays in float32 only when it scales its result, so the filters undo that scale.
-        self.filters = np.ascontiguousarray(self.triangles(), self.filter_type)
-        self.filters *= self.fft_size ** (2 if settings.power else 1)
+        self.filters = self.triangles()
 
     def samples_in(self, milliseconds: float) -> int:
         return int(milliseconds * self.rate / 1000 + 1e-6)
@@ -74,10 +73,10 @@ class Analysis(ABC):
 
     @abstractmethod
     def coefficients(self, bands: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out` (coefficients, T) from filter outputs (T, filters), which may be overwritten."""
+        """Fill `out` (coefficients, T) from filter outputs (filters, T), which may be overwritten."""
 
     def spectra(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Filter outputs (T, filters) and plain log energies (T,) of float32 samples between -1 and 1."""
+        """Filter outputs (filters, T) and plain log energies (T,) of float32 samples between -1 and 1."""
         bands, energy = self._filter_outputs(samples)
         np.maximum(energy, np.float32(self.energy_floor), out=energy)
         return bands, np.log(energy, out=np.full_like(energy, _LOG_ZERO), where=energy > 0)
@@ -101,35 +100,33 @@ class Analysis(ABC):
         bin_width = 1e7 / (10**7 // self.rate) / self.fft_size
         return low, high if self.settings.high_freq else bin_width * self.fft_size / 2, bin_width
 
-    def _filter_outputs(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Filter outputs (T, filters) and frame energies (T,)."""
-        from sjfa_tools.frontend.frame_loops import cut_frames, squared_magnitude  # loads numba
+    @cached_property
+    def _bank(self) -> FilterBank:
+        from sjfa_tools.frontend.filter_bank import FilterBank  # loads numba
 
-        settings, spare = self.settings, len(samples) - self.length
-        count = (
-            max(-(-spare // self.shift), 0) + 1 if self.pads_last_frame and len(samples) else spare // self.shift + 1
-        )
-        if count < 1:
+        return FilterBank.of(self.filters, self.settings.power)
+
+    def _filter_outputs(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Filter outputs (filters, T) and frame energies (T,)."""
+        from sjfa_tools.frontend.filter_bank import Framing, filter_frames
+
+        settings = self.settings
+        whole = max((len(samples) - self.length) // self.shift + 1, 0)
+        covered = (whole - 1) * self.shift + self.length if whole else 0
+        count = whole + (self.pads_last_frame and covered < len(samples))
+        if not count:
             raise NoSpeech(f"no speech: the audio is shorter than one frame of {settings.window_ms:g} ms")
-        bands = np.empty((count, settings.filters), np.float32)
-        energy = np.empty(count, np.float32)
-        size = min(count, max(_BLOCK_SAMPLES // self.fft_size, 1))
-        frames = np.zeros((size, self.fft_size), np.float32)
-        spectra: np.ndarray = np.empty((size, len(self.filters)), np.complex64)
-        power = np.empty(spectra.shape, np.float32)
-        bin_weights = np.full(len(self.filters), self.fft_size, np.float32)
-        shaping = (
-            np.float32(SAMPLE_SCALE),
+        framing = Framing(
+            self.shift,
+            SAMPLE_SCALE,
             settings.remove_dc,
-            np.float32(settings.preemphasis),
+            float(settings.preemphasis),
             self.emphasis_crosses_frames,
             settings.raw_energy,
         )
-        for block in blocks(count, size):
-            used = block.stop - block.start
-            cut_frames(samples, block.start, self.shift, self.window, *shaping, frames, energy[block])
-            squared_magnitude(np.fft.rfft(frames[:used], norm="forward", out=spectra[:used]).ravel(), power.ravel())
-            np.matmul(power[:used] if settings.power else np.sqrt(power[:used]), self.filters, out=bands[block])
-            if self.energy_from_spectrum and not settings.raw_energy:
-                np.matmul(power[:used], bin_weights, out=energy[block])
-        return bands, energy
+        outputs = filter_frames(samples, 0, count, framing, self.window, self._bank)
+        if count > whole:
+            start = whole * self.shift
+            window = self.window[: max(len(samples) - start, 0)]
+            outputs[:, whole:] = filter_frames(samples, start, 1, framing, window, self._bank) if len(window) else 0
+        return outputs[:-2], outputs[-1 if self.energy_from_spectrum and not settings.raw_energy else -2]

@@ -23,7 +23,7 @@ _FAINT = 3  # how far the log energy of dither may lie under that of one 16-bit 
 
 
 def near_clear_syllables(samples: np.ndarray, bands: np.ndarray, audible: np.ndarray, analysis: Analysis) -> np.ndarray:
-    """A quick look, at a front end's own filter outputs (T, filters). True for the frames near a syllable."""
+    """A quick look, at a front end's own filter outputs (filters, T). True for the frames near a syllable."""
     if not analysis.settings.remove_dc:
         thinned = samples[:: analysis.rate // 20 + 1]
         if 2 * (thinned[1:] @ thinned[:-1]) > thinned @ thinned:  # mostly an offset, whose drift moves every band
@@ -63,7 +63,7 @@ def _near(
     levels, firsts = _levels(bands, audible, starts, size, power)
     count, near = len(firsts), np.zeros(len(audible), np.bool_)
     if count < _FEWEST:
-        return audible & (count >= 3 or len(bands) < _FEWEST * size)  # but a click in silence is no word
+        return audible & (count >= 3 or len(audible) < _FEWEST * size)  # but a click in silence is no word
     dips = np.empty_like(levels)
     for block in range(count - 1):
         store(dips, (block, 0), maximum(load(levels, (block, 0)), load(levels, (block + 1, 0))) * splat(rise))
@@ -90,24 +90,26 @@ def _levels(
     bands: np.ndarray, audible: np.ndarray, starts: np.ndarray, size: int, power: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The power (blocks, LANES) of each band in each block without digital silence, and the block's first frame."""
-    levels, firsts = np.zeros((len(bands) // size, LANES), np.float32), np.empty(len(bands) // size, np.int64)
-    sums, count = np.empty(bands.shape[1], np.float32), 0
-    for first in range(0, len(bands) - size + 1, size):
-        sums[:], is_whole = 0, True
-        for t in range(first, first + size):
-            is_whole &= audible[t]
-            row = bands[t]
-            for i in range(len(sums)):
-                sums[i] += row[i]
-        if is_whole:
-            whole = np.float32(0)
-            for band in range(len(starts) - 1):
-                level = np.float32(0)
-                for i in range(starts[band], starts[band + 1]):
-                    level += sums[np.uint64(i)]
-                levels[count, band] = level = level if power else level * level
-                whole += level
-            for band in range(LANES):
-                levels[count, band] = levels[count, band] + _LEAKAGE * whole + 1e-9 if band < len(starts) - 1 else 1
-            firsts[count], count = first, count + 1
+    frames, count, used = len(audible), 0, len(starts) - 1
+    levels, firsts = np.ones((frames // size, LANES), np.float32), np.empty(frames // size, np.int64)
+    sums = np.zeros((used, frames), np.float32)
+    for band in range(used):
+        for i in range(starts[band], starts[band + 1]):
+            for t in range(frames):
+                sums[band, t] += bands[np.uint64(i), t]
+    for first in range(0, frames - size + 1, size):
+        is_whole, whole = True, np.float32(0)
+        for t in range(size):
+            is_whole &= audible[np.uint64(first + t)]
+        if not is_whole:
+            continue
+        for band in range(used):
+            level = np.float32(0)
+            for t in range(size):
+                level += sums[band, np.uint64(first + t)]
+            levels[count, band] = level = level if power else level * level
+            whole += level
+        for band in range(used):
+            levels[count, band] += _LEAKAGE * whole + 1e-9
+        firsts[count], count = first, count + 1
     return levels[:count], firsts[:count]
