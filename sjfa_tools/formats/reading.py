@@ -1,5 +1,6 @@
 """What readers of binary files share: a look at the first bytes, and bounds on values and unpacked sizes."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,18 @@ _FREE_BYTES, _MAX_RATIO = 1 << 26, 100
 
 
 def finite(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
-    with np.errstate(all="ignore"):  # the sum of squares is quicker to check, unless it overflows
-        is_finite = np.isfinite(np.vdot(values, values)) or np.isfinite(values).all()
-    if not is_finite:
+    # The sum of squares is quicker to check, unless it overflows.
+    if not (math.isfinite(np.vdot(values, values)) or np.isfinite(values).all()):
         raise FileError(place, f"holds values that are NaN or infinite; {remedy}")
     return values
 
 
 def finite_float32(values: np.ndarray, place: object, remedy: str = "extract it again") -> np.ndarray:
     """A writable array. What is too large for float32 counts as infinite."""
-    with np.errstate(all="ignore"):
-        return finite(np.require(values, np.float32, ["C", "W"]), place, remedy)
+    if not (values.dtype == np.float32 and values.flags.carray):
+        with np.errstate(all="ignore"):
+            values = np.array(values, np.float32, order="C")
+    return finite(values, place, remedy)
 
 
 def most_unpacked(path: Path) -> int:

@@ -1,5 +1,7 @@
 """Kaldi's matrices, vectors and archives. Headers are checked against the size of the file before any data is read."""
 
+import io
+import math
 import os
 import re
 import struct
@@ -47,14 +49,14 @@ def is_archive(start: bytes) -> bool:
 def archive_entries(path: Path) -> Iterator[tuple[str, Stored]]:
     """Each key with the place of its matrix or vector. A lone one has an empty key."""
     with path.open("rb") as file:
-        position = 0
-        while (start := os.pread(file.fileno(), _LONGEST_KEY, position)).strip():
-            if not (match := KEY.match(start)):
+        position, size = 0, os.fstat(file.fileno()).st_size
+        while (start := os.pread(file.fileno(), _LONGEST_KEY + _LONGEST_HEADER, position)).strip():
+            if not (match := KEY.match(start, 0, _LONGEST_KEY)):
                 cause = f"has no key and matrix at byte {position:,}, so it is cut short or holds something else"
                 raise FileError(path, f"{cause}; write it again with copy-feats")
             key = (match[1] or b"").decode(errors="replace")
             try:
-                stored = locate(file, position + match.end())
+                stored = _locate_from(file, size, position + match.end(), start[match.end() :])
             except SjfaError as error:
                 raise FileError(f"{path}, '{key}'" if key else path, str(error)) from None
             yield key, stored
@@ -92,9 +94,13 @@ def array_at(data: bytes, position: int, is_binary: bool) -> tuple[np.ndarray, i
 
 def locate(file: BinaryIO, offset: int) -> Stored:
     """The matrix or vector at an offset, which an scp gives."""
-    start = os.pread(file.fileno(), _LONGEST_HEADER, offset)
+    descriptor = file.fileno()
+    return _locate_from(file, os.fstat(descriptor).st_size, offset, os.pread(descriptor, _LONGEST_HEADER, offset))
+
+
+def _locate_from(file: BinaryIO, size: int, offset: int, start: bytes) -> Stored:
     if start.startswith(BINARY):
-        return locate_binary(start[len(BINARY) :], offset + len(BINARY), os.fstat(file.fileno()).st_size)
+        return locate_binary(start[len(BINARY) : _LONGEST_HEADER], offset + len(BINARY), size)
     if start.lstrip().startswith(b"["):
         return _locate_text(file, offset + start.index(b"[") + 1)
     if start.startswith(b"RIFF"):
@@ -105,8 +111,8 @@ def locate(file: BinaryIO, offset: int) -> Stored:
 def locate_binary(header: bytes, offset: int, size: int) -> Stored:
     """The array whose header is at an offset, in a file of this size."""
     if match := _PLAIN.match(header):
-        shape = tuple(int.from_bytes(part, "little") for part in match.groups()[1:] if part)
-        length = (4 if match[1] == b"F" else 8) * shape[0] * (shape[1] if len(shape) > 1 else 1)
+        shape = struct.unpack("<2I", match[2] + match[3]) if match[2] else struct.unpack("<I", match[3])
+        length = _NUMBER_TYPES[match[1]].itemsize * math.prod(shape)
     elif match := _COMPRESSED.match(header):
         rows, columns = shape = struct.unpack("<2I", match[2] + match[3])
         length = columns * {b"": rows + 8, b"2": 2 * rows, b"3": rows}[match[1]]
@@ -119,14 +125,10 @@ def locate_binary(header: bytes, offset: int, size: int) -> Stored:
 
 
 def read_stored(path: Path, stored: Stored) -> np.ndarray:
-    """Plain numbers are read straight into their array."""
-    is_plain = stored.coding[0] in "FD"
-    data = (
-        np.empty(stored.shape, _NUMBER_TYPES[stored.coding[0].encode()])
-        if is_plain
-        else bytearray(stored.end - stored.start)
-    )
-    with path.open("rb") as file:
+    """Plain numbers pass the small buffer by, and are read straight into their array."""
+    dtype = _NUMBER_TYPES.get(stored.coding[0].encode())
+    data = bytearray(stored.end - stored.start) if dtype is None else np.empty(stored.shape, dtype)
+    with io.BufferedReader(io.FileIO(path), _LONGEST_HEADER) as file:
         file.seek(stored.end - (size := memoryview(data).nbytes))
         if file.readinto(data) < size:
             raise SjfaError("was cut short while it was being read; run the command again when it is whole")
