@@ -8,13 +8,16 @@ from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from benchmarks.harness import SJFA, Bench, Row
 from benchmarks.inputs import Inputs
 from sjfa_tools.api import DecisionSettings, Roster, System
 from sjfa_tools.parallel import use_cores
-from sjfa_tools.store.roster import _sealed
+from sjfa_tools.store.roster import opened_roster
+from sjfa_tools.store.roster_sketches import Sketches
+from sjfa_tools.store.roster_values import sealed
 
 RATE = 8000
 
@@ -31,18 +34,22 @@ def _rows(inputs: Inputs, name: str) -> list[list[str]]:
 
 def _fill_with_copies(roster: Path, count: int) -> None:
     """Every row of the enrolled speakers again under other names, which a search cannot tell from other speakers."""
+    with opened_roster(roster) as file:
+        sketches = {}
+        for names, joined in file.sketches():
+            sketches |= zip(names, map(bytes, np.frombuffer(joined, np.uint8).reshape(len(names), -1)), strict=True)
+    copies = {f"copy-{number:07}": name for number, name in zip(range(count - len(sketches)), cycle(sketches))}
     with closing(sqlite3.connect(roster)) as database, database:
-        names = [name for (name,) in database.execute("SELECT name FROM speakers")]
-        for table in "speakers", "sketches", "sums", "traces":
-            rows = [database.execute(f"SELECT * FROM {table} WHERE name = ?", [name]).fetchone() for name in names]
-            copies = (
-                [
-                    name := f"copy-{number:07}",
-                    *(_sealed(name, cell[8:]) if type(cell) is bytes else cell for cell in row[1:]),
-                ]
-                for number, row in zip(range(count - len(names)), cycle(rows))
+        rows = ((copy, sealed(copy, sketches[name])) for copy, name in copies.items())
+        database.executemany("INSERT INTO sketches VALUES (?, ?)", rows)
+        Sketches(database.execute, writing=True).put(*sketches.popitem())  # which bundles them all
+        for table in "speakers", "sums", "traces":
+            cells = {row[0]: row[1:] for row in database.execute(f"SELECT * FROM {table}")}
+            rows = (
+                [copy, *(sealed(copy, cell[8:]) if type(cell) is bytes else cell for cell in cells[name])]
+                for copy, name in copies.items()
             )
-            database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", copies)
+            database.executemany(f"INSERT INTO {table} VALUES (?{', ?' * len(cells[names[0]])})", rows)
 
 
 def million_speakers(bench: Bench, inputs: Inputs) -> Iterator[Row]:

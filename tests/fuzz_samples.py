@@ -39,7 +39,8 @@ from sjfa_tools.store.features.folder import Features
 from sjfa_tools.store.features.ledger import Ledger, Run, append_entry, list_runs, read_record
 from sjfa_tools.store.mixtures import mixture_bytes
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.roster import RecordingInfo, Speaker, opened_roster
+from sjfa_tools.store.roster import opened_roster
+from sjfa_tools.store.roster_values import RecordingInfo, Speaker
 
 STORED = REPOSITORY / "tests/stored/0.2.0"
 JOURNAL = Run("0" * 16, 1, "0" * 16, 2).journal(Path("running"), 1)

@@ -1,5 +1,6 @@
 """The roster's file, beside other programs and other files."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -8,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import refused
 
 from sjfa_tools.api import Roster
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.roster import Speaker, opened_roster
+from sjfa_tools.store.roster import opened_roster
+from sjfa_tools.store.roster_values import Speaker
 
 PEOPLE = Path("people")
 
@@ -86,3 +89,51 @@ def test_the_journal_of_a_deleted_roster_does_not_spoil_a_new_one(empty):
     Path("left").rename("people-journal")
     make_roster("bob")
     assert list(Roster(PEOPLE).speakers()) == ["bob"]
+
+
+def sketches_in(path):
+    with opened_roster(path) as file:
+        found = [(names, np.frombuffer(joined, np.uint8).reshape(len(names), -1)) for names, joined in file.sketches()]
+    return sorted((name, row.tobytes()) for names, rows in found for name, row in zip(names, rows, strict=True))
+
+
+@pytest.fixture
+def bundled(empty, monkeypatch, random):
+    """A roster after many changes, in which four or five sketches fill a bundle; and what it should hold."""
+    monkeypatch.setattr("sjfa_tools.store.roster_sketches._BUNDLE_BYTES", 64)
+    expected = {}
+    with opened_roster(PEOPLE, True, Record.of("roster", {}, {})) as file:
+        for number, size in zip(
+            random.integers(60, size=400), random.choice([-1, 0, 16, 16, 16, 20], 400), strict=True
+        ):
+            if size >= 0:
+                name = f"speaker {number}"
+                expected[name] = random.bytes(size)
+                file.put(name, Speaker([]), expected[name])
+            elif expected.pop(f"speaker {number}", None) is not None:
+                file.remove(f"speaker {number}")
+    return PEOPLE, expected
+
+
+def test_bundled_sketches_are_those_that_were_last_put(bundled):
+    path, expected = bundled
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("SELECT count(*) FROM bundled").fetchone()[0] > len(expected) / 2
+    assert sketches_in(path) == sorted(expected.items())
+
+
+def test_nothing_of_a_removed_speaker_stays_in_a_bundle(bundled):
+    path, expected = bundled
+    removed = [name for name in sorted(expected)[::2] if expected[name]]
+    with opened_roster(path, writing=True) as file:
+        for name in removed:
+            file.remove(name)
+    assert not [name for name in removed if expected[name] in path.read_bytes()]
+
+
+def test_the_sketches_of_a_damaged_bundle_are_to_be_made_again(bundled):
+    path, expected = bundled
+    with closing(sqlite3.connect(path)) as database, database:
+        number, names, value = database.execute("SELECT * FROM bundles").fetchone()
+        database.execute("UPDATE bundles SET sketches = ? WHERE number = ?", [value[:-1] + b"?", number])
+    assert sketches_in(path) == sorted((expected | dict.fromkeys(json.loads(names), b"")).items())

@@ -137,7 +137,7 @@ def test_a_large_system_and_its_roster_are_rounded_and_give_nearly_the_same_rati
         return np.array([*(own[model] for own in found for model in sorted(own)), *values_in("out.txt")])
 
     exact = llrs("tz")
-    for limit in "system._MOST_EXACT_VALUES", "system._MOST_EXACT_LOADINGS", "roster._MOST_EXACT_VALUES":
+    for limit in "system._MOST_EXACT_VALUES", "system._MOST_EXACT_LOADINGS", "roster_values._MOST_EXACT_VALUES":
         monkeypatch.setattr(f"sjfa_tools.store.{limit}", 0)
     sjfa(f"export-system tz.calibration jfa stats-bg small.system {MEMBERS}")
     assert Path("small.system").stat().st_size < 0.5 * Path("tz.system").stat().st_size

@@ -31,7 +31,8 @@ from sjfa_tools.store.names import PRETRAINED
 from sjfa_tools.store.networks import read_segmenter
 from sjfa_tools.store.pretrained import Pretrained, open_system
 from sjfa_tools.store.record import Record
-from sjfa_tools.store.roster import Lesson, RecordingInfo, RosterFile, Speaker, opened_roster
+from sjfa_tools.store.roster import RosterFile, opened_roster
+from sjfa_tools.store.roster_values import Lesson, RecordingInfo, Speaker
 from sjfa_tools.store.system import SystemFile
 
 _ROUGH_MARGIN = 3.0  # a sketch is scored in one direction, which moves a log-likelihood ratio by less than this
@@ -145,9 +146,8 @@ class Engine:
         verifier, test, names, rough = self.verifier, self.verifier.test(recording), list[str](), []
         for some, sketches in self._sketches(roster):
             names += some
-            if not all(sketches):
-                sketches = [own or self._sketch(roster.speaker(name)) for name, own in zip(some, sketches, strict=True)]
-            rough.append(rough_llrs(verifier, b"".join(sketches), test))
+            sketches = sketches or b"".join(self._sketch(roster.speaker(name)) for name in some)
+            rough.append(rough_llrs(verifier, sketches, test))
         llrs, top = np.concatenate(rough), min(max(top, 1), len(names))
         likeliest = np.flatnonzero(llrs >= np.sort(llrs)[-min(top + _MAX_SPARE, len(llrs))])
         likeliest = likeliest[np.argsort(-llrs[likeliest], stable=True)[: top + _MAX_SPARE]]
@@ -156,13 +156,13 @@ class Engine:
         llrs[likeliest] = [evidence.fitted for evidence in exact.values()]
         return dict(sorted(exact.items(), key=lambda pair: -pair[1].fitted)[:top]), np.sort(llrs)[::-1]
 
-    def _sketches(self, roster: RosterFile) -> Iterator[tuple[Sequence[str], list[bytes]]]:
-        """Those of all speakers, a few at a time. An empty one has yet to be made."""
+    def _sketches(self, roster: RosterFile) -> Iterator[tuple[Sequence[str], bytes]]:
+        """Those of all speakers, a few at a time. Empty ones have yet to be made."""
         if self._has_our_sketches(roster):
             return roster.sketches()
         remedy = "any enrolment with this system, even a repeated one, brings it up to date"
         log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
-        return (([name], [b""]) for name in roster.recordings())
+        return (([name], b"") for name in roster.recordings())
 
     @contextmanager
     def roster(self, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:

@@ -7,7 +7,8 @@ import numpy as np
 from sjfa_tools.api.engine import EncodedRecording, Engine
 from sjfa_tools.errors import FileError
 from sjfa_tools.sound.landmarks import Landmarks, are_copies
-from sjfa_tools.store.roster import RosterFile, Speaker
+from sjfa_tools.store.roster import RosterFile
+from sjfa_tools.store.roster_values import Speaker
 
 _CLEARLY_ANOTHER = -math.log(10)
 _LEAST_ODDS, _ODDS_A_SPEAKER = 100, 50  # that a voice is an enrolled one; more speakers give more chances to err

@@ -9,7 +9,8 @@ import xxhash
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.verifier import Verifier, Voiceprint, added
 from sjfa_tools.scoring.weighing import LEAST_LLR, WINDOW, Candidates, Past, weigh
-from sjfa_tools.store.roster import Lesson, RecordingInfo, RosterFile, Speaker, Tally
+from sjfa_tools.store.roster import RosterFile
+from sjfa_tools.store.roster_values import Lesson, RecordingInfo, Speaker, Tally
 
 _EVERYONE = ""  # whose tally the shared protocol keeps; no speaker has this name
 _LATEST = 256  # trials whose repetition is noticed

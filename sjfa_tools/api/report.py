@@ -8,7 +8,7 @@ from pathlib import Path
 from sjfa_tools.api.answers import Verdict
 from sjfa_tools.api.audio import Audio, as_excerpt, recording_of
 from sjfa_tools.reports.case import Exhibit
-from sjfa_tools.store.roster import RecordingInfo
+from sjfa_tools.store.roster_values import RecordingInfo
 
 
 def exhibits(verdict: Verdict, audio: Sequence[Audio], enrolled: Sequence[RecordingInfo]) -> Iterator[Exhibit]:

@@ -10,7 +10,8 @@ import numpy as np
 from sjfa_tools.errors import FileError, SjfaError
 from sjfa_tools.scoring.verifier import added
 from sjfa_tools.sound.landmarks import Landmarks, are_copies
-from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker, opened_roster
+from sjfa_tools.store.roster import RosterFile, opened_roster
+from sjfa_tools.store.roster_values import RecordingInfo, Speaker
 
 type _Trace = tuple[RecordingInfo, np.ndarray]  # with the peaks of its landmarks, if they were kept
 

@@ -26,7 +26,8 @@ from sjfa_tools.sound.landmarks import Landmarks, are_copies
 from sjfa_tools.sound.signal import Signal
 from sjfa_tools.store.llr_function import read_validation
 from sjfa_tools.store.names import PRETRAINED
-from sjfa_tools.store.roster import RecordingInfo, RosterFile, Speaker
+from sjfa_tools.store.roster import RosterFile
+from sjfa_tools.store.roster_values import RecordingInfo, Speaker
 
 _NAMING_SECONDS = 60
 _CHECKED_CANDIDATES = 3

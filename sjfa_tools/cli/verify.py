@@ -19,7 +19,7 @@ from sjfa_tools.formats.audio_marks import is_audio_name
 from sjfa_tools.progress import log
 from sjfa_tools.reports.page import prepare_page
 from sjfa_tools.store.names import PRETRAINED, is_system
-from sjfa_tools.store.roster import RecordingInfo
+from sjfa_tools.store.roster_values import RecordingInfo
 
 
 @command("verify", DecisionSettings, example="known.wav questioned.wav")
