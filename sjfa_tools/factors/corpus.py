@@ -1,5 +1,6 @@
 """The statistics of a training set, read in blocks when they are needed."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,6 +13,7 @@ from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.parallel import blocks, in_blocks, ordered_map, rows_at, stacked
 
 BLOCK_ROWS = 512
+_BLOCK_VALUES = 1 << 24
 
 
 def whole_groups(sizes: np.ndarray, rows: int) -> list[tuple[slice, np.ndarray]]:
@@ -50,8 +52,10 @@ class Corpus:
     def shape(self) -> tuple[int, ...]:
         return self.read(np.arange(1)).f.shape[1:]
 
-    def blocks(self) -> list[Block]:
-        return [partial(self.read, np.arange(cut.start, cut.stop)) for cut in blocks(len(self), BLOCK_ROWS)]
+    def blocks(self, rank: int = BLOCK_ROWS) -> list[Block]:
+        """Wide rows come in smaller blocks, unless the sums for a subspace of this rank would then outweigh them."""
+        size = min(BLOCK_ROWS, max(_BLOCK_VALUES // math.prod(self.shape), 2 * rank, 1))
+        return [partial(self.read, np.arange(cut.start, cut.stop)) for cut in blocks(len(self), size)]
 
     def mapped(self, change: Callable[[Statistics], Statistics]) -> Corpus:
         """The same rows, changed each time that they are read."""
@@ -82,9 +86,9 @@ class Corpus:
             speakers, rows = run
             return self.read(rows).pooled(self.sizes[speakers])
 
-        runs = whole_groups(self.sizes, BLOCK_ROWS // 2)
+        runs = whole_groups(self.sizes, BLOCK_ROWS // 4)
         return stacked(ordered_map(pool, runs, "summing speakers"), len(self.sizes))
 
     def offsets(self, estimate: Callable[[Statistics], np.ndarray]) -> np.ndarray:
         """An estimate (G, D) from every row, kept."""
-        return in_blocks(lambda rows: estimate(self.read(rows)), len(self), BLOCK_ROWS // 2)
+        return in_blocks(lambda rows: estimate(self.read(rows)), len(self), BLOCK_ROWS // 4)

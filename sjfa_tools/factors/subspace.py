@@ -9,8 +9,10 @@ from sjfa_tools.factors import symmetric
 from sjfa_tools.factors.em import Sums
 from sjfa_tools.factors.precisions import Precisions, SharedBasisPrecisions
 from sjfa_tools.gmm.mixture import Statistics
+from sjfa_tools.parallel import blocks
 
 _INITIAL_DEVIATION = 0.1  # of the offsets that random loadings give
+_GAUSSIANS_AT_ONCE = 64
 _RIDGE = 1e-5  # covers float32 rounding in the M step
 
 
@@ -47,6 +49,10 @@ class Subspace:
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         return np.linalg.eigh(self._matrix.T @ self._matrix)
 
+    def uncached(self) -> Subspace:
+        """The same loadings. What it caches, which is as large as an E step's sums, is freed with it."""
+        return Subspace(self.loadings)
+
     def scaled(self, factor: float) -> Subspace:
         return Subspace(self.loadings * np.float32(factor))
 
@@ -79,7 +85,7 @@ class Subspace:
 
     def expect(self, statistics: Statistics) -> Sums:
         n, f = statistics
-        projected, precisions = self.project(f), self.precisions(n)
+        projected, precisions = self.project(f), self.uncached().precisions(n)
         factors = precisions.solve(projected)
         objective = (np.sum(factors * projected, dtype=np.float64) - precisions.log_determinant()) / 2
         weighted_moments, moments = precisions.second_moments(factors)
@@ -88,12 +94,13 @@ class Subspace:
 
     def maximised(self, sums: Sums, minimum_divergence: bool) -> Subspace:
         """Equation 10. A Gaussian that saw no frames gets zero loadings. The sums are overwritten."""
-        vars(self).pop("_products", None)  # they are as large as the sums, and the caller may hold on to this subspace
         diagonal = symmetric.diagonal(self.rank)
         sums.weighted_moments[:, diagonal] *= 1 + _RIDGE
         sums.weighted_moments[:, diagonal] += _RIDGE
-        updated = Subspace(symmetric.Cholesky(sums.weighted_moments, self.rank).solve(sums.correlations))
-        if not minimum_divergence:
-            return updated
-        spread = np.linalg.cholesky(symmetric.unpacked(sums.moments / sums.rows, self.rank))
-        return Subspace((updated._matrix @ spread.astype(np.float32)).reshape(self.loadings.shape))
+        loadings = sums.correlations.astype(np.float32, copy=False)
+        if minimum_divergence:
+            spread = np.linalg.cholesky(symmetric.unpacked(sums.moments / sums.rows, self.rank)).astype(np.float32)
+        for some in blocks(len(loadings), _GAUSSIANS_AT_ONCE):
+            solved = symmetric.Cholesky(sums.weighted_moments[some], self.rank).solve(loadings[some])
+            loadings[some] = solved @ spread if minimum_divergence else solved
+        return Subspace(loadings)

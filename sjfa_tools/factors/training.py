@@ -15,7 +15,6 @@ from sjfa_tools.factors.jfa import Jfa, RelevanceSettings
 from sjfa_tools.factors.metric import learned_metric
 from sjfa_tools.factors.subspace import Subspace
 from sjfa_tools.gmm.mixture import Gmm, Statistics
-from sjfa_tools.parallel import ordered_map
 from sjfa_tools.progress import log
 from sjfa_tools.settings import setting
 
@@ -51,7 +50,8 @@ def train_jfa(
     speakers = corpus.by_speaker(checkpoints, "speakers")
 
     def trained[T: Term](term: T, data: Corpus, name: str) -> T:
-        return fit(term, data.blocks(), settings, data.log_likelihood, "" if quiet else name, checkpoints)
+        blocks = data.blocks(term.rank if isinstance(term, Subspace) else 0)
+        return fit(term, blocks, settings, data.log_likelihood, "" if quiet else name, checkpoints)
 
     def kept(name: str, compute: Callable[..., Any], *arguments: Any) -> np.ndarray:
         return checkpoints.kept(name, lambda: {"values": np.atleast_1d(compute(*arguments))})["values"]
@@ -61,7 +61,7 @@ def train_jfa(
             speaker, weight = Subspace.random(ubm.shape, settings.speaker_rank, random), settings.speaker_weight
             if not weight and (held_out := held_out_speakers(corpus.sizes)).any():
                 speaker = trained(speaker, speakers.only(~held_out), "V without held-out speakers")
-                weight = kept("weight", _best_weight, replace(model, speaker=speaker), corpus.only(held_out)).item()
+                weight = kept("weight", _best_weight, model, speaker, corpus.only(held_out)).item()
                 if not quiet:
                     log.info("weight of Vy, from %d held-out speakers: %.3f", held_out.sum(), weight)
             model = replace(model, speaker=trained(speaker, speakers, "V"), speaker_weight=weight or 1.0)
@@ -72,6 +72,7 @@ def train_jfa(
         elif matrix == "u" and settings.session_rank:
             left = corpus.without(kept("Vy + Dz", speakers.offsets, model.speaker_offsets))
             session = trained(Subspace.random(ubm.shape, settings.session_rank, random), left, "U")
+            del left
             if settings.rescale_sessions:
                 session = session.scaled(_session_share_left(model, speakers, corpus.sizes) ** -0.5)
             model = replace(model, session=session)
@@ -115,11 +116,12 @@ def _session_share_left(model: Jfa, speakers: Corpus, sizes: np.ndarray) -> floa
     return 1 - float(np.sum(np.average(taken * (2 - taken), axis=1, weights=counts + 1e-10)) / sizes.sum())
 
 
-def _best_weight(model: Jfa, held_out: Corpus) -> float:
+def _best_weight(model: Jfa, speaker: Subspace, held_out: Corpus) -> float:
     """The factor on Vy with which each recording best predicts the other recordings of its speaker.
 
     The adapted offsets are linear in the factor, so the log-likelihood of the others is a parabola in it.
     """
+    model = replace(model, speaker=speaker.uncached())
 
     def slope_and_curvature(run: tuple[slice, np.ndarray]) -> np.ndarray:
         sizes = held_out.sizes[run[0]]
@@ -131,5 +133,5 @@ def _best_weight(model: Jfa, held_out: Corpus) -> float:
         slope = np.sum(change * others.without(without_v).f, dtype=np.float64)
         return np.array([slope, np.sum(others.n * np.vecdot(change, change), dtype=np.float64)])
 
-    slope, curvature = np.sum(list(ordered_map(slope_and_curvature, whole_groups(held_out.sizes, BLOCK_ROWS // 4))), 0)
+    slope, curvature = np.sum(list(map(slope_and_curvature, whole_groups(held_out.sizes, BLOCK_ROWS // 8))), 0)
     return float(np.clip(slope / curvature, 0.01, 1)) if curvature > 0 else 1.0
