@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from sjfa_tools.scoring.weighing import Lessons, Past, weigh
 from sjfa_tools.scoring.wmap import Wmap
 from sjfa_tools.settings import Settings, setting
 from sjfa_tools.sound.quality import QUALITY_SIZE, measured_quality
-from sjfa_tools.sound.selection import Selection
+
+if TYPE_CHECKING:
+    from sjfa_tools.sound.selection import Selection  # loads numba
 
 LEAST_CALIBRATED_SECONDS = 0.5
 _MIN_SECONDS = 2.0

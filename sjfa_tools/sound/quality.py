@@ -3,14 +3,15 @@
 A quality is a vector of QUALITY_SIZE, and that of several recordings is the sum of theirs. Rosters store it.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sjfa_tools.sound.cues import STEP_RATE
 from sjfa_tools.sound.perceptron import DAMAGE_METER, outputs
 from sjfa_tools.sound.spans import covers
-from sjfa_tools.sound.survey import Survey
+
+if TYPE_CHECKING:
+    from sjfa_tools.sound.survey import Survey  # loads numba
 
 METERED = "noise", "background", "echo", "clipping"  # the background is talk, music or hum under the speech
 DAMAGES = *METERED, "lost bandwidth"
@@ -55,7 +56,7 @@ def unmeasured_quality(seconds: float, narrow_seconds: float, recordings: int) -
 
 
 def _steps(survey: Survey, kept: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(covers(kept, np.arange(len(survey.bands)) / STEP_RATE) & (survey.amplitudes > 0))
+    return np.flatnonzero(covers(kept, survey.step_times) & (survey.amplitudes > 0))
 
 
 def meter_inputs(survey: Survey, kept: np.ndarray) -> np.ndarray:

@@ -19,6 +19,10 @@ class Survey(NamedTuple):
     bands: np.ndarray  # (steps, BANDS): power
     amplitudes: np.ndarray  # (steps,): the largest of any sample
 
+    @property
+    def step_times(self) -> np.ndarray:
+        return np.arange(len(self.bands)) / STEP_RATE
+
     @classmethod
     def of(cls, signal: Signal) -> Survey:
         parts = [

@@ -23,7 +23,9 @@ def solve(gram: np.ndarray, own: float, kernels: np.ndarray, cost: float, work: 
     -EXCLUDED leaves an impostor out. `work` has two rows like those of `gram`.
     """
     count, slopes, emptiness = len(kernels), work[0], work[1]
-    shares, first = np.zeros(count), np.argmax(kernels)
+    shares, first = np.zeros(count), 0
+    for i in range(count):  # numba's argmax and max would load SciPy
+        first = i if kernels[i] > kernels[first] else first
     slopes[:], emptiness[:] = EXCLUDED, _EMPTY
     slopes[:count] = gram[first, :count] - kernels
     shares[first], emptiness[first] = 1, 0
@@ -40,17 +42,16 @@ def solve(gram: np.ndarray, own: float, kernels: np.ndarray, cost: float, work: 
         emptiness[taker], emptiness[giver] = 0, 0 if shares[giver] > 0 else _EMPTY
 
     # The unscaled weights give an impostor minus its slope, and the speaker `reach`.
-    level, reach, next_slope = 0.0, own, np.inf
+    level, reach, next_slope, most = 0.0, own, np.inf, 0.0
     for i in range(count):
         if shares[i]:
             level, reach = level + shares[i] * slopes[i], reach - shares[i] * kernels[i]
+            most = max(most, shares[i])
         else:
             next_slope = min(next_slope, slopes[i])
     length = min(cost, 2 / max(reach + level, 1e-30))
     bias = length * level - 1
-    if (
-        length == cost and shares.max() >= 1 - 1e-12
-    ):  # both support vectors are at the cost, so any bias in a range will do
+    if length == cost and most >= 1 - 1e-12:  # both support vectors are at the cost, so any bias in a range will do
         bias = (bias + min(1 - length * reach, length * next_slope - 1)) / 2
     kernels[:] = -length * shares
     return length, bias
