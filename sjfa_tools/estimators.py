@@ -141,7 +141,7 @@ class _Comparer(_Estimator):
         """Scores (known, questioned) of every pair of recordings. A `norm` needs a `cohort` of other speakers'."""
         settings = _NormSettings(norm=norm, top=top)
         if (settings.norm == "none") != (cohort is None):
-            raise SjfaError("give a cohort together with a norm")
+            raise SjfaError("give a cohort together with a norm, or give neither")
         backend, normaliser = self.backend_, Normaliser()
         if cohort is not None:
             members = self._encoded(cohort)

@@ -189,7 +189,8 @@ def test_a_test_that_a_model_holds_is_refused(models):
     assert "d000-1" in refused(f"score {models} {line}")
     rows = [("d000", "d001-1", "nontarget"), ("d000", "d000-1", "target")]
     scored(models, "--progressive oracle --save saved", rows)
-    assert "the model 'd000' of saved already holds 'd000-1', so it is no test;" in refused(f"score saved {line}")
+    message = refused(f"score saved {line}")
+    assert "the model 'd000' of saved already holds 'd000-1', so it is no test of that model;" in message
     scored("saved", "--progressive oracle", rows[:1])  # it weighed nothing
 
 

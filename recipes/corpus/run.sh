@@ -2,11 +2,13 @@
 # Usage: run.sh CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [--skip-failed]
 #               [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# From audio to error rates. CORPUS holds the data folders background/ (wav.scp, utt2spk), and dev/ and eval/
-# (wav.scp, enrol, trials). Scores go to WORK/scores/<set>/<system>.txt, DET plots to WORK/det-<set>.png,
-# and a report to WORK/report-eval.html. Sets that share speakers are refused, unless --overlap allow is given.
-# --skip-failed goes on without the recordings that give no features, and their trials; WORK/usable has the lists.
-# A second run redoes only the stages whose inputs or settings have changed.
+# Trains and evaluates systems on a corpus, from audio to error rates. CORPUS holds the data folders background/
+# (wav.scp, utt2spk), and dev/ and eval/ (wav.scp, enrol, trials). WORK is the folder for everything that the recipe
+# writes. Scores go to WORK/scores/<set>/<system>.txt, DET plots to WORK/det-<set>.png, and a report to
+# WORK/report-eval.html. A second run redoes only the stages whose inputs or settings have changed.
+#
+# Sets that share speakers are refused, unless --overlap allow is given. --skip-failed leaves out the recordings that
+# give no features, and their trials, and writes the remaining lists to WORK/usable.
 #
 # Systems (default: all): map-llr map-svm isv-llr isv-svm jfa-llr jfa-svm
 #                         sjfa-llr sjfa-svm sjfa-bo-svm sjfa-sp-svm
@@ -14,13 +16,17 @@
 #                         ivector-plda nap-svm sjfa-asnorm
 #                         best best-progressive
 # Only when named:        neural neural-progressive hybrid hybrid-progressive
+# Front ends of 'best' (default: all): mel linear harmonic plp
 #
-# The third row is sjfa with progressive adaptation. Its WMAP is trained on dev's labels, and the oracles read eval's.
+# -llr systems use linear scoring, and -svm systems use SVMs. sjfa is Structural JFA; bo is its back-off variant, and sp
+# its speaker priors. The progressive and oracle systems are sjfa with progressive adaptation. The progressive ones use
+# a WMAP that is trained on dev's labels, and the oracles read the labels of the set that they score.
+#
 # 'best' fuses several front ends, is calibrated on dev, and is exported as WORK/system for enrol, verify and identify.
-# 'best-progressive' is the same system, whose models learn from their trials.
-# Its front ends (default: all): mel linear harmonic plp
-# 'neural' is the pretrained network, which it downloads, with a back end and a calibration from this corpus.
-# 'hybrid' fuses it with sjfa-llr. Each of the four is exported as WORK/system-<system>.
+# 'best-progressive' is the same system, with models that adapt to their trials.
+#
+# 'neural' downloads the pretrained network, and trains a back end and a calibration for it on this corpus. 'hybrid'
+# fuses it with sjfa-llr. They and their -progressive forms are each exported as WORK/system-<system>.
 #
 # Example: sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm
 

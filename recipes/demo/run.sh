@@ -2,8 +2,8 @@
 # Usage: run.sh [WORK] [--systems a,b,...] [--frontends a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models.
-# By default it takes the papers' systems, and 'best' with one front end.
-# The voices are not speech, so the error rates show only that everything works.
+# By default it runs the systems of the Structural JFA and progressive adaptation papers, and 'best' with one front
+# end. The voices are not speech, so the error rates show only that everything works.
 #
 # Example: sjfa recipe demo
 

@@ -2,14 +2,17 @@
 # Usage: run.sh --fisher DIR --sre04 DIR --sre06 DIR --sre05 DIR WORK
 #               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# The progressive adaptation paper's table and DET plot, on the male trials of SRE05's core condition. Repeat a corpus's
-# option for each of its folders: releases, keys and error lists. Settings are configs/progressive-adaptation-paper.toml;
-# a -C beats them. The rows ours-sjfa have our defaults instead, on the same statistics.
-# Models adapt over NIST's whole index, as an entrant's did; the oracles, over the key.
-# WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
+# Makes the table and DET plot of the progressive adaptation paper, on the male trials of SRE05's core condition. Repeat
+# a corpus's option for each of its folders: releases, keys and error lists. The settings come from
+# configs/progressive-adaptation-paper.toml, and a file given with -C overrides them. The ours-sjfa rows use this
+# toolkit's defaults instead, on the same statistics. Models adapt over NIST's whole index of trials, as a participant's
+# did. The oracles adapt over the trials in the key.
 #
-# --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
-# absent or unusable recordings. This recipe has not been run on NIST's audio.
+# WORK is the folder for the results. WORK/nist gets the scores in NIST's format, with decisions at the threshold of
+# minimum DCF, which is found with the key.
+#
+# --dry-run checks the data, and prints the commands and an estimate of the time and disk space. --allow-missing leaves
+# out recordings that are absent or unusable. This recipe has not been run on NIST's audio.
 #
 # Example: sjfa recipe sre05 --fisher LDC2004S13 --fisher LDC2004T19 --sre04 SRE04 --sre06 SRE06 --sre05 SRE05 work
 

@@ -2,13 +2,16 @@
 # Usage: run.sh --sre04 DIR --sre05 DIR --switchboard DIR --sre06 DIR WORK
 #               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# The Structural JFA paper's table and DET plot, on the English trials of SRE06's core condition. Repeat a corpus's
-# option for each of its folders: releases, keys and error lists. Settings are configs/structural-jfa-paper.toml; a -C
-# beats them. The rows ours-jfa and ours-sjfa have our defaults instead, on the same statistics.
-# WORK/nist gets the scores in NIST's format. Their decisions are those of minimum DCF, chosen with the key.
+# Makes the table and DET plot of the Structural JFA paper, on the English trials of SRE06's core condition. Repeat a
+# corpus's option for each of its folders: releases, keys and error lists. The settings come from
+# configs/structural-jfa-paper.toml, and a file given with -C overrides them. The rows ours-jfa and ours-sjfa use this
+# toolkit's defaults instead, on the same statistics.
 #
-# --dry-run checks the data, and prints the commands and an estimate of time and disk. --allow-missing goes on without
-# absent or unusable recordings. This recipe has not been run on NIST's audio.
+# WORK is the folder for the results. WORK/nist gets the scores in NIST's format, with decisions at the threshold of
+# minimum DCF, which is found with the key.
+#
+# --dry-run checks the data, and prints the commands and an estimate of the time and disk space. --allow-missing leaves
+# out recordings that are absent or unusable. This recipe has not been run on NIST's audio.
 #
 # Example: sjfa recipe sre06 --sre04 LDC2006S44 --sre04 keys --sre05 SRE05 --switchboard LDC98S75 --sre06 SRE06 work
 

@@ -17,8 +17,9 @@ usage() { # Prints the comment at the top of the recipe.
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
   cat <<'END'
 
-On a cluster: --slurm [--array N] [--partition NAME] [--memory 4G] [--time 4:00:00] sends the heavy stages out as jobs
-of -j cores, with logs in WORK/logs. A [submit] table in -C sets the rest; 'sjfa submit --help' has the defaults.
+On a cluster: --slurm [--array N] [--partition NAME] [--memory 4G] [--time 4:00:00] runs the heavy stages as Slurm jobs
+of -j cores each, with logs in WORK/logs. Put any other settings of 'sjfa submit' in a [submit] table of the -C file;
+'sjfa submit --help' has the defaults.
 END
 }
 

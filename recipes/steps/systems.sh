@@ -7,7 +7,7 @@ sets="dev eval" training=background trials=trials key=trials
 require_known() { # KIND NAMES KNOWN
   local name
   set -f # names are not patterns
-  [ -n "${2// /}" ] || refuse "--${1}s names none; choose from: $3" 2
+  [ -n "${2// /}" ] || refuse "--${1}s names none of the ${1}s; choose from: $3" 2
   for name in $2; do
     case " $3 " in *" $name "*) ;; *) refuse "no such $1 '$name'; choose from: $3" 2 ;; esac
   done

@@ -2,12 +2,15 @@
 # Usage: run.sh CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
 #                           [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
-# The Structural JFA paper's table on any corpus: GMM-SVM systems for JFA, speaker priors (sp) and back-off (bo) at each
-# tree shape and threshold. Our own rows are back-off with its threshold scaled to the call (scaled), a JFA for each
-# level of the same tree (levels), and the default, sjfa. Each is compared with JFA by a bootstrap over speakers.
-# Then eval's tests are cut to each length in seconds, and WORK/lengths.png shows the EER.
+# Makes the table of the Structural JFA paper on any corpus. The paper's rows are GMM-SVM systems for JFA, for speaker
+# priors (sp) at each of the tree --shapes, and for back-off (bo) at each shape and each of the --thresholds, which are
+# counts of frames. Further rows are back-off with its threshold scaled to the recording's length (scaled), a JFA for
+# each level of the same tree (levels), and this toolkit's default (sjfa). Each row is compared with JFA by a bootstrap
+# over speakers. Then eval's tests are cut to each of the --lengths in seconds, and WORK/lengths.png shows the EER
+# against the length.
 #
-# CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK may be that recipe's.
+# CORPUS is as for the corpus recipe, with utt2spk in dev/ and eval/ too. WORK is the folder for the results, and may be
+# the one that the corpus recipe used.
 #
 # Example: sjfa recipe structural my-corpus work --shapes 15/15 --thresholds 5
 

@@ -22,12 +22,12 @@ class DecisionSettings(Costs, SpeechSettings):
 
 class _Answer:
     def __bool__(self) -> NoReturn:
-        raise TypeError("an answer is neither true nor false; look at its decision")
+        raise TypeError("an answer is neither true nor false; look at its attribute 'decision'")
 
 
 @dataclass(frozen=True)
 class RecordingUse:
-    """What became of a recording, as starts and ends in seconds. The rest was not chosen, or is another voice's."""
+    """Which parts of a recording were used, as spans in seconds. The rest was not chosen, or is another voice."""
 
     source: str
     seconds: float
@@ -90,8 +90,10 @@ class Identification(_Answer):
             return cls("undecided", None, *facts)
         if bound < threshold and (best >= bound or best > 0):
             note = (
-                f"among {len(llrs):,} speakers a name needs {threshold:.2f}, and this system's calibration supports no "
-                f"ratio above {bound:.2f}; the candidates are in order, and 'sjfa recalibrate' on more speakers "
+                f"among {len(llrs):,} speakers a name needs {threshold:.2f} as its log-likelihood ratio, and this "
+                "system's calibration supports no "
+                f"ratio above {bound:.2f}; the candidates are still listed best first, and 'sjfa recalibrate' on more "
+                "speakers "
                 "widens the bound"
             )
             return cls("undecided", None, candidates, threshold, seconds, (*notes, note))

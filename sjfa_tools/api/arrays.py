@@ -53,7 +53,9 @@ def det_plot(scores: ArrayLike | Mapping[str, ArrayLike], labels: ArrayLike, **c
 def _classes(scores: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     values, truth = np.asarray(scores, np.float64), np.asarray(labels)
     if values.shape != truth.shape:
-        raise SjfaError(f"the scores have the shape {values.shape}, and the labels {truth.shape}; give one for each")
+        raise SjfaError(
+            f"the scores have the shape {values.shape}, and the labels {truth.shape}; give one label for each score"
+        )
     if truth.dtype.kind not in "biuf" or not np.isin(truth, [-1, 0, 1]).all():
         raise SjfaError("a label must be True or 1 for a target, and False, 0 or -1 for a non-target")
     if not np.isfinite(values).all():

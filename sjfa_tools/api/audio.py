@@ -49,7 +49,7 @@ def as_excerpt(audio: Audio) -> Excerpt:
 
 
 def name_of(audio: Audio) -> str:
-    """What messages and rosters call it."""
+    """Return the name that messages and rosters use for a recording."""
     audio = as_excerpt(audio).audio
     if isinstance(audio, str | os.PathLike):
         return os.fspath(audio)
@@ -75,7 +75,7 @@ def recordings_in(audio: Audio | Iterable[Audio]) -> list[Audio]:
 
 
 def recording_of(audio: Audio) -> Recording:
-    """Its path or name, and its channel. 'call.sph:B' picks one."""
+    """Return a recording's path or name, and its channel. 'call.sph:B' picks a channel."""
     excerpt = as_excerpt(audio)
     is_path = isinstance(excerpt.audio, str | os.PathLike)
     recording = with_channel(name_of(audio)) if is_path else Recording(Path(name_of(audio)))
@@ -98,7 +98,9 @@ def _with_bytes(recording: Recording, given: Any) -> Recording:
         return recording._replace(stream=io.BytesIO(given))
     if isinstance(given, str | os.PathLike):
         if is_roster(recording.path):
-            raise SjfaError("is a roster, and not audio; check the order of the arguments, and give verify --roster")
+            raise SjfaError(
+                "is a roster, and not audio; check the order of the arguments. verify takes a roster with --roster"
+            )
         return buffered(recording)
     if getattr(given, "closed", False) or isinstance(given, io.TextIOBase):
         raise SjfaError("is closed, or open as text; open it with the mode 'rb'")

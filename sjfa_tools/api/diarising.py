@@ -29,12 +29,12 @@ def labelled_voices(voices: Sequence[Voice], answers: Sequence[Identification], 
 
 
 def diarisation_notes(seconds: float, found: int, wanted: int | None) -> tuple[str, ...]:
-    """Of so many `seconds` that were left out."""
+    """Return notes on the `seconds` that were left out, and on finding fewer speakers than were `wanted`."""
     notes = []
     if seconds:
         notes.append(f"{seconds:.1f} s were left out, since they do not sound like the speech that the system knows")
     if wanted and 0 < found < wanted:
-        notes.append(f"there is too little speech for {wanted} speakers, so it has {found}")
+        notes.append(f"there is too little speech for {wanted} speakers, so the result has {found}")
     return tuple(notes)
 
 

@@ -59,7 +59,7 @@ class EncodedRecording(NamedTuple):
 
     @property
     def encoding(self) -> Encoding:
-        """That of its first voice."""
+        """The encoding of the recording's first voice."""
         return self.voices[0].encoding
 
     @property
@@ -74,7 +74,7 @@ class Engine:
 
     @cached_property
     def segmenter(self) -> Segmenter | None:
-        """A system's file needs no download, so it has none."""
+        """Return the segmentation network. A system file has none, so that it needs no download."""
         return read_segmenter() if self.is_pretrained else None
 
     def open(self, audio: Audio) -> OpenedRecording:
@@ -117,7 +117,7 @@ class Engine:
         return taught.recordings[-1].weight
 
     def holds_much_of(self, roster: RosterFile, name: str, recording: OpenedRecording) -> bool:
-        """Whether so much of a speaker's enrolment is sound that this recording holds too, that it is no fair model."""
+        """Whether the recording shares so much sound with a speaker's enrolment that a comparison would be unfair."""
         peaks, theirs = roster.peaks(name), Landmarks.of(recording.selection.peaks)
         enrolled = [
             peaks[info.fingerprint] for info in roster.infos(name) if not info.learned and info.fingerprint in peaks
@@ -157,16 +157,16 @@ class Engine:
         return dict(sorted(exact.items(), key=lambda pair: -pair[1].fitted)[:top]), np.sort(llrs)[::-1]
 
     def _sketches(self, roster: RosterFile) -> Iterator[tuple[Sequence[str], bytes]]:
-        """Those of all speakers, a few at a time. Empty ones have yet to be made."""
+        """Yield the sketches of all speakers in batches. An empty sketch has not been computed yet."""
         if self._has_our_sketches(roster):
             return roster.sketches()
-        remedy = "any enrolment with this system, even a repeated one, brings it up to date"
+        remedy = "enrolling anyone with this system, even a second time, brings it up to date"
         log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
         return (([name], b"") for name in roster.recordings())
 
     @contextmanager
     def roster(self, path: Path, writing: bool = False, making: bool = False) -> Iterator[RosterFile]:
-        """One transaction on a roster whose voiceprints suit this system, and that `making` allows to be new."""
+        """Open a transaction on a roster that suits this system. With `making`, create the roster if it is missing."""
         with opened_roster(path, writing, self._roster_record() if making else None) as roster:
             self._require_fit(roster)
             yield roster
@@ -193,11 +193,14 @@ class Engine:
         ):
             return
         if fingerprint.startswith(PRETRAINED):
-            remedy = f"use {PRETRAINED}, or enrol anew"
+            remedy = f"use {PRETRAINED}, or enrol anew in another roster"
         elif not (found := find_system(fingerprint, [file.path, roster.path])):
-            remedy = f"use that one, or enrol anew. If export-system replaced it, its name now ends in -{fingerprint}"
+            remedy = (
+                "use that one, or enrol anew in another roster. If export-system replaced that system, its file name "
+                f"now ends in -{fingerprint}"
+            )
         elif "encoders" in theirs or SystemFile(found).encoder_fingerprint != file.encoder_fingerprint:
-            remedy = f"use {found}, or enrol anew"
+            remedy = f"use {found}, or enrol anew in another roster"
         else:
             return
         sides = f"\n  {roster.path}: system {fingerprint}\n  {file.path}: system {file.record.checksum}"
@@ -205,7 +208,7 @@ class Engine:
 
 
 def _fingerprint(samples: np.ndarray) -> str:
-    """Of their values as float32, however they are stored."""
+    """Hash the samples as float32, so that the result does not depend on how they are stored."""
     hashed = xxhash.xxh3_64()
     for block in blocks(len(samples), _HASHED_SAMPLES):
         hashed.update(as_floats(samples[block]).data)

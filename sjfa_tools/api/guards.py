@@ -34,7 +34,7 @@ def require_own_voice(
         if other == name:
             continue
         if any(are_copies(landmarks, Landmarks.of(peaks)) for peaks in roster.peaks(other).values()):
-            raise FileError(place, f"is, or is a copy of, a recording that '{other}' holds; {_REMEDY}")
+            raise FileError(place, f"is, or is a copy of, a recording that '{other}' holds in the roster; {_REMEDY}")
         if evidence.cautious > least and (llr := _llr(engine, roster, other, recording)) > least:
             raise FileError(
                 place, f"is the voice that is enrolled as '{other}' (log-likelihood ratio {llr:.1f}); {_REMEDY}"
@@ -42,7 +42,7 @@ def require_own_voice(
 
 
 def _llr(engine: Engine, roster: RosterFile, name: str, recording: EncodedRecording) -> float:
-    """Without the sound that it shares with the speaker's recordings; 0 if no speech is left."""
+    """Score the recording without the sound that it shares with the speaker's. Return 0 if no speech is left."""
     rest = recording.opened.without_sound_of(roster.peaks(name).values())
     if not np.array_equal(rest.selection.kept, recording.opened.selection.kept):
         recording = engine.encode(rest, counts_voices=False)

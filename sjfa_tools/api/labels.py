@@ -17,12 +17,12 @@ _SHIFT = 0.01  # seconds between the frames that ALIZE's labels name
 
 
 def labelled(audio: Audio, labels: str | os.PathLike[str], label: str = ANY_SPEAKER) -> Excerpt:
-    """Where `label` talks, and nobody else does. `labels` is what the option --labels takes."""
+    """Return the parts of a recording where only `label` talks. `labels` is what the option --labels takes."""
     return with_labels([audio], Path(labels), [label])[0]
 
 
 def _place(audio: Audio) -> Recording:
-    """Bytes and samples are as nameless as standard input."""
+    """Return the recording's path. Bytes and samples have none, and are treated like standard input."""
     recording, given = recording_of(audio), as_excerpt(audio).audio
     has_name = isinstance(given, str | os.PathLike) or isinstance(getattr(given, "name", None), str)
     return recording if has_name else recording._replace(path=STANDARD_INPUT)

@@ -15,7 +15,7 @@ _NOTICEABLE = 0.5  # in a log-likelihood ratio
 
 
 def use_of(recording: EncodedRecording, voice: EncodedVoice | None = None) -> RecordingUse:
-    """Without a `voice`, none of it was used."""
+    """Describe which parts of a recording were used. Without a `voice`, none of it was."""
     selection, kept = recording.opened.selection, recording.opened.selection.kept
     used = within(union(voice.turns or kept), kept) if voice else kept[:0]
     parts = used, without(selection.chosen, selection.speech), within(selection.shared, selection.speech)
@@ -32,7 +32,7 @@ def left_out(use: RecordingUse) -> list[str]:
 
 
 def fault_of(recording: EncodedRecording, is_pretrained: bool) -> str:
-    """Why it is useless, with its name; or nothing."""
+    """Return a message that names the recording and says why it cannot be used, or '' if it can."""
     name, fault = recording.opened.name, recording.encoding.fault
     if fault == UNFAMILIAR:
         return f"{name} {fault}; run 'sjfa recalibrate' on recordings like it" + f", or use {PRETRAINED}" * (
@@ -54,7 +54,7 @@ def doubts(evidence: Evidence, llr: float, bounds: tuple[float, float]) -> list[
     ):
         notes.append(
             f"the ratio was weakened from {evidence.fitted:.1f}, since the recordings are damaged or unlike those "
-            "of the calibration; 'sjfa recalibrate' fits one to recordings like these"
+            "of the calibration; 'sjfa recalibrate' fits a calibration to recordings like these"
         )
     if llr in bounds:
         notes.append("the ratio is at its bound: the calibration's trials can support no stronger evidence")

@@ -67,7 +67,7 @@ def _forget(file: RosterFile, name: str, recordings: list[RecordingInfo]) -> Non
 
 
 def speaker_name(name: str) -> str:
-    """One spelling for the ways in which systems write accents."""
+    """Normalise a name's Unicode form, since operating systems encode accents differently."""
     if not name.strip() or not "".join(name.split(" ")).isprintable():
         raise SjfaError(f"{name!a} cannot be a speaker's name; use printable characters")
     return unicodedata.normalize("NFC", name.strip())

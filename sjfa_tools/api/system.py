@@ -48,7 +48,7 @@ class System:
 
     @property
     def rate(self) -> int:
-        """The highest sample rate that it has a use for."""
+        """The highest sample rate that the system uses."""
         return self._verifier.rate
 
     @property
@@ -139,7 +139,7 @@ class System:
         replace: bool = False,
         force: bool = False,
     ) -> int:
-        """Enrol everyone in a folder of speakers or a table, and count them. One who fails does not stop the others."""
+        """Enrol every speaker in a folder or table, and return their number. A failure does not stop the others."""
         from sjfa_tools.corpora.folder import recordings_by_speaker
 
         speakers = recordings_by_speaker(Path(source))
@@ -154,17 +154,20 @@ class System:
             return ""
 
         if failures := list(filter(None, process_map(failure, list(speakers), "enrolling"))):
-            summary = f"{len(failures):,} of {len(speakers):,} speakers were not enrolled; mend that, and run again"
+            summary = (
+                f"{len(failures):,} of {len(speakers):,} speakers were not enrolled; correct the errors above, and "
+                "run again"
+            )
             raise SjfaError("\n".join([*failures, summary]))
         return len(speakers)
 
     def verify_enrolled(self, roster: Roster, name: str, questioned: Audio, *, adapt: bool = False) -> Verdict:
-        """Whether a recording is of an enrolled speaker. With `adapt`, they learn from an accepted one of one voice."""
+        """Decide whether a recording is of an enrolled speaker. With `adapt`, a match of one voice updates them."""
         name, opened = speaker_name(name), self._engine.open(questioned)
         with self._engine.roster(roster.path, writing=adapt) as file:
             speaker = file.speaker(name)
             if (info := _holding(speaker, opened.info())) and info.learned:
-                cause = f"'{name}' has learned from this recording, so it is no longer a test"
+                cause = f"'{name}' has learned from this recording, so it is no longer a test of that speaker"
                 raise FileError(name_of(questioned), f"{cause}; enrol with --replace to forget it")
             test = self._encode(opened.without_sound_of(file.peaks(name).values()))
             verdict = self._verdict(speaker, test, obstacles=self._spoilt(file, [name], opened))
@@ -182,7 +185,10 @@ class System:
                     peaks for name in answer.candidates for peaks in file.peaks(name).values()
                 )
                 if answer.candidates and _holding(file.speaker(best := next(iter(answer.candidates))), opened.info()):
-                    note = f"'{best}' holds this very recording, so the ratio says nothing of the voice"
+                    note = (
+                        f"the model of '{best}' was made from this very recording, so the ratio says nothing of the "
+                        "voice"
+                    )
                     answer, rest = dataclasses.replace(answer, notes=(note, *answer.notes)), opened
                 elif spoilt := self._spoilt(file, answer.candidates, opened):
                     return Identification.of({}, np.zeros(len(file)), answer.seconds, self.settings, spoilt)
@@ -193,7 +199,7 @@ class System:
     def diarise(self, audio: Audio, *, speakers: int | None = None, roster: Roster | None = None) -> Diarisation:
         """Who speaks when. `speakers` is how many there are. Those whom the `roster` identifies get their names."""
         if speakers is not None and not (isinstance(speakers, int | np.integer) and speakers > 0):
-            raise SjfaError(f"speakers must be a whole number from 1 on, not {speakers!r}")
+            raise SjfaError(f"speakers must be a whole number of at least 1, not {speakers!r}")
         if as_excerpt(audio).regions is not None:
             raise SjfaError("diarise takes a whole recording or a channel of one, and no regions")
         self.prepare_to_diarise(roster)
@@ -261,7 +267,9 @@ class System:
         if seconds < self.least_speech:
             obstacles.insert(0, f"the known speaker needs {self.least_speech:.1f} s of speech")
         if _holding(speaker, test.info) and not obstacles:
-            obstacles.append("the speaker's model holds this very recording, so it says nothing of the voice")
+            obstacles.append(
+                "the speaker's model was made from this very recording, so a comparison says nothing of the voice"
+            )
         notes = [*filter(None, map(self._fault, known)), *obstacles]
         if not obstacles:
             voices = self._testable(test)
@@ -309,12 +317,15 @@ class System:
             elif info.learned:
                 raise SjfaError(f"the speaker has learned from {info.source}; use --replace, with all their recordings")
             elif info.fingerprint != encoded.info.fingerprint:
-                raise SjfaError(f"the speaker holds {info.source} with other labels; use --replace, or leave one out")
+                raise SjfaError(
+                    f"the speaker is already enrolled on {info.source} with other labels; use --replace, or leave one "
+                    "out"
+                )
         return speaker
 
 
 def _without_copies(recordings: Sequence[EncodedRecording], held: dict[str, np.ndarray]) -> list[EncodedRecording]:
-    """Without those that repeat an earlier one, or one whose peaks are `held`, in other samples."""
+    """Drop the recordings that are copies of an earlier one, or of one whose peaks are `held`."""
     kept, seen = [], {fingerprint.split()[0]: Landmarks.of(peaks) for fingerprint, peaks in held.items()}
     for each in recordings:
         samples, own = each.info.fingerprint.split()[0], Landmarks.of(each.opened.selection.peaks)

@@ -19,7 +19,7 @@ type Turns = Diarisation | Iterable[tuple[float, float, str]]
 
 
 def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
-    """The turns of each recording that it names."""
+    """Return the speaker turns of each recording in an RTTM file."""
     return rttm.read_turns(Path(path))
 
 

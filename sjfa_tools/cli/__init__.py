@@ -12,7 +12,7 @@ from sjfa_tools import __version__
 
 TASKS = {
     "Answers from recordings": {
-        "verify": "Decide whether recordings are of one speaker.",
+        "verify": "Decide whether recordings are of the same speaker.",
         "enrol": "Enrol a speaker from audio.",
         "identify": "Decide which enrolled speaker a recording is of, if any.",
         "diarise": "Find who speaks when.",
@@ -28,10 +28,10 @@ TASKS = {
         "train-ubm": "Train a universal background model.",
         "accumulate-stats": "Collect each recording's statistics under a UBM.",
         "train-jfa": "Train a joint factor analysis model.",
-        "adapt": "Adapt a UBM, model or back end to speakers.",
+        "adapt": "Make speaker models from a UBM, a trained model or a back end.",
         "svm-train": "Train a linear SVM for each speaker.",
         "score": "Score a list of trials.",
-        "train-calibration": "Learn to turn the scores of one or more systems into log-likelihood ratios.",
+        "train-calibration": "Train a calibration, which turns scores into log-likelihood ratios.",
         "eval": "Measure error rates, draw DET curves and write a report.",
     },
     "Other features and models": {
@@ -42,10 +42,10 @@ TASKS = {
         "train-ivectors": "Train an i-vector extractor with LDA and PLDA.",
         "embed": "Compute a vector for each recording, from audio.",
         "train-backend": "Train a cosine or PLDA back end on vectors.",
-        "train-wmap": "Learn how likely a score is to be a target's.",
+        "train-wmap": "Train the WMAP function, which weights tests in progressive adaptation.",
     },
     "From scores to a system": {
-        "calibrate": "Fuse scores into log-likelihood ratios.",
+        "calibrate": "Turn the scores of one or more systems into log-likelihood ratios.",
         "export-system": "Put a trained system into one file.",
     },
     "Whole experiments": {

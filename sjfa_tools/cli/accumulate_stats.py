@@ -10,5 +10,7 @@ from sjfa_tools.stages.statistics import accumulate_stats
 @paths("ubm", "feats", "stats")
 @job_option
 def run(ubm: Path, feats: Path, stats: Path, settings: AlignmentSettings, job: Job | None) -> None:
-    """STATS becomes a folder with the zeroth and first order statistics of every recording in FEATS."""
+    """UBM comes from train-ubm, and FEATS from an extract command. The zeroth- and first-order (Baum-Welch) statistics
+    of every recording in FEATS are written to the folder STATS.
+    """
     accumulate_stats(ubm, feats, stats, settings, job)

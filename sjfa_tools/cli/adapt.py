@@ -17,10 +17,25 @@ def _kind(model: Path) -> str:
 
 @command("adapt", AdaptSettings, example="jfa stats/dev speakers/dev --enrol data/dev/enrol")
 @paths("model", "stats", "speakers")
-@click.option("--enrol", type=PATH, help="Lines of 'model id...'.  [default: a model for each recording]")
-@click.option("--only", type=PATH, help="Lines of 'id [speaker]', such as a utt2spk: a model for each of these alone.")
-@click.option("--per-speaker", default=0, help="Most of one speaker of --only; 0 is all.")
-@click.option("--sums", is_flag=True, help="Keep the sums that score --progressive needs, as --enrol always does.")
+@click.option(
+    "--enrol",
+    type=PATH,
+    help="Make a model from each line 'model id...' of this list.  [default: a model for each recording]",
+)
+@click.option(
+    "--only",
+    type=PATH,
+    help="Make a model for each recording in this list, and for no others. It has lines of 'id [speaker]', as a "
+    "utt2spk does.",
+)
+@click.option(
+    "--per-speaker", default=0, help="With --only, use at most this many recordings of each speaker; 0 uses all."
+)
+@click.option(
+    "--sums",
+    is_flag=True,
+    help="Also store the summed statistics that 'score --progressive' needs. --enrol always stores them.",
+)
 @job_option
 @needs("--only", "a run without --enrol, which chooses the recordings itself", lambda given: not given.enrol)
 @needs("--per-speaker", "--only, to name the speakers", lambda given: given.only)
@@ -37,8 +52,11 @@ def _kind(model: Path) -> str:
     lambda given: _kind(given.model) == "ubm",
 )
 def run(model: Path, stats: Path, speakers: Path, settings: AdaptSettings, **choice: Any) -> None:
-    """SPEAKERS becomes a folder of supervectors. If MODEL is a UBM, they are estimated by relevance MAP; a model from
-    train-jfa or train-sjfa brings its own relevance factor. A model from train-ivectors gives i-vectors instead.
-    If MODEL is from train-backend, or is Kaldi's PLDA, STATS are vectors.
+    """STATS holds the statistics of the speakers' recordings, and their models are written to the folder SPEAKERS. The
+    kind of speaker model depends on MODEL.
+
+    A UBM gives supervectors, by relevance MAP. A model from train-jfa or train-sjfa gives supervectors too, and uses
+    its own relevance factor. A model from train-ivectors gives i-vectors. With a back end from train-backend, or a
+    Kaldi PLDA, STATS must hold vectors in place of statistics.
     """
     adapt(model, stats, speakers, settings, **choice)

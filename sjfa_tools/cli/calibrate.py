@@ -11,9 +11,16 @@ from sjfa_tools.stages.calibration import calibrate
 @paths("calibration")
 @click.argument("scores", type=PATH, nargs=-1, required=True)
 @paths("output")
-@click.option("--trust-scores", is_flag=True, help="Take scores that no record vouches for to be the right systems'.")
+@click.option(
+    "--trust-scores",
+    is_flag=True,
+    help="Accept score files even if no record shows that they come from the systems that CALIBRATION was trained on.",
+)
 def run(calibration: Path, scores: tuple[Path, ...], output: Path, trust_scores: bool, settings: Settings) -> None:
-    """SCORES come from the systems that CALIBRATION was trained on, in the same order, and all hold the same trials.
-    OUTPUT gets lines of 'model id score' in the first file's order, with natural logarithms; '-' prints them.
+    """CALIBRATION comes from train-calibration. SCORES are one file for each system that it was trained on, in the same
+    order, and must all hold the same trials. Several systems are fused into one score.
+
+    Lines of 'model id score' are written to OUTPUT in the first file's order, or printed if OUTPUT is '-'. The scores
+    are natural logarithms.
     """
     calibrate(calibration, scores, output, trust_scores)

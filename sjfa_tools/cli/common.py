@@ -57,7 +57,10 @@ def parsed_job(context: click.Context, option: click.Parameter, text: str | None
 
 
 job_option = click.option(
-    "--job", metavar="K/N", callback=parsed_job, help="Do share K of N. All N jobs write to the same output."
+    "--job",
+    metavar="K/N",
+    callback=parsed_job,
+    help="Do only part K of the work, as one of N parallel jobs. Give all N jobs the same output.",
 )
 
 
@@ -89,9 +92,12 @@ def command(
         if settings:
             result.params += [_option(declared) for declared in fields(settings)]
             kinds = "TOML or HTK" if htk_kind else "TOML"
-            config_help = f"Settings from a {kinds} file; a later file, and any option, beats it."
+            config_help = (
+                f"Read settings from this {kinds} file; may be repeated. Later files and command-line options "
+                "override it."
+            )
             result.params.append(click.Option(["-C", "--config"], type=PATH, multiple=True, help=config_help))
-        jobs_help = "Cores to use.  [default: all that this process may use]"
+        jobs_help = "Number of cores to use.  [default: all that this process may use]"
         result.params.append(click.Option(["-j", "--jobs"], type=click.IntRange(min=1), metavar="N", help=jobs_help))
         result.params.append(click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."))
         return result

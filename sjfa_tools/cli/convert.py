@@ -24,15 +24,47 @@ def _is_list(source: Path) -> bool:
 @command("convert", ConvertSettings, example="data/prm feats --to htk --mask 0-18,20-50 --labels data/lbl")
 @click.argument("source", type=PATH, metavar="IN")
 @click.argument("target", type=PATH, metavar="OUT")
-@click.option("--folder", type=PATH, help="Where the features of a list are.  [default: beside it, or here]")
-@click.option("--ending", help="Of the feature files to read, such as .norm.prm.  [default: a usual one]")
-@click.option("--labels", type=PATH, help="Keep the labelled frames: a label file, an RTTM, or a folder of them.")
-@click.option("--ubm", type=PATH, help="The UBM or model with which mixtures or LIBSVM's vectors become speakers.")
-@click.option("--eigenvoices", type=PATH, help="ALIZE's V, with which a mixture becomes a model.")
-@click.option("--eigenchannels", type=PATH, help="ALIZE's U, likewise.")
-@click.option("--diagonal", type=PATH, help="ALIZE's D, likewise.  [default: that of relevance MAP]")
-@click.option("--data", type=PATH, help="The data folder that gives each model's gender, for results.")
-@click.option("--threshold-from", type=PATH, metavar="KEY", help="Let results decide at IN's minimum DCF on this key.")
+@click.option(
+    "--folder",
+    type=PATH,
+    help="If IN is a list, the folder that holds its feature files.  [default: the list's folder, or the working "
+    "folder]",
+)
+@click.option(
+    "--ending",
+    help="File name ending of the feature files to read, such as .norm.prm.  [default: the usual endings are tried]",
+)
+@click.option(
+    "--labels",
+    type=PATH,
+    help="Keep only the frames that have the label --label. Give a label file, an RTTM file, or a folder of them.",
+)
+@click.option(
+    "--ubm",
+    type=PATH,
+    help="Convert mixtures or LIBSVM vectors to speaker models. Give the UBM or model that they were adapted from.",
+)
+@click.option(
+    "--eigenvoices", type=PATH, help="Combine the mixture IN with this ALIZE eigenvoice matrix V to make a JFA model."
+)
+@click.option(
+    "--eigenchannels",
+    type=PATH,
+    help="Combine the mixture IN with this ALIZE eigenchannel matrix U to make a JFA model.",
+)
+@click.option(
+    "--diagonal",
+    type=PATH,
+    help="Combine the mixture IN with this ALIZE diagonal matrix D to make a JFA model.  [default: that of relevance "
+    "MAP]",
+)
+@click.option("--data", type=PATH, help="For NIST or ALIZE results, read each model's gender from this data folder.")
+@click.option(
+    "--threshold-from",
+    type=PATH,
+    metavar="KEY",
+    help="For NIST or ALIZE results, use the threshold at which IN has its minimum DCF on this key.",
+)
 @needs("--mask --labels --label --folder --ending", "features as IN", lambda given: _holds(given, "features"))
 @needs("--label", "--labels", lambda given: given.labels)
 @needs("--folder", "a list of features as IN", lambda given: _is_list(given.source))
@@ -63,19 +95,20 @@ def _is_list(source: Path) -> bool:
 )
 @kernel_needs("source")
 def run(source: Path, target: Path, settings: ConvertSettings, **companions: Any) -> None:
-    """IN is known by its contents. Numbers convert to npz, and sjfa is our own format. The other choices are:
+    """The format of IN is recognised from its contents, and OUT is written in the format --to. Numeric data can be
+    converted to 'npz', and 'sjfa' is this toolkit's own format. The other choices depend on what IN holds:
 
     \b
-    features     htk, spro, kaldi, kaldi-text (OUT.scp also gets OUT.ark)
+    features     htk, spro, kaldi, kaldi-text (OUT.scp is written with an OUT.ark)
     a mixture    sjfa, htk, kaldi, kaldi-text, alize, alize-xml
-    a model      as its UBM; alize-db and alize-dt give V, U and D
-    statistics   alize-db and alize-dt give N and F
-    speakers     a mixture each; libsvm gives the vectors of svm-train's kernel
+    a model      the mixture formats write its UBM; alize-db and alize-dt write V, U and D
+    statistics   alize-db and alize-dt write N and F
+    speakers     the mixture formats write one for each speaker; libsvm writes svm-train's vectors
     vectors      sjfa, kaldi, kaldi-text, libsvm
-    a PLDA       sjfa; kaldi and kaldi-text give mean.vec, transform.mat and plda
+    a PLDA       sjfa; kaldi and kaldi-text write mean.vec, transform.mat and plda
     a matrix     alize-db, alize-dt
     scores       sjfa, nist, alize
     trials       sjfa, alize
-    audio        wav; IN:A or IN:B is one channel
+    audio        wav; IN:A or IN:B picks one channel
     """
     convert(source, target, settings, **companions)

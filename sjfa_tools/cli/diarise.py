@@ -23,24 +23,26 @@ from sjfa_tools.store.texts import STANDARD_OUTPUT
 
 @dataclass(frozen=True, kw_only=True)
 class _Settings(Costs):
-    speakers: int = setting(0, "How many people talk in each recording; 0 finds that out.", high=100)
+    speakers: int = setting(0, "Number of speakers in each recording; 0 estimates it.", high=100)
     skip_failed: bool = setting(False, "Leave out the recordings that cannot be read.")
 
 
 @command("diarise", _Settings, example="pretrained meeting.mp4 meeting.rttm --plot meeting.png")
 @paths("system", "audio", "rttm")
-@click.option("--roster", type=PATH, help="Name the speakers who are enrolled here.")
+@click.option("--roster", type=PATH, help="Identify the speakers who are enrolled in this roster, and use their names.")
 @click.option("--plot", type=PATH, help="Draw a timeline in this file: .png, .pdf, .svg, .eps or .jpg.")
 @click.option(
     "--audacity",
     type=click.Path(readable=False),
-    help="Write Audacity's labels to this file or, for several recordings, folder.",
+    help="Write the turns as Audacity labels to this file, or to this folder if there are several recordings.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each recording, a line each.")
-@click.option("--run-pipes", is_flag=True, help="Run the commands in a wav.scp. Only for a list that you trust.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each recording.")
+@click.option(
+    "--run-pipes", is_flag=True, help="Run the shell commands in a wav.scp. Use this only with a list that you trust."
+)
 @job_option
 @needs("--c-miss --c-fa --p-target", "--roster", lambda given: given.roster)
-@needs("--json", "a file as RTTM", lambda given: given.rttm != STANDARD_OUTPUT)
+@needs("--json", "a file as RTTM, since '-' prints the turns", lambda given: given.rttm != STANDARD_OUTPUT)
 def run(
     system: Path,
     audio: Path,
@@ -53,9 +55,12 @@ def run(
     job: Job | None,
     settings: _Settings,
 ) -> None:
-    """SYSTEM comes from the corpus recipe, or is the word 'pretrained', which also finds overlapping speech. AUDIO is a
-    file, a folder or a wav.scp. RTTM gets the turns of all recordings; '-' prints them. Speakers are SPEAKER_00 and on,
-    unless --roster identifies them; their log-likelihood ratios are then printed. 'diarize' works too.
+    """SYSTEM is a system file, such as the corpus recipe makes, or the word 'pretrained', which also finds overlapping
+    speech. AUDIO is a file, a folder or a wav.scp. The speaker turns of all recordings are written to the file RTTM, or
+    printed if RTTM is '-'.
+
+    Speakers are named SPEAKER_00, SPEAKER_01 and so on. With --roster, those who are identified get their enrolled
+    names, and their log-likelihood ratios are printed. The command may also be spelt 'diarize'.
     """
     source = AudioSet(audio, run_pipes, settings.skip_failed)
     loaded, people = System(system, DecisionSettings.from_table(settings.table())), Roster(roster) if roster else None

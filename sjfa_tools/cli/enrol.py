@@ -16,13 +16,26 @@ from sjfa_tools.scoring.verifier import SpeechSettings
 @paths("system", "roster")
 @click.argument("name", required=False)
 @click.argument("audio", type=PATH, nargs=-1)
-@click.option("--from", "source", type=PATH, help="Enrol everyone in a folder or table, as 'prepare folder' takes.")
+@click.option(
+    "--from",
+    "source",
+    type=PATH,
+    help="Enrol every speaker in this folder or table, in place of NAME and AUDIO. 'sjfa prepare folder --help' "
+    "gives the layouts.",
+)
 @label_options
 @label_needs_labels
 @click.option("--add", is_flag=True, help="Add the recordings to a speaker who is enrolled already.")
-@click.option("--replace", is_flag=True, help="Start such a speaker anew.")
 @click.option(
-    "--force", is_flag=True, help="Enrol a voice that is clearly not this speaker's, or is there under another name."
+    "--replace",
+    is_flag=True,
+    help="Replace an enrolled speaker's recordings with these, and discard what their model has learned.",
+)
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Enrol a recording even if its voice is clearly not this speaker's, or is already enrolled under another "
+    "name.",
 )
 @needs("--labels", "NAME and AUDIO in place of --from", lambda given: not given.source)
 def run(
@@ -36,8 +49,9 @@ def run(
     settings: SpeechSettings,
     **how: bool,
 ) -> None:
-    """SYSTEM comes from the corpus recipe, or is the word 'pretrained'. ROSTER is the file of enrolled speakers, and is
-    made if there is none. 'call.sph:B' picks a channel, and '-' is standard input.
+    """SYSTEM is a system file, such as the corpus recipe makes, or the word 'pretrained'. ROSTER is the file of
+    enrolled speakers, and is created if it does not exist. NAME is the speaker's name, and AUDIO is one or more of
+    their recordings. Write 'call.sph:B' to pick a channel, or '-' for standard input.
     """
     if (name is not None) if source else not audio:
         raise click.UsageError("give NAME and AUDIO..., or else --from")
@@ -45,7 +59,7 @@ def run(
         raise click.UsageError("choose one of --add and --replace")
     if name and is_audio_name(Path(name)):
         raise click.UsageError(
-            f"NAME is missing, for '{name}' looks like a recording; give SYSTEM ROSTER NAME AUDIO..."
+            f"NAME is missing, since '{name}' looks like a recording; give SYSTEM ROSTER NAME AUDIO..."
         )
     loaded, people = System(system, DecisionSettings.from_table(settings.table())), Roster(roster)
     if source:

@@ -25,22 +25,50 @@ class _Settings(CollarSettings, EvalSettings):
 @command("eval", _Settings, example="data/dev/trials scores/dev/*.txt --by data/dev --det det.png --report dev.html")
 @paths("key")
 @click.argument("scores", type=PATH, nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each score file, a line each.")
-@click.option("--calibrated", is_flag=True, help="Take scores that have no record for natural-log likelihood ratios.")
-@click.option("--by", type=PATH, help="Rates by condition: 'id condition', 'model id condition', or a data folder.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each score file.")
+@click.option(
+    "--calibrated",
+    is_flag=True,
+    help="Treat scores that have no record of their origin as natural-log likelihood ratios.",
+)
+@click.option(
+    "--by",
+    type=PATH,
+    help="Also give the error rates for each condition. The list has lines of 'id condition' or 'model id "
+    "condition'. A data folder gives the rates for each gender.",
+)
 @click.option(
     "--by-side",
     type=click.Choice(SIDES, case_sensitive=False),
-    help="Whose condition a trial has.  [default: the side that the list names, or else the model]",
+    help="With --by, give each trial the condition of its model, of its test, or of both, as in 'f/m'.  [default: "
+    "the side that the list names, or else the model]",
 )
 @click.option("--report", type=PATH, help="Write the table, plots and worst trials to this .html file.")
 @click.option("--det", type=PATH, help="Draw the DET curves in this file: .png, .pdf, .svg, .eps or .jpg.")
-@click.option("--trend", type=PATH, help="Draw EER against the number that names each score file's folder.")
-@click.option("--trend-label", default="Condition", help="What that number is.")
-@click.option("--shift-plot", type=PATH, help="Draw how scores move as a model's trials arrive, in KEY's order.")
-@click.option("--beside", type=PATH, help="Published rates to show too: TOML, 'system = { eer = .., min-dcf = .. }'.")
-@click.option("--utt2spk", type=PATH, help="The tests' speakers, for --bootstrap.  [default: utt2spk beside KEY]")
-@click.option("--uem", type=PATH, help="With RTTM: score only the recordings and the spans that this UEM file names.")
+@click.option(
+    "--trend",
+    type=PATH,
+    help="Plot in this file the EER against the number that names each score file's folder, as in 10/jfa.txt and "
+    "20/jfa.txt.",
+)
+@click.option("--trend-label", default="Condition", help="Label of the horizontal axis in the --trend plot.")
+@click.option(
+    "--shift-plot",
+    type=PATH,
+    help="Plot in this file how target and non-target scores change as a model's trials arrive, in the order of KEY.",
+)
+@click.option(
+    "--beside",
+    type=PATH,
+    help="Also show the published rates in this TOML file, which has lines such as 'jfa = { eer = 0.04, min-dcf = "
+    "0.02 }'.",
+)
+@click.option(
+    "--utt2spk",
+    type=PATH,
+    help="The list that gives each test's speaker, for --bootstrap.  [default: utt2spk beside KEY]",
+)
+@click.option("--uem", type=PATH, help="With RTTM files, score only the recordings and time spans in this UEM file.")
 @needs("--collar --uem", "RTTM files", lambda given: may_hold(given.key, is_rttm))
 @needs(
     "--by --by-side --report --det --trend --trend-label --shift-plot --beside --utt2spk --bootstrap --confidence "
@@ -53,7 +81,7 @@ class _Settings(CollarSettings, EvalSettings):
 @needs("--by-side", "--by", lambda given: given.by)
 @needs(
     "--by-side",
-    "a --by of 'id condition', since 'model id condition' is of whole trials",
+    "a --by of 'id condition', since 'model id condition' already gives each trial its condition",
     lambda given: may_hold(given.by, lambda path: not lists_whole_trials(path)),
 )
 @needs(
@@ -78,19 +106,18 @@ def run(
     uem: Path | None,
     settings: _Settings,
 ) -> None:
-    """KEY has lines of 'model id target|nontarget', and every one of them needs a score in each of SCORES. The equal
-    error rate is that of the ROC's convex hull. With --bootstrap, each rate gets a confidence interval, and each score
-    file is compared with the first.
+    """KEY has lines of 'model id target|nontarget'. SCORES are one or more score files, and each must have a score for
+    every trial in KEY. The equal error rate (EER) is that of the ROC's convex hull. With --bootstrap, each rate gets a
+    confidence interval, and each score file is compared with the first.
 
     Actual DCF and Cllr need log-likelihood ratios. The table leaves them out, or says 'raw', unless the scores come
-    from 'calibrate' or a SYSTEM. A copy or another program's file needs --calibrated.
-    A data folder gives --by its genders.
+    from 'calibrate' or from a SYSTEM. Give --calibrated for a copy of such a file, or for another program's ratios.
 
-    SCORES may have the score first (VoxSRC), or be NIST's or ALIZE's results. Scores that carry their labels
-    (WeSpeaker, SpeechBrain, or 'label score') need no KEY: give one or more such files. Nor do a file of the targets'
-    scores and one of the non-targets'.
+    SCORES may also have the score first (VoxSRC), or be result files of NIST or ALIZE. Leave out KEY if the score files
+    include their labels (WeSpeaker, SpeechBrain, or 'label score'). You can also give just two files: the target
+    scores, and then the non-target scores.
 
-    With a reference RTTM file as KEY and diarisers' as SCORES, it gives the diarisation error rate.
+    To measure the diarisation error rate, give the reference RTTM file as KEY and the RTTM files to measure as SCORES.
     """
     if not key.is_dir() and is_rttm(key):
         if not scores:
@@ -106,7 +133,10 @@ def run(
         key, scores, settings, det, utt2spk, by=by, by_side=by_side, beside=beside, report=report, calibrated=calibrated
     )
     if not as_json and any(result["calibrated"] is None for result in results):
-        log.info("scores without a record are taken to be raw; if they are log-likelihood ratios, give --calibrated")
+        log.info(
+            "scores without a record of their origin are taken to be raw; if they are log-likelihood ratios, give "
+            "--calibrated"
+        )
     if trend:
         plot_trend(results, trend, trend_label)
     if shift_plot:

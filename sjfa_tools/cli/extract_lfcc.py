@@ -13,7 +13,8 @@ from sjfa_tools.stages.extract import LfccExtraction, extract
 def run(
     audio: Path, feats: Path, settings: LfccExtraction, labels: Path | None, run_pipes: bool, job: Job | None
 ) -> None:
-    """AUDIO is an audio or video file, '-', a folder, or a wav.scp. FEATS becomes a folder of HTK parameter files,
-    one for each recording. Before voice detection and normalisation, the features are those of SPro's sfbcep.
+    """AUDIO is an audio or video file, a folder, a wav.scp, or '-' for standard input. The folder FEATS gets an HTK
+    parameter file for each recording. Before voice detection and normalisation, the features are the same as those of
+    SPro's sfbcep.
     """
     extract(audio, feats, settings, labels, run_pipes, job or ALONE)

@@ -13,8 +13,8 @@ from sjfa_tools.stages.extract import MfccExtraction, extract
 def run(
     audio: Path, feats: Path, settings: MfccExtraction, labels: Path | None, run_pipes: bool, job: Job | None
 ) -> None:
-    """AUDIO is an audio or video file, '-', a folder, or a wav.scp. FEATS becomes a folder of HTK parameter files,
-    one for each recording. The static columns are those of python_speech_features or, with an HTK configuration
-    as -C, those that HCopy would write.
+    """AUDIO is an audio or video file, a folder, a wav.scp, or '-' for standard input. The folder FEATS gets an HTK
+    parameter file for each recording. The static coefficients are the same as those of python_speech_features or, if -C
+    gives an HTK configuration, of HCopy.
     """
     extract(audio, feats, settings, labels, run_pipes, job or ALONE)

@@ -12,7 +12,7 @@ from sjfa_tools.stages.extract import PlpExtraction, extract
 def run(
     audio: Path, feats: Path, settings: PlpExtraction, labels: Path | None, run_pipes: bool, job: Job | None
 ) -> None:
-    """AUDIO is an audio or video file, '-', a folder, or a wav.scp. FEATS becomes a folder of HTK parameter files,
-    one for each recording. With an HTK configuration as -C, they are those that HCopy would write.
+    """AUDIO is an audio or video file, a folder, a wav.scp, or '-' for standard input. The folder FEATS gets an HTK
+    parameter file for each recording. If -C gives an HTK configuration, the files are those that HCopy would write.
     """
     extract(audio, feats, settings, labels, run_pipes, job or ALONE)

@@ -21,12 +21,14 @@ extraction_arguments = together(
         "--labels",
         type=PATH,
         metavar="FILE|FOLDER",
-        help="Keep only labelled frames: an HTK MLF, an RTTM, a folder of ID.lab or ID.lbl, or one such file.",
+        help="Keep only the frames that have the label --label. Give an HTK MLF, an RTTM file, a folder of ID.lab or "
+        "ID.lbl files, or one such file.",
     ),
     click.option(
         "--run-pipes",
         is_flag=True,
-        help="Run the shell commands in a wav.scp. Plain calls of sph2pipe are understood without it.",
+        help="Run the shell commands in a wav.scp. Use this only with a list that you trust. Plain calls of sph2pipe "
+        "work without it.",
     ),
     needs("--label", "--labels", lambda given: given.labels),
     needs("--run-pipes", "a wav.scp as AUDIO", lambda given: _may_be_list(given.audio)),

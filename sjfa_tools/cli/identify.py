@@ -26,10 +26,13 @@ def run(
     as_json: bool,
     settings: DecisionSettings,
 ) -> None:
-    """ROSTER comes from enrol. Its speakers share the prior of a target, so the more there are, the more evidence a
-    name needs. The decision is 'identified', 'nobody', 'ambiguous' if several speakers fit, or 'undecided' if there is
-    too little speech, or the roster is too large for the system's strongest evidence. The exit status is 0
-    for all four.
+    """ROSTER is a file of speakers from 'enrol', and SYSTEM is the system that enrolled them. AUDIO is the recording to
+    identify. The prior --p-target is divided among the speakers, so a larger roster needs stronger evidence to name
+    one.
+
+    The decision is 'identified', 'nobody', 'ambiguous' if several speakers match, or 'undecided'. It is 'undecided' if
+    there is too little speech, or if the roster is so large that even the system's highest ratio could not name a
+    speaker. The exit status is 0 for all four.
     """
     if top < 1:
         raise click.UsageError("--top must be at least 1")

@@ -13,15 +13,27 @@ from sjfa_tools.stages.tree import draw_tree
 @command("info", example="stats/dev --json")
 @paths("file")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--history", is_flag=True, help="Of speakers or SVMs, print what went into each and with what weight.")
-@click.option("--draw", type=PATH, help="Draw the tree of a tree file or a structural model in this picture.")
-@click.option("--stats", type=PATH, help="Colour the tree by the counts of a recording in these statistics.")
-@click.option("--recording", metavar="ID", help="That recording.  [default: the first]")
+@click.option(
+    "--history",
+    is_flag=True,
+    help="For speaker models or SVMs, print the recordings that went into each, and their weights.",
+)
+@click.option(
+    "--draw", type=PATH, help="If FILE is a tree or a Structural JFA model, draw its tree in this image file."
+)
+@click.option(
+    "--stats",
+    type=PATH,
+    help="With --draw, colour the tree by one recording's frame counts, from this folder of statistics.",
+)
+@click.option(
+    "--recording", metavar="ID", help="The recording in --stats whose counts are drawn.  [default: the first]"
+)
 @needs("--json --draw", "a run without --history", lambda given: not given.history)
 @needs("--stats --recording", "--draw", lambda given: given.draw)
 @needs("--recording", "--stats, the statistics that hold it", lambda given: given.stats)
 def run(file: Path, as_json: bool, history: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
-    """FILE is any file or folder that a command reads or writes, ours or another toolkit's."""
+    """FILE is any file or folder that an sjfa command reads or writes, including those in other toolkits' formats."""
     if history:
         click.echo(history_of(file), nl=False)
         return

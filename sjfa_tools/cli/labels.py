@@ -11,13 +11,14 @@ label_options = together(
         "--labels",
         type=PATH,
         metavar="FILE|FOLDER",
-        help="Use only the turns of one speaker: an RTTM file, or any labels that extraction takes.",
+        help="Use only the parts of the audio that these labels give to the speaker --label. They may be an RTTM "
+        "file, an HTK MLF, a .lab or .lbl file, or a folder of label files.",
     ),
     click.option(
         "--label",
         metavar="NAME",
         default=ANY_SPEAKER,
-        help="That speaker's name in the labels; or several, with commas.",
+        help="The speaker to keep, as named in --labels. Separate several names with commas.",
     ),
 )
 label_needs_labels = needs("--label", "--labels", lambda given: given.labels)

@@ -52,5 +52,5 @@ def refuse_idle_options(declared: list[Need], arguments: dict[str, Any]) -> None
 
 
 def may_hold(path: Path, test: Callable[[Path], object]) -> bool:
-    """Whether a text file passes a test. A folder or a missing file is left for the work."""
+    """Whether a text file passes a test. A folder or a missing file passes, and the command reports it later."""
     return not path.exists() or path.is_dir() or bool(test(path))

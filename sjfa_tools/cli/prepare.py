@@ -27,12 +27,12 @@ from sjfa_tools.stages.prepare.release import prepare_fisher, prepare_sre, prepa
 
 type Paths = tuple[Path, ...]
 _LISTS = {
-    "--train-list": "A .trn list, in a folder 'male' or 'female'; may be repeated.",
-    "--index": "An .ndx list of trials; may be repeated.",
+    "--train-list": "Use this .trn training list, which must be in a folder named 'male' or 'female'; may be repeated.",
+    "--index": "Use this .ndx list of trials; may be repeated.",
 }
 _ERROR_LISTS = {
-    "--model-errors": "NIST's list of withdrawn models.",
-    "--segment-errors": "NIST's list of withdrawn tests.",
+    "--model-errors": "Use this file as NIST's list of withdrawn models.",
+    "--segment-errors": "Use this file as NIST's list of withdrawn test segments.",
 }
 _without_speakers = click.option(
     "--without-speakers-of",
@@ -53,7 +53,9 @@ def _release_arguments(function: Function) -> Function:
 
 def _named_lists(evaluation: Evaluation) -> Callable[[Function], Function]:
     """Options that name a list, in place of the search for it."""
-    options = {key.option: f"The key, in place of the newest {key.pattern}." for key in evaluation.keys} | _LISTS
+    options = {
+        key.option: f"Use this key, and do not search for the newest {key.pattern}." for key in evaluation.keys
+    } | _LISTS
     options |= _ERROR_LISTS if evaluation.has_error_lists else {}
 
     return together(
@@ -62,7 +64,7 @@ def _named_lists(evaluation: Evaluation) -> Callable[[Function], Function]:
 
 
 def _sre_needs(evaluation: Evaluation) -> Callable[[Function], Function]:
-    """Training data is listed only from those lists that tell of its part."""
+    """With --purpose training, an option that names a list has an effect only if that list covers the --part."""
     parts = {key.option: key.parts for key in evaluation.keys} | {"--train-list": ("train",)}
     parts |= {"--model-errors": ("train",), "--segment-errors": ("test",)} if evaluation.has_error_lists else {}
     parts |= {} if evaluation.key_has_types else {"--index": ("test",)}
@@ -85,8 +87,9 @@ def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, exa
         _show(prepare_sre(evaluation, sources, None if dry_run else data_dir, settings, named), dry_run)
 
     sre.__doc__ = (
-        f"{text}\n\nEvery SOURCE is searched for audio, lists and keys. DATA_DIR gets wav.scp, utt2spk and spk2gender. "
-        "For evaluation it also gets enrol, the unlabelled index, the key 'trials', and that key's parts, such as "
+        f"{text}\n\nEach SOURCE is a folder that is searched for audio, lists and keys. The lists wav.scp, utt2spk "
+        "and spk2gender are written to DATA_DIR. --purpose evaluation adds 'enrol', the unlabelled trial list "
+        "'index', the key 'trials', and subsets of that key, such as "
         "trials-english and trials-male."
     )
     declare = command(f"prepare sre{evaluation.year}", kind, example=example)
@@ -101,7 +104,7 @@ def _show(lines: list[str], even_if_quiet: bool = False) -> None:
 def _has_sets_to_fill(given: Any) -> bool:
     if not given.source.is_file():
         return True
-    log.disabled = True  # the work gives the table's warnings
+    log.disabled = True  # the command itself gives the table's warnings later
     try:
         return not {"dev", "eval"} <= {*list_collection(given.source, given.settings).sets.values()}
     finally:
@@ -114,11 +117,13 @@ def _has_sets_to_fill(given: Any) -> bool:
 def folder(source: Path, corpus: Path, settings: FolderSettings) -> None:
     """Make a corpus of your own recordings.
 
-    SOURCE is a folder of speaker/recording.wav or speaker/session/recording.wav, with a list spk2gender if you have
-    one. Or it is a CSV or TSV table with the columns path and speaker, and any of session, gender, channel and set.
+    SOURCE is a folder arranged as speaker/recording.wav or speaker/session/recording.wav, with a list spk2gender if you
+    have one. It may also be a CSV or TSV table with the columns path and speaker, and optionally session, gender,
+    channel and set.
 
-    CORPUS gets the data folders background/, dev/ and eval/, which share no speaker, and model sizes that suit them.
-    Target trials cross sessions. The audio is checked, and stays where it is.
+    The data folders background/, dev/ and eval/ are written to CORPUS, along with sizes.toml, which has model sizes
+    that suit the amount of data. The folders share no speaker, and the two sides of a target trial come from different
+    sessions. The audio is checked, but is not copied.
     """
     _show([*prepare_corpus(source, corpus, settings), f"Next: sjfa recipe corpus {_argument(corpus)} work"])
 
@@ -127,34 +132,53 @@ def _argument(path: Path) -> str:
     return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
-sre04 = _sre_command(SRE04, Sre04Settings, "List NIST's evaluation of 2004.", "LDC2006S44 sre04_key data/sre04")
+sre04 = _sre_command(
+    SRE04,
+    Sre04Settings,
+    "Make a data folder from NIST's 2004 speaker recognition evaluation.",
+    "LDC2006S44 sre04_key data/sre04",
+)
 sre05 = _sre_command(
-    SRE05, SreSettings, "List NIST's evaluation of 2005.", "LDC2011S01 LDC2011S04 keys data/sre05 --gender male"
+    SRE05,
+    SreSettings,
+    "Make a data folder from NIST's 2005 speaker recognition evaluation.",
+    "LDC2011S01 LDC2011S04 keys data/sre05 --gender male",
 )
 sre06 = _sre_command(
-    SRE06, SreSettings, "List NIST's evaluation of 2006.", "LDC2011S09 LDC2011S10 LDC2012S01 keys data/sre06"
+    SRE06,
+    SreSettings,
+    "Make a data folder from NIST's 2006 speaker recognition evaluation.",
+    "LDC2011S09 LDC2011S10 LDC2012S01 keys data/sre06",
 )
 
 
 @command("prepare switchboard", ReleaseSettings, example="LDC98S75 data/switchboard")
 @_release_arguments
-@click.option("--table", type=PATH, metavar="FILE", help="The table of calls, in place of callstat.tbl.")
+@click.option("--table", type=PATH, metavar="FILE", help="Use this table of calls, and do not search for callstat.tbl.")
 def switchboard(sources: Paths, data_dir: Path, dry_run: bool, table: Path | None, settings: ReleaseSettings) -> None:
-    """List Switchboard-2 phase I or II, for training.
+    """Make a data folder for training from Switchboard-2 phase I or II.
 
-    Every SOURCE is searched for audio and tables. DATA_DIR gets wav.scp, utt2spk and spk2gender.
+    Each SOURCE is a folder that is searched for audio and tables. The lists wav.scp, utt2spk and spk2gender are written
+    to DATA_DIR.
     """
     _show(prepare_switchboard(sources, None if dry_run else data_dir, settings, table), dry_run)
 
 
 @command("prepare fisher", ReleaseSettings, example="LDC2004S13 LDC2004T19 data/fisher --gender male")
 @_release_arguments
-@click.option("--table", type=PATH, multiple=True, metavar="FILE", help="A calldata.tbl; may be repeated.")
+@click.option(
+    "--table",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Use this calldata.tbl, and do not search for one; may be repeated.",
+)
 def fisher(sources: Paths, data_dir: Path, dry_run: bool, table: Paths, settings: ReleaseSettings) -> None:
-    """List Fisher English, for training.
+    """Make a data folder for training from Fisher English.
 
-    Every SOURCE is searched for audio, and for the tables that come with the transcripts. DATA_DIR gets wav.scp,
-    utt2spk and spk2gender. Listed calls without a file are left out.
+    Each SOURCE is a folder that is searched for audio, and for the tables that come with the transcripts. The lists
+    wav.scp, utt2spk and spk2gender are written to DATA_DIR. Calls that are in a table but have no audio file are left
+    out.
     """
     _show(prepare_fisher(sources, None if dry_run else data_dir, settings, table), dry_run)
 
@@ -166,7 +190,8 @@ def fisher(sources: Paths, data_dir: Path, dry_run: bool, table: Paths, settings
 def combine(sources: Paths, out: Path, without_speakers_of: Paths, settings: Settings) -> None:
     """Join data folders.
 
-    They may share speakers, but no id of a recording or a model.
+    The lists of every DATA_DIR are merged into the data folder OUT. The folders may share speakers, but not the id of a
+    recording or a model.
     """
     _show(prepare_combined(sources, out, without_speakers_of))
 
@@ -174,25 +199,33 @@ def combine(sources: Paths, out: Path, without_speakers_of: Paths, settings: Set
 @command("prepare subset", SubsetSettings, example="data/sre04 data/cohort --gender male --count 200")
 @paths("data_dir", "out")
 @_without_speakers
-@click.option("--extracted", type=PATH, metavar="FEATS", help="Keep only the recordings that have features here.")
-@click.option("--allow-missing", is_flag=True, help="With --extracted, also drop trials that lack features.")
+@click.option(
+    "--extracted", type=PATH, metavar="FEATS", help="Keep only the recordings that have features in this folder."
+)
+@click.option(
+    "--allow-missing",
+    is_flag=True,
+    help="With --extracted, drop the trials whose recordings have no features. Without this, they are an error.",
+)
 @needs("--allow-missing", "--extracted", lambda given: given.extracted)
 @needs("--seed", "--count or --per-speaker", lambda given: given.count or given.per_speaker)
 def subset(data_dir: Path, out: Path, settings: SubsetSettings, **choice: Any) -> None:
     """Choose some recordings of a data folder.
 
-    The choice is the same on every run. Models and trials are kept if their recordings are.
+    The recordings are chosen from DATA_DIR, and their lists are written to the data folder OUT. The choice is the same
+    on every run. Models and trials are kept if their recordings are.
     """
     _show(prepare_subset(data_dir, out, settings, **choice))
 
 
 @command("prepare perturb", example="corpus/background data/perturbed --speeds 0.9,1.1")
 @paths("data_dir", "out")
-@click.option("--speeds", default="0.9,1.1", help="Those that the extract command is given.")
+@click.option("--speeds", default="0.9,1.1", help="The speeds that you give to the extract command's --speeds.")
 def perturb(data_dir: Path, out: Path, speeds: str) -> None:
-    """List the speakers of copies at other speeds.
+    """Make a data folder for speed-perturbed training.
 
-    OUT gets the utt2spk for features that were extracted with --speeds. Each speed makes another speaker.
+    DATA_DIR is a data folder whose features are extracted with --speeds. The data folder OUT gets a utt2spk that lists
+    its recordings and their copies. A speaker's copies at each speed count as a new speaker.
     """
     _show(prepare_perturbed(data_dir, out, speeds))
 
@@ -202,15 +235,20 @@ def perturb(data_dir: Path, out: Path, speeds: str) -> None:
 @click.option(
     "--allow-overlap",
     is_flag=True,
-    help="Only warn of what is there twice, and of labels that contradict utt2spk or a chain of targets.",
+    help="Warn, and do not fail, if a speaker or a recording occurs twice, or if a trial's label contradicts utt2spk "
+    "or a chain of target trials.",
 )
-@click.option("--system", type=PATH, help="Also look for one person under two names, with this system or 'pretrained'.")
+@click.option(
+    "--system",
+    type=PATH,
+    help="Also compare the voices, to find one person under two names. Give a system file or 'pretrained'.",
+)
 def check(corpus: Path, allow_overlap: bool, system: Path | None) -> None:
     """Check the lists of a corpus.
 
-    CORPUS holds background/, dev/ and eval/. Their lists must agree. No speaker may be in two, and no recording may be
-    there twice, even as a copy. No trial may test a recording against itself, and no key may contradict itself or
-    utt2spk. Commands in a wav.scp are not run.
+    CORPUS holds the data folders background/, dev/ and eval/. Their lists must agree with each other. No speaker may be
+    in two of the folders, and no recording may occur twice, even as a copy. No trial may test a recording against
+    itself, and no key may contradict itself or utt2spk. Commands in a wav.scp are not run.
     """
     check_corpus(corpus, allow_overlap, system)
 
@@ -221,8 +259,8 @@ def check(corpus: Path, allow_overlap: bool, system: Path | None) -> None:
 def synthetic(corpus: Path, settings: SyntheticSettings) -> None:
     """Synthesise a small corpus to try the commands on.
 
-    CORPUS gets the data folders background/, dev/ and eval/, with their audio. With --audio-only it gets a folder
-    for each speaker instead, as 'prepare folder' takes them.
+    The data folders background/, dev/ and eval/ are written to CORPUS, with their audio. With --audio-only, CORPUS gets
+    a folder of audio for each speaker instead, which 'prepare folder' can read.
     """
     prepare_synthetic(corpus, settings)
 

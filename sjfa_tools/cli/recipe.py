@@ -29,7 +29,8 @@ def _lock_work(context: click.Context, option: click.Parameter, work: str | None
 
 @click.command(
     "recipe",
-    help=f"{COMMANDS['recipe']}\n\nThe recipes are in {RECIPES}. 'sjfa recipe NAME --help' shows the arguments of one.",
+    help=f"{COMMANDS['recipe']}\n\nThe recipes are in {RECIPES}. ARGS are passed to the recipe, and 'sjfa recipe NAME "
+    "--help' describes them.",
     epilog="\b\nExample:\n  sjfa recipe corpus my-corpus work --systems jfa-llr,jfa-svm",
     context_settings={"allow_interspersed_args": False},
 )

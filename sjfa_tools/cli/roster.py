@@ -16,7 +16,8 @@ from sjfa_tools.progress import done
 def list_speakers(roster: Path, as_json: bool) -> None:
     """List the enrolled speakers.
 
-    Each has their enrolled recordings, the seconds of speech in those, and the weight that they have learned since.
+    ROSTER is a file of speakers from 'enrol'. Each line gives a speaker's number of enrolment recordings, the seconds
+    of speech in them, and the total weight of the recordings that 'verify --adapt' has added since.
     """
     speakers = Roster(roster).speakers()
     if not as_json:
@@ -34,9 +35,10 @@ def list_speakers(roster: Path, as_json: bool) -> None:
 @paths("roster")
 @click.argument("names", nargs=-1, required=True)
 def remove(roster: Path, names: tuple[str, ...]) -> None:
-    """Remove speakers.
+    """Remove speakers from a roster.
 
-    What the file held of them is overwritten.
+    ROSTER is a file of speakers from 'enrol', and NAMES are the speakers to remove. Their data in the file is
+    overwritten.
     """
     Roster(roster).remove(*names)
     done(roster, f"removed {', '.join(names)}")

@@ -27,27 +27,61 @@ def _is_system(given: Any) -> bool:
 )
 @paths("models", "tests", "trials", "scores")
 @click.option(
-    "--enrol", type=PATH, help="With a SYSTEM or a back end: lines of 'model id...'.  [default: models are recordings]"
+    "--enrol",
+    type=PATH,
+    help="With a SYSTEM or a back end, make a model from each line 'model id...' of this list.  [default: each model "
+    "is one recording]",
 )
-@click.option("--cohort", type=PATH, help="Other speakers' recordings for --norm, in a form that TESTS could have.")
+@click.option(
+    "--cohort", type=PATH, help="The cohort for --norm: recordings of other speakers, in any form that TESTS may have."
+)
 @click.option(
     "--cohort-list",
     type=PATH,
-    help="Lines of 'id [speaker]', such as a utt2spk: use only these, and never one against its own speaker.",
+    help="Use only the cohort recordings in this list, which has lines of 'id [speaker]', as a utt2spk does. No "
+    "cohort recording is scored against its own speaker.",
 )
 @click.option(
     "--by-gender",
     type=PATH,
     multiple=True,
-    help="Give each model a cohort of its gender. Repeat it for the data folders of the models and of the cohort.",
+    help="Normalise each model with the cohort recordings of its gender, as given by this data folder. Repeat the "
+    "option to cover both the models and the cohort.",
 )
-@click.option("--wmap", type=PATH, help="From train-wmap: the weights of --progressive unsupervised.")
-@click.option("--weigh-by", type=PATH, help="From calibrate: take those weights from these ratios of the same trials.")
-@click.option("--trust-wmap", is_flag=True, help="Use a WMAP whose scores had no record of their system.")
-@click.option("--save", type=PATH, help="Write the adapted models to this folder; a later run can go on from it.")
-@click.option("--history", type=PATH, help="Write what went into each model, and with what weight, to this file.")
-@click.option("--run-pipes", is_flag=True, help="With a SYSTEM: run the commands in a wav.scp that you trust.")
-@click.option("--skip-failed", is_flag=True, help="With a SYSTEM: give 0 to the trials of audio that cannot be read.")
+@click.option(
+    "--wmap", type=PATH, help="With --progressive unsupervised, weight each test by this function from train-wmap."
+)
+@click.option(
+    "--weigh-by",
+    type=PATH,
+    help="With --progressive unsupervised, weight each test by its log-likelihood ratio in this file, which "
+    "'calibrate' wrote for the same trials. This replaces --wmap.",
+)
+@click.option(
+    "--trust-wmap",
+    is_flag=True,
+    help="Accept a WMAP even if its training scores had no record of the system that made them.",
+)
+@click.option(
+    "--save",
+    type=PATH,
+    help="With --progressive, write the adapted models to this folder. A later run can take it as MODELS.",
+)
+@click.option(
+    "--history",
+    type=PATH,
+    help="With --progressive, write the recordings that went into each model, and their weights, to this file.",
+)
+@click.option(
+    "--run-pipes",
+    is_flag=True,
+    help="With a SYSTEM, run the shell commands in a wav.scp. Use this only with a list that you trust.",
+)
+@click.option(
+    "--skip-failed",
+    is_flag=True,
+    help="With a SYSTEM, go on if a recording cannot be read, and give its trials a score of 0.",
+)
 @job_option
 @needs("--least-speech --voices --run-pipes --skip-failed", "a SYSTEM as MODELS", _is_system)
 @needs("--enrol", "a SYSTEM or a back end as MODELS", lambda given: _is_system(given) or is_backend(given.models))
@@ -87,16 +121,20 @@ def run(
     skip_failed: bool,
     **options: Any,
 ) -> None:
-    """TRIALS has lines of 'model id', whose labels only --progressive oracle uses. SCORES gets lines of 'model id
-    score' in that order; '-' prints them. With --progressive that is also the order in time: a model scores a test, and
-    then learns from it. MODELS and TESTS are one of these pairs:
+    """TRIALS has lines of 'model id'. Any labels in it are used only by --progressive oracle. Lines of 'model id score'
+    are written to SCORES in the same order, or printed if SCORES is '-'. With --progressive, the trials are taken to
+    happen in that order: a model scores a test, and then adapts to it.
+
+    What TESTS may be depends on MODELS:
 
     \b
-    a SYSTEM     audio: a folder or a wav.scp. Scores are log-likelihood ratios, and 0 if undecided
-    pretrained   the same
-    a back end   vectors: a folder from embed, a Kaldi .ark or .scp, or an .npz
-    speakers     statistics or features; vectors, if they were adapted to vectors
-    SVMs         statistics, features or speakers
+    MODELS                          TESTS
+    a SYSTEM file, or 'pretrained'  audio: a folder or a wav.scp
+    a back end from train-backend   vectors: a folder from embed, a Kaldi .ark or .scp, or an .npz
+    speakers from adapt             statistics or features; vectors, if the speakers were made from vectors
+    SVMs from svm-train             statistics, features or speakers
+
+    A SYSTEM gives log-likelihood ratios, and gives 0 to a trial that it cannot decide.
     """
     if is_system(models):
         from sjfa_tools.stages.score.system import score_audio  # loads numba

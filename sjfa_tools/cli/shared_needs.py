@@ -27,7 +27,7 @@ def require_scores(key: Path, scores: tuple[Path, ...]) -> None:
 
 
 def kernel_needs(argument: str) -> Callable[[Function], Function]:
-    """For the supervector kernel, on the speakers that this argument names."""
+    """Declare what the supervector kernel's options need of the speakers that this argument names."""
     return together(
         needs("--subspace-share", "--unit-length", lambda given: given.unit_length),
         needs(
@@ -45,6 +45,6 @@ def _has_speaker_matrix(speakers: Path) -> bool:
 
 prior_needs = needs(
     "--prior",
-    "--weigh-by or another --protocol, since the paper's takes the WMAP's own prior",
+    "--weigh-by or another --protocol, since --protocol paper takes the WMAP's own prior",
     lambda given: not given.wmap or given.protocol != "paper",
 )

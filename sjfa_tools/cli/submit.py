@@ -20,8 +20,11 @@ from sjfa_tools.formats.text.config import read_config
 @needs("--array", "a COMMAND that has --job", lambda given: "--job" in _flags(given.name))
 @needs("--rounds", "a COMMAND that has --update", lambda given: "--update" in _flags(given.name))
 def run(name: str, arguments: tuple[str, ...], settings: SubmitSettings) -> None:
-    """A command that has --job becomes a job array, and any other one job. It waits for the jobs, sends failed ones
-    again, and cancels all on Ctrl-C. Its own options come before COMMAND, which also gets the files of -C.
+    """COMMAND is an sjfa command, and ARGS are its arguments. Put submit's own options before COMMAND. Files given with
+    -C are passed on to COMMAND too.
+
+    A command that has --job runs as a job array, and any other runs as a single job. submit waits for the jobs, submits
+    failed ones again, and cancels them all on Ctrl-C.
     """
     context = click.get_current_context()
     sent = program.get_command(context, name)

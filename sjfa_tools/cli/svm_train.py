@@ -12,8 +12,10 @@ from sjfa_tools.stages.svm import svm_train
 @job_option
 @kernel_needs("speakers")
 def run(speakers: Path, impostors: Path, svms: Path, settings: SvmSettings, job: Job | None) -> None:
-    """SPEAKERS and IMPOSTORS both come from adapt, with the same model. The kernel is the GMM supervector kernel. An
-    impostor that shares a recording with the speaker is left out. --nap learns from the impostors, so make them with
-    adapt --only UTT2SPK, which names their speakers.
+    """SPEAKERS and IMPOSTORS are folders that 'adapt' made with the same model. Each speaker is trained against the
+    impostors with the GMM supervector kernel, and the SVMs are written to the folder SVMS. An impostor that shares a
+    recording with the speaker is left out.
+
+    --nap is trained on the impostors and needs to know their speakers, so make them with 'adapt --only UTT2SPK'.
     """
     svm_train(speakers, impostors, svms, settings, job)

@@ -11,8 +11,8 @@ from sjfa_tools.stages.backend import train_backend
 @needs("--plda-smoothing --rescale", "--kind plda", lambda given: given.kind == "plda")
 @needs("--lda-rank --lda-smoothing", "--wccn", lambda given: given.wccn)
 def run(vectors: Path, utt2spk: Path, model: Path, settings: BackendSettings) -> None:
-    """VECTORS is a folder from embed, a Kaldi .ark or .scp, or an .npz with 'ids' and 'vectors'. UTT2SPK has lines of
-    'id speaker'. Vectors are centred, whitened and scaled to length 1 before they are scored. MODEL goes to score or
-    to adapt.
+    """VECTORS is a folder from embed, a Kaldi .ark or .scp, or an .npz with 'ids' and 'vectors'. UTT2SPK lists the
+    training recordings, in lines of 'id speaker'. The back end is written to the file MODEL, which 'score' and 'adapt'
+    take. It centres, whitens and length-normalises vectors before it scores them.
     """
     train_backend(vectors, utt2spk, model, settings)

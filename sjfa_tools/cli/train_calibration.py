@@ -12,9 +12,9 @@ from sjfa_tools.stages.calibration import CalibrationSettings, train_calibration
 @click.argument("scores", type=PATH, nargs=-1)
 @paths("calibration")
 def run(key: Path, scores: tuple[Path, ...], calibration: Path, settings: CalibrationSettings) -> None:
-    """SCORES are development trials, a file for each system, and KEY has their labels. CALIBRATION gets a weight for
-    each system and an offset, by logistic regression. 'calibrate' applies it, and 'info' shows it. Scores that carry
-    their labels need no KEY.
+    """SCORES are the scores of development trials, one file for each system, and KEY has the trials' labels. Leave out
+    KEY if the score files include the labels. Logistic regression finds a weight for each system and an offset, which
+    are written to the file CALIBRATION. 'calibrate' applies it, and 'info' shows it.
     """
     require_scores(key, scores)
     train_calibration(key, scores, calibration, settings)

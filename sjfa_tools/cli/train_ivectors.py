@@ -11,7 +11,8 @@ from sjfa_tools.store.checkpoints import Turn
 @paths("ubm", "stats", "utt2spk", "model")
 @in_turns
 def run(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: IvectorSettings, turn: Turn) -> bool:
-    """Trains the total variability matrix T, and then centring, LDA, length normalisation and PLDA, on the recordings
-    in UTT2SPK, which has lines of 'id speaker'. MODEL contains the UBM, and goes to adapt.
+    """STATS holds statistics that accumulate-stats collected under UBM. UTT2SPK lists the training recordings, in lines
+    of 'id speaker'. The total variability matrix T is trained first, and then centring, LDA, length normalisation and
+    PLDA. They are written to the file MODEL, along with the UBM. Give MODEL to 'adapt'.
     """
     return train_ivectors(ubm, stats, utt2spk, model, settings, turn)

@@ -18,7 +18,8 @@ from sjfa_tools.store.checkpoints import Turn
 )
 @in_turns
 def run(ubm: Path, stats: Path, utt2spk: Path, model: Path, settings: JfaSettings, turn: Turn) -> bool:
-    """Trains the speaker matrices V and D and the session matrix U on the recordings in UTT2SPK, which has lines of
-    'id speaker'. MODEL contains the UBM.
+    """STATS holds statistics that accumulate-stats collected under UBM. UTT2SPK lists the training recordings, in lines
+    of 'id speaker'. The speaker matrices V and D and the session matrix U are written to the file MODEL, along with the
+    UBM.
     """
     return train_jfa(ubm, stats, utt2spk, model, settings, turn)

@@ -12,7 +12,11 @@ from sjfa_tools.store.checkpoints import Turn
 
 @command("train-sjfa", SjfaSettings, example="ubm tree stats/train data/train/utt2spk sjfa --variant back-off")
 @paths("ubm", "tree", "stats", "utt2spk", "model")
-@click.option("--reuse", type=PATH, help="A JFA model whose V and U save time, if its data and settings are the same.")
+@click.option(
+    "--reuse",
+    type=PATH,
+    help="Save time by taking V and U from this JFA model. They are trained anew if its data or settings differ.",
+)
 @jfa_needs
 @needs("--min-count --back-off", "--variant back-off", lambda given: given.variant == "back-off")
 @needs(
@@ -32,7 +36,10 @@ def run(
     turn: Turn,
     reuse: Path | None,
 ) -> bool:
-    """Trains as train-jfa does, and also models the coarser levels of a tree over the Gaussians. MODEL
-    contains the UBM and the tree, and goes wherever a JFA model does.
+    """Structural JFA also models the coarser levels of a tree over the UBM's Gaussians. TREE comes from build-tree.
+    STATS holds statistics that accumulate-stats collected under UBM, and UTT2SPK lists the training recordings, in
+    lines of 'id speaker'.
+
+    The result is written to the file MODEL, along with the UBM and the tree. It can be used wherever a JFA model can.
     """
     return train_sjfa(ubm, tree, stats, utt2spk, model, settings, turn, reuse)

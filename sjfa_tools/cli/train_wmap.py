@@ -12,9 +12,9 @@ from sjfa_tools.stages.wmap import WmapSettings, train_wmap
 @click.argument("scores", type=PATH, nargs=-1, metavar="[SCORES]")
 @paths("wmap")
 def run(key: Path, scores: tuple[Path, ...], wmap: Path, settings: WmapSettings) -> None:
-    """SCORES are development trials, scored with --norm tz by the system and cohort that will use WMAP. KEY has their
-    labels. WMAP gives 'score --progressive unsupervised' its weights, and 'info' shows it. Scores that carry their
-    labels need no KEY.
+    """WMAP turns a score into the probability that the trial is a target. SCORES are the scores of development trials,
+    made with --norm tz by the system and cohort that will use the function. KEY has the trials' labels; leave it out if
+    SCORES includes them. The function is written to the file WMAP. 'score --wmap' uses it, and 'info' shows it.
     """
     require_scores(key, scores)
     if scores[1:]:

@@ -13,10 +13,20 @@ from sjfa_tools.store.checkpoints import Turn
 
 
 def in_turns(train: Callable[..., bool]) -> Function:
-    """Give a function its `turn`. It returns whether the training is finished."""
+    """Add --job and --update, and pass them to `train` as `turn`. `train` returns whether training has finished."""
 
-    @click.option("--job", metavar="K/N", callback=parsed_job, help="Only accumulate share K of the next iteration.")
-    @click.option("--update", is_flag=True, help="Only add up the jobs' shares; print 'finished' or 'unfinished'.")
+    @click.option(
+        "--job",
+        metavar="K/N",
+        callback=parsed_job,
+        help="Run only the E step of the next iteration, on part K of N of the data. Run --update after all N jobs.",
+    )
+    @click.option(
+        "--update",
+        is_flag=True,
+        help="Combine the results of the --job runs, and print 'finished', or 'unfinished' if another round of jobs "
+        "is needed.",
+    )
     @needs("--job", "a run without --update, which comes after all the jobs", lambda given: not given.update)
     @wraps(train)
     def run(job: Job | None, update: bool, **arguments: Any) -> None:

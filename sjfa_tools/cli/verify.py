@@ -24,16 +24,27 @@ from sjfa_tools.store.roster_values import RecordingInfo
 
 @command("verify", DecisionSettings, example="known.wav questioned.wav")
 @click.argument("sides", nargs=-1, type=click.Path(readable=False), metavar="[SYSTEM] KNOWN... QUESTIONED")
-@click.option("--roster", type=PATH, help="Take KNOWN as the name of a speaker who is enrolled here.")
-@click.option("--adapt", is_flag=True, help="If the decision is 'same', let the speaker's model learn from it.")
+@click.option("--roster", type=PATH, help="Treat KNOWN as the name of a speaker who is enrolled in this roster.")
+@click.option(
+    "--adapt", is_flag=True, help="With --roster, update the speaker's model with QUESTIONED if the decision is 'same'."
+)
 @label_options
 @click.option(
-    "--known-labels", type=PATH, metavar="FILE|FOLDER", help="Labels for KNOWN; --labels are then for QUESTIONED."
+    "--known-labels",
+    type=PATH,
+    metavar="FILE|FOLDER",
+    help="Labels for the KNOWN recordings. --labels then applies to QUESTIONED only.",
 )
-@click.option("--known-label", metavar="NAME", help="The speaker to keep in KNOWN.  [default: that of --label]")
+@click.option(
+    "--known-label", metavar="NAME", help="The speaker to keep in the KNOWN recordings.  [default: that of --label]"
+)
 @click.option("--report", type=PATH, help="Write the comparison and the system's validation to this .html file.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
-@needs("--report", "a run without --adapt, since that could not be repeated", lambda given: not given.adapt)
+@needs(
+    "--report",
+    "a run without --adapt, since a run that changes the model could not be repeated",
+    lambda given: not given.adapt,
+)
 @needs("--adapt", "--roster", lambda given: given.roster)
 @needs("--known-labels --known-label", "a run without --roster", lambda given: not given.roster)
 @needs("--known-label", "--labels or --known-labels", lambda given: given.labels or given.known_labels)
@@ -54,11 +65,13 @@ def run(
     as_json: bool,
     settings: DecisionSettings,
 ) -> None:
-    """SYSTEM comes from the corpus recipe, or is the word 'pretrained'; with only two recordings, that is the default.
-    KNOWN is one or more recordings of a speaker, and QUESTIONED is compared with them; 'call.sph:B' picks a channel,
-    and '-' is standard input. The decision is 'same' or 'different', by the costs and the prior, or 'undecided' if
-    there is too little speech or it is unlike the system's. The exit status is 0 for all three. Recordings that
-    --labels does not name are used whole.
+    """KNOWN is one or more recordings of one speaker, and QUESTIONED is the recording to compare with them. Write
+    'call.sph:B' to pick a channel, or '-' for standard input. SYSTEM is a system file, such as the corpus recipe makes,
+    or the word 'pretrained'. If you give only two recordings, SYSTEM may be left out, and is then 'pretrained'.
+
+    The decision is 'same' or 'different', at a threshold that --c-miss, --c-fa and --p-target set. It is 'undecided' if
+    there is too little speech, or if the speech is unlike that on which the system was calibrated. The exit status is 0
+    for all three. A recording that --labels does not name is used whole.
     """
     if len(sides) < 2 or (len(sides) == 2 and is_system(Path(sides[0]))):
         raise click.UsageError("give KNOWN and QUESTIONED, or SYSTEM, then KNOWN, then QUESTIONED")
@@ -88,7 +101,7 @@ def run(
 
 
 def _command(arguments: list[str], options: Mapping[str, object], settings: DecisionSettings) -> str:
-    """It spells out the settings that came from files, so that it needs none of them."""
+    """Return the command line that repeats this run. It spells out the settings that came from files."""
     changed = {name: value for name, value in settings.table().items() if value != DecisionSettings().table()[name]}
     words = [f"--{name}={value}" for name, value in {**options, **changed}.items() if value is not None]
     has_dash = any(word.startswith("-") and word != "-" for word in arguments)

@@ -16,19 +16,26 @@ _RESERVED = "array clusters error job-name nodes ntasks output parsable quiet re
 
 @dataclass(frozen=True, kw_only=True)
 class SubmitSettings(Settings):
-    executor: str = setting("slurm", "Where jobs run; local starts them all here.", choices=("slurm", "local"))
-    array: int = setting(8, "Jobs that share the work, if the command has --job.", low=1, high=MAX_JOBS)
-    rounds: str = setting(
-        "ubm", "Which training is an array for each EM iteration. The rest is one job.", choices=("none", "ubm", "all")
+    executor: str = setting(
+        "slurm",
+        "'slurm' sends the jobs to the cluster. 'local' starts them all on this machine.",
+        choices=("slurm", "local"),
     )
-    partition: str = setting("", "Slurm partition; without it, the cluster's default.", exact=True)
-    account: str = setting("", "Slurm account; without it, your default.", exact=True)
-    cores: int = setting(1, "Cores a job.", low=1)
-    memory: str = setting("4G", "Memory a job, such as 500M or 16G; '' for the cluster's default.", exact=True)
-    time: str = setting("4:00:00", "Time limit a job: MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS.")
+    array: int = setting(8, "Number of jobs that share the work, if COMMAND has --job.", low=1, high=MAX_JOBS)
+    rounds: str = setting(
+        "ubm",
+        "Which training commands run each EM iteration as a job array: none, only train-ubm, or all. The others run "
+        "as a single job.",
+        choices=("none", "ubm", "all"),
+    )
+    partition: str = setting("", "Slurm partition. Without this, the cluster's default is used.", exact=True)
+    account: str = setting("", "Slurm account. Without this, your default account is used.", exact=True)
+    cores: int = setting(1, "Number of cores for each job.", low=1)
+    memory: str = setting("4G", "Memory for each job, such as 500M or 16G; '' uses the cluster's default.", exact=True)
+    time: str = setting("4:00:00", "Time limit for each job, as MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS.")
     sbatch: str = setting("", "Further long options of sbatch, such as '--qos=low --exclusive'.", exact=True)
-    retries: int = setting(2, "Times that a failed job is sent again.")
-    logs: str = setting("logs", "Folder for the logs, which the nodes must see.", exact=True)
+    retries: int = setting(2, "Number of times that a failed job is submitted again.")
+    logs: str = setting("logs", "Folder for the jobs' logs. The compute nodes must be able to write to it.", exact=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,7 +65,9 @@ class SubmitSettings(Settings):
             if not (option := re.fullmatch(r"--([a-z][a-z0-9-]*)(?:=(.+))?", word)):
                 raise SjfaError(f"sbatch takes options as --NAME or --NAME=VALUE, not {word!r}")
             if any(name.startswith(option[1]) for name in _RESERVED.split()):
-                raise SjfaError(f"sbatch cannot take --{option[1]}, with which the jobs could not be followed")
+                raise SjfaError(
+                    f"sbatch cannot take --{option[1]}, because submit could then not keep track of the jobs"
+                )
             options[option[1]] = option[2] or True
         return options
 

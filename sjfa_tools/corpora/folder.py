@@ -29,13 +29,25 @@ _LONGEST_ID = 180  # bytes; a file of features is named after it
 
 @dataclass(frozen=True, kw_only=True)
 class FolderSettings(Settings):
-    trial_speakers: int = setting(0, "Speakers in each of dev/ and eval/; 0 is 15% of all, from 4 to 200.")
-    most_trials: int = setting(100_000, "Most trials in each of dev/ and eval/.", low=200)
-    sessions: bool = setting(True, "Keep a session's recordings out of each other's target trials.")
-    channel: str = setting("auto", "Channel to use; auto refuses channels that differ.", choices=("auto", "a", "b"))
-    least_seconds: float = setting(0.5, "Leave out shorter recordings.")
-    skip_failed: bool = setting(False, "Go on without audio that is unreadable, silent, or under two speakers.")
-    seed: int = setting(0, "Seed of the sets and the trials.")
+    trial_speakers: int = setting(
+        0, "Number of speakers in each of dev/ and eval/; 0 takes 15% of all speakers, but at least 4 and at most 200."
+    )
+    most_trials: int = setting(100_000, "Maximum number of trials in each of dev/ and eval/.", low=200)
+    sessions: bool = setting(
+        True,
+        "Make target trials only between different sessions. --no-sessions treats each recording as its own session, "
+        "which can make error rates look too good.",
+    )
+    channel: str = setting(
+        "auto",
+        "Channel to use. With 'auto', a recording whose channels differ is an error.",
+        choices=("auto", "a", "b"),
+    )
+    least_seconds: float = setting(0.5, "Leave out recordings that are shorter than this many seconds.")
+    skip_failed: bool = setting(
+        False, "Leave out recordings that are unreadable or silent, or that are listed under two speakers."
+    )
+    seed: int = setting(0, "Random seed for dividing the speakers and choosing the trials.")
 
 
 class Entry(NamedTuple):
@@ -65,7 +77,7 @@ def list_collection(source: Path, settings: FolderSettings) -> Collection:
     """The recordings in order of their ids, which depend neither on the order of a table nor on where SOURCE is."""
     found = _from_folder(source) if source.is_dir() else _from_table(source)
     if unknown := sum(not entry.session for entry in found.entries):
-        found.notes.append(f"{unknown:,} recordings have no session, so each is taken for one of its own")
+        found.notes.append(f"{unknown:,} recordings have no session, so each is treated as a session of its own")
     ids = [_plain(entry.name) for entry in found.entries]
     taken, root = Counter(map(str.casefold, ids)), source.resolve() if source.is_dir() else source.resolve().parent
     for row, (entry, name) in enumerate(zip(found.entries, ids, strict=True)):
@@ -162,4 +174,4 @@ def _choice(table: Table, row: int, text: str, what: str, meanings: dict[str, st
 
 def _assign(values: dict[str, str], speaker: str, value: str, table: Table, row: int) -> None:
     if value and values.setdefault(speaker, value) != value:
-        raise table.error(row, f"'{speaker}' is {value} here and {values[speaker]} above; a speaker can be only one")
+        raise table.error(row, f"'{speaker}' is {value} here and {values[speaker]} above; give each speaker one value")

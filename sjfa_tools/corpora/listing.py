@@ -14,9 +14,11 @@ GENDERS = {"all": "mf", "male": "m", "female": "f"}
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseSettings(Settings):
-    gender: str = setting("all", "Whose recordings, models and trials to keep.", choices=tuple(GENDERS))
-    allow_missing: bool = setting(False, "Go on without what is missing, and without what depends on it.")
-    audio: bool = setting(True, "Look for the audio and write wav.scp; without it, write only the other lists.")
+    gender: str = setting("all", "Keep only the recordings, models and trials of this gender.", choices=tuple(GENDERS))
+    allow_missing: bool = setting(
+        False, "Go on if audio files or lists are missing, and leave out the models and trials that need them."
+    )
+    audio: bool = setting(True, "Look for the audio and write wav.scp. --no-audio writes only the other lists.")
 
 
 @dataclass(frozen=True)

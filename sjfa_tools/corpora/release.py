@@ -64,7 +64,10 @@ class Release:
             if not (Path(first).samefile(copy) or filecmp.cmp(first, copy, shallow=False))
         ]
         if clashes:
-            raise SjfaError(f"files of one name differ: {some(clashes, 1)}; give sources that hold only the right ones")
+            raise SjfaError(
+                f"files of one name differ in their contents: {some(clashes, 1)}; give sources that hold only the "
+                "right ones"
+            )
         return {name: paths[0] for name, paths in found.items()}
 
     def leave_out(self, count: int, what: str) -> None:
@@ -91,7 +94,7 @@ def _files(folder: str, visited: set[tuple[int, int]]) -> Iterator[tuple[str, st
         visited.add((status.st_dev, status.st_ino))
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except PermissionError:
-        log.warning("%s: not searched, as it may not be read", folder)
+        log.warning("%s: not searched, as there is no permission to read it", folder)
         return
     for entry in entries:
         if entry.name.startswith(".") or (entry.is_symlink() and not Path(entry.path).exists()):

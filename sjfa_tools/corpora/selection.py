@@ -15,11 +15,13 @@ from sjfa_tools.store.data_folder import DataFolder
 
 @dataclass(frozen=True, kw_only=True)
 class SubsetSettings(Settings):
-    gender: str = setting("all", "Whose recordings to keep.", choices=tuple(GENDERS))
-    count: int = setting(0, "Recordings to keep, spread over as many speakers as possible; 0 keeps all.")
-    per_speaker: int = setting(0, "Most recordings of a speaker; 0 keeps all.")
-    least_recordings: int = setting(1, "Leave out speakers who have fewer recordings in DATA_DIR.", low=1)
-    seed: int = setting(0, "Seed of the choice.")
+    gender: str = setting("all", "Keep only the recordings of this gender.", choices=tuple(GENDERS))
+    count: int = setting(0, "Number of recordings to keep, spread over as many speakers as possible; 0 keeps all.")
+    per_speaker: int = setting(0, "Maximum number of recordings to keep for each speaker; 0 keeps all.")
+    least_recordings: int = setting(
+        1, "Leave out speakers who have fewer than this many recordings in DATA_DIR.", low=1
+    )
+    seed: int = setting(0, "Random seed for choosing the recordings.")
 
 
 def combined(folders: Sequence[tuple[Path, DataFolder]]) -> DataFolder:

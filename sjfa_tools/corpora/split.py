@@ -151,10 +151,10 @@ def _require_enough(
             f"minutes, of {len(speakers):,} speakers, {several:,} of them with two or more sessions",
             *lacking,
             f"The least is {_MIN_BACKGROUND + 2 * _MIN_TRIAL_SPEAKERS} speakers with 3 sessions of 4 s each, or "
-            f"{_MIN_REPEATS + 2 * _MIN_TRIALS} with 2; add speakers or sessions",
+            f"{_MIN_REPEATS + 2 * _MIN_TRIALS} with 2 sessions; add speakers or sessions",
         ]
         if settings.trial_speakers:
             lines[-1] += ", or change --trial-speakers"
         if several < 2 * _MIN_TRIAL_SPEAKERS <= sum(len(own) > 1 for own in speakers.values()):
-            lines[-1] += ". --no-sessions takes each recording for a session, which makes error rates look too good"
+            lines[-1] += ". --no-sessions treats each recording as a session, which makes error rates look too good"
         raise SjfaError("\n  ".join(lines))

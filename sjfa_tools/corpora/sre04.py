@@ -24,4 +24,8 @@ class Sre04Settings(SreSettings):
     purpose: str = setting("training", PURPOSE_HELP, choices=PURPOSES)
     train: str = setting("1side", "Training condition of the trials.", choices=("10sec", "30sec", *_WHOLE, "3convs"))
     test: str = setting("1side", "Test condition of the trials.", choices=("10sec", "30sec", "1side", "1conv"))
-    language: str = setting("all", "These keys do not give the language of training.", choices=("all",))
+    language: str = setting(
+        "all",
+        "Only 'all' is possible, because this year's keys do not give the language of the training sides.",
+        choices=("all",),
+    )

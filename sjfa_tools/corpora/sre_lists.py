@@ -15,7 +15,9 @@ from sjfa_tools.settings import setting
 
 FOLDERS = {"m": "male", "f": "female"}
 PURPOSES = ("evaluation", "training")
-PURPOSE_HELP = "Write models and trials, or every whole side with its speaker."
+PURPOSE_HELP = (
+    "'evaluation' writes the models and trials. 'training' lists every whole conversation side with its speaker."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +31,15 @@ class SreSettings(ReleaseSettings):
     )
     language: str = setting("all", "Keep all trials, or those in English on both sides.", choices=("all", "english"))
     require_key: bool = setting(
-        False, "Count an absent key as missing; otherwise the trials are written without labels."
+        False, "Treat an absent key as missing data. Without this, the trials are written without labels."
     )
-    whole_index: bool = setting(True, "Keep the trials that are in no key in 'index', with their audio and models.")
+    whole_index: bool = setting(
+        True, "Keep in the list 'index' the trials that no key labels, along with their audio and models."
+    )
     part: str = setting(
-        "all", "For training: NIST's training sides, test sides, or all.", choices=("all", "train", "test")
+        "all",
+        "With --purpose training, list NIST's training sides, its test sides, or both.",
+        choices=("all", "train", "test"),
     )
 
 
@@ -135,5 +141,9 @@ class SreLists:
     def _error_list(self, kind: str, option: str) -> Path | None:
         path = self._one(f"(sre{self.evaluation.year}-)?{kind}-errors?*.txt", option)
         if not path:
-            log.warning("no %s-errors*.txt was found, so what NIST withdrew in it is kept; see %s", kind, option)
+            log.warning(
+                "no %s-errors*.txt was found, so the entries that NIST withdrew in that list are kept; see %s",
+                kind,
+                option,
+            )
         return path

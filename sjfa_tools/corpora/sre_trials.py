@@ -23,14 +23,14 @@ def list_trials(lists: SreLists, settings: SreSettings) -> Listing:
         and key.answers.get((model, line.side), False) is not None
     ]
     if missing_keys:
-        log.warning("the trials have no labels, for want of %s", " and ".join(missing_keys))
+        log.warning("the trials have no labels, because this is missing: %s", " and ".join(missing_keys))
         scored = valid if settings.language == "all" else []
         index = index if settings.whole_index else valid
         keys = {"trials": _unlabelled(index)}
     else:
         release.leave_out(len(index) - len(valid), "trials that NIST withdrew")
         answers = {line: answer for line in valid if (answer := _answer(key, line)) is not None}
-        release.leave_out(len(valid) - len(answers), "trials that the key does not answer")
+        release.leave_out(len(valid) - len(answers), "trials that the key does not label")
         scored = [line for line in answers if settings.language == "all" or _in_english(key, line)]
         release.leave_out(len(answers) - len(scored), "trials that are not known to be in English")
         index = index if settings.whole_index else scored

@@ -22,11 +22,13 @@ _BANDWIDTHS = np.array([110, 140, 200, 260])
 
 @dataclass(frozen=True, kw_only=True)
 class SyntheticSettings(Settings):
-    speakers: int = setting(60, "Speakers in background/, or in all with --audio-only.", low=2, high=100_000)
-    trial_speakers: int = setting(20, "Speakers in each of dev/ and eval/.", low=4, high=1000)
-    recordings: int = setting(6, "Recordings of each speaker.", low=2, high=1000)
-    seconds: float = setting(5.0, "Length of a recording.", low=1, high=600)
-    seed: int = setting(0, "Seed of the voices.")
+    speakers: int = setting(
+        60, "Number of speakers in background/, or in total with --audio-only.", low=2, high=100_000
+    )
+    trial_speakers: int = setting(20, "Number of speakers in each of dev/ and eval/.", low=4, high=1000)
+    recordings: int = setting(6, "Number of recordings of each speaker.", low=2, high=1000)
+    seconds: float = setting(5.0, "Length of each recording in seconds.", low=1, high=600)
+    seed: int = setting(0, "Random seed for the voices.")
     audio_only: bool = setting(False, "Write speaker/session/call.wav and spk2gender, for 'prepare folder'.")
 
 

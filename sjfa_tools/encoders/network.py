@@ -53,7 +53,11 @@ def front_end_of(metadata: Mapping[str, str]) -> tuple[FbankSettings, int]:
     WeSpeaker trains on the 16-bit scale, with Hamming's window and the mean removed, though its exports may not say so.
     """
     if (framework := metadata.get("framework", "")) not in ("3d-speaker", "wespeaker"):
-        found = f"is from the framework {framework[:40]!r}" if framework else "has no metadata that says what it takes"
+        found = (
+            f"is from the framework {framework[:40]!r}"
+            if framework
+            else "has no metadata that says what input it takes"
+        )
         raise SjfaError(f"{found}; use a speaker network of 3D-Speaker's or WeSpeaker's, as sherpa-onnx exports them")
     is_wespeaker, normalisation = framework == "wespeaker", metadata.get("feature_normalize_type", "")
     given = {"normalize_samples": str(int(not is_wespeaker))} | dict(metadata)
@@ -93,8 +97,12 @@ def noise_features(front_end: FbankSettings) -> list[np.ndarray]:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
-    vad: str = setting("energy", "Voice detector before a network.", choices=("energy", "etsi", "none"))
-    padding: float = setting(0.0, "Seconds on each side of the speech that the network hears too.", high=10)
+    vad: str = setting(
+        "energy", "Voice activity detector that selects the speech for a network.", choices=("energy", "etsi", "none")
+    )
+    padding: float = setting(
+        0.0, "Also give the network this many seconds of audio on each side of the detected speech.", high=10
+    )
 
 
 class _Window(NamedTuple):
@@ -182,7 +190,7 @@ class NetworkEncoder(Encoder):
         both = network.embed_with_chunks
         found, chunks = both(features) if both else (network.embed(features), np.empty((0, network.columns)))
         if not (np.isfinite(found).all() and found.any()):
-            raise SjfaError("the network gives it no embedding, but zeros or NaN; check the recording")
+            raise SjfaError("the network gives it no embedding, only zeros or NaN; check the recording")
         return found, chunks
 
     def _windows(self, samples: np.ndarray, rate: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -13,9 +13,13 @@ from sjfa_tools.settings import Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class BootstrapSettings(Settings):
-    bootstrap: int = setting(0, "Resamplings of the speakers, for intervals; 1000 is usual.", high=1_000_000)
-    confidence: float = setting(0.95, "Level of the intervals.", low=0.5, high=0.999)
-    seed: int = setting(0, "Seed of the resamplings.")
+    bootstrap: int = setting(
+        0,
+        "Resample the speakers this many times to get confidence intervals; 1000 is usual, and 0 gives no intervals.",
+        high=1_000_000,
+    )
+    confidence: float = setting(0.95, "Confidence level of the --bootstrap intervals.", low=0.5, high=0.999)
+    seed: int = setting(0, "Random seed for --bootstrap.")
 
 
 def resampled_rates(

@@ -19,7 +19,9 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CollarSettings(Settings):
-    collar: float = setting(0.25, "With RTTM: seconds on each side of a reference boundary that are not scored.")
+    collar: float = setting(
+        0.25, "With RTTM files, do not score this many seconds on each side of a reference boundary."
+    )
 
 
 class Errors(NamedTuple):

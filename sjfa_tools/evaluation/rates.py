@@ -11,8 +11,8 @@ from sjfa_tools.settings import Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class Costs(Settings):
-    c_miss: float = setting(10.0, "Cost of a miss.", low=1e-9)
-    c_fa: float = setting(1.0, "Cost of a false alarm.", low=1e-9)
+    c_miss: float = setting(10.0, "Cost of a miss, which is rejecting the true speaker.", low=1e-9)
+    c_fa: float = setting(1.0, "Cost of a false alarm, which is accepting another speaker.", low=1e-9)
     p_target: float = setting(0.01, "Prior probability of a target.", low=1e-9, high=1 - 1e-6)
 
     @property

@@ -17,9 +17,11 @@ type Block = Callable[[], Statistics]
 
 @dataclass(frozen=True, kw_only=True)
 class EmSettings(Settings):
-    iterations: int = setting(10, "Most EM iterations for each matrix.", low=1, high=1000)
-    tolerance: float = setting(1e-5, "Stop when the log-likelihood gains less than this share of itself.", high=1)
-    minimum_divergence: bool = setting(True, "Rescale each matrix so that its factors fit their prior.")
+    iterations: int = setting(10, "Maximum number of EM iterations for each matrix.", low=1, high=1000)
+    tolerance: float = setting(1e-5, "Stop when the relative gain in log-likelihood is less than this.", high=1)
+    minimum_divergence: bool = setting(
+        True, "Apply the minimum-divergence step, which rescales each matrix so that its factors fit their prior."
+    )
 
 
 class Sums(NamedTuple):

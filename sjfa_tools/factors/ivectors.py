@@ -17,13 +17,16 @@ _HELD_OUT_SHARE = 0.999  # of a fold's sums; the rest covers float32 rounding at
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractorSettings(EmSettings):
-    rank: int = setting(200, "Columns of T: the size of an i-vector.", low=2, high=1000)
+    rank: int = setting(
+        200, "Rank of the total variability matrix T, which is the dimension of an i-vector.", low=2, high=1000
+    )
     folds: int = setting(
         15,
-        "Train LDA and PLDA on i-vectors from a T without their speaker, in this many folds; 1 uses T itself.",
+        "Number of cross-validation folds. LDA and PLDA are trained on i-vectors from a T that has not seen their "
+        "speaker; 1 uses the final T.",
         low=1,
     )
-    seed: int = setting(0, "Seed of the initial matrix.")
+    seed: int = setting(0, "Random seed for the initial matrix.")
 
 
 def train_extractor(

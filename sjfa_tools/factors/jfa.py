@@ -19,12 +19,22 @@ _CACHED_ROWS = 8  # elementwise work on this many supervectors stays in the cach
 
 @dataclass(frozen=True, kw_only=True)
 class RelevanceSettings(Settings):
-    relevance: float = setting(14.0, "Relevance factor: the frames that move a mean halfway.", low=1e-3, high=1e6)
+    relevance: float = setting(
+        14.0,
+        "MAP relevance factor: the number of frames that move a Gaussian's mean halfway to the data.",
+        low=1e-3,
+        high=1e6,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdaptSettings(RelevanceSettings):
-    estimate: str = setting("in-turn", "Estimate x, then y, then z, or all jointly.", choices=("in-turn", "jointly"))
+    estimate: str = setting(
+        "in-turn",
+        "'in-turn' estimates the session factors x, then the speaker factors y, then the residual z. 'jointly' "
+        "estimates them together.",
+        choices=("in-turn", "jointly"),
+    )
 
 
 class Resolution(NamedTuple):

@@ -23,17 +23,25 @@ from sjfa_tools.settings import setting
 class SjfaSettings(JfaSettings):
     variant: str = setting(
         "levels",
-        "How the tree is used: a JFA for each level, or one of the paper's two ways.",
+        "How the tree is used. 'levels' trains a JFA model for each level. 'back-off' and 'speaker-priors' are the "
+        "two methods of the Structural JFA paper.",
         choices=("levels", "back-off", "speaker-priors"),
     )
-    min_count: float = setting(5.0, "back-off: a Gaussian with fewer frames uses an ancestor.")
+    min_count: float = setting(
+        5.0, "With --variant back-off, a Gaussian that has fewer frames than this backs off to an ancestor in the tree."
+    )
     back_off: str = setting(
         "scaled",
-        "back-off: --min-count is for two minutes of speech and scales with the length, or it is fixed as printed.",
+        "With --variant back-off, 'scaled' takes --min-count to be for two minutes of speech, and scales it with the "
+        "recording's length. 'printed' keeps it fixed, as in the paper.",
         choices=("scaled", "printed"),
     )
-    node_speaker_rank: int = setting(5, "Columns of V at inner nodes, for the paper's variants.", high=1000)
-    node_session_rank: int = setting(5, "Columns of U at inner nodes, for the paper's variants.", high=1000)
+    node_speaker_rank: int = setting(
+        5, "Rank of V at the tree's inner nodes, for --variant back-off and speaker-priors.", high=1000
+    )
+    node_session_rank: int = setting(
+        5, "Rank of U at the tree's inner nodes, for --variant back-off and speaker-priors.", high=1000
+    )
 
 
 def leaf_settings(settings: SjfaSettings) -> JfaSettings | None:

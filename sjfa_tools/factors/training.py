@@ -23,22 +23,41 @@ _HELD_OUT_EVERY = 5
 
 @dataclass(frozen=True, kw_only=True)
 class JfaSettings(EmSettings, RelevanceSettings):
-    speaker_rank: int = setting(100, "Columns of V; 0 gives ISV.", high=1000)
-    session_rank: int = setting(50, "Columns of U.", high=1000)
-    order: str = setting("uvd", "Order of training; the paper's is vdu.", choices=("uvd", "vdu", "vud"))
-    diagonal: str = setting("relevance", "Fix D by the relevance factor, or train it.", choices=("relevance", "em"))
-    speaker_weight: float = setting(0.0, "Factor on Vy; 0 estimates it on held-out speakers.", high=1)
-    rescale_sessions: bool = setting(
-        True, "Scale U up for the part of the session offsets that Dz took while it was trained.", formerly=True
+    speaker_rank: int = setting(
+        100, "Rank of the speaker matrix V; 0 gives inter-session variability modelling (ISV).", high=1000
     )
-    metric: bool = setting(True, "Learn a full matrix over the columns, for linear and SVM scores.", formerly=False)
+    session_rank: int = setting(50, "Rank of the session matrix U.", high=1000)
+    order: str = setting(
+        "uvd",
+        "Order in which U, V and D are trained. The Structural JFA paper uses vdu.",
+        choices=("uvd", "vdu", "vud"),
+    )
+    diagonal: str = setting(
+        "relevance",
+        "'relevance' sets the diagonal matrix D from the relevance factor. 'em' trains it.",
+        choices=("relevance", "em"),
+    )
+    speaker_weight: float = setting(
+        0.0,
+        "Scale the speaker offset Vy by this factor, which is at most 1; 0 estimates the factor on held-out speakers.",
+        high=1,
+    )
+    rescale_sessions: bool = setting(
+        True,
+        "Enlarge U to make up for the session variability that the speaker term Dz absorbed during training.",
+        formerly=True,
+    )
+    metric: bool = setting(
+        True, "Learn a full matrix that weights the feature dimensions in linear and SVM scores.", formerly=False
+    )
     saturation: float = setting(
         4.0,
-        "In linear scores, a Gaussian with this many of a test's frames counts each as half; 0 counts all in full.",
+        "Limit the influence of any one Gaussian on a linear score: its n test frames count as n / (1 + n / "
+        "saturation). 0 turns this off.",
         high=1e6,
         formerly=0.0,
     )
-    seed: int = setting(0, "Seed of the initial matrices.")
+    seed: int = setting(0, "Random seed for the initial matrices.")
 
 
 def train_jfa(

@@ -32,7 +32,9 @@ def most_unpacked(path: Path) -> int:
 
 def require_modest(path: Path, unpacked: int) -> None:
     if unpacked > most_unpacked(path):
-        raise FileError(path, f"unpacks to over {_MAX_RATIO} times its size; if it is sound, give it uncompressed")
+        raise FileError(
+            path, f"unpacks to over {_MAX_RATIO} times its size; if you trust the file, give it uncompressed"
+        )
 
 
 def head(path: Path, size: int = 256) -> bytes:

@@ -17,15 +17,19 @@ class CosineSettings(FrontEndSettings):
     raw_energy: bool = with_default("raw_energy", False)
     normalise_energy: bool = with_default("normalise_energy", False)
     normalise: str = with_default("normalise", "mean-variance")
-    fft_size: int = setting(512, "Least length of the FFT; it grows to hold a longer window.", high=1 << 16)
-    fbank: bool = setting(False, "Give the logarithms of the filter outputs in place of cepstra.")
+    fft_size: int = setting(
+        512, "Minimum length of the FFT. A longer one is used if the window needs it.", high=1 << 16
+    )
+    fbank: bool = setting(False, "Write log filter-bank outputs in place of cepstra.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.fft_size & (self.fft_size - 1):
-            raise SjfaError(f"fft-size must be a power of two, or 0 for the shortest, not {self.fft_size}")
+            raise SjfaError(
+                f"fft-size must be a power of two, or 0 for the shortest that holds a frame, not {self.fft_size}"
+            )
         if self.fbank and self.c0:
-            raise SjfaError("fbank gives no cepstra, so it has no c0")
+            raise SjfaError("fbank gives no cepstra, so it has no c0; turn one of them off")
         if self.cepstra >= self.filters and not self.fbank:
             raise SjfaError(f"cepstra ({self.cepstra}) must be fewer than filters ({self.filters})")
 

@@ -24,7 +24,9 @@ class LfccSettings(CosineSettings):
     high_freq: float = with_default("high_freq", 3400.0)
     cepstra: int = with_default("cepstra", 19)
     lifter: int = with_default("lifter", 0)
-    spacing: str = setting("linear", "Spacing of the filters; mel is sfbcep's -m.", choices=("linear", "mel"))
+    spacing: str = setting(
+        "linear", "Spacing of the filters; 'mel' is the same as sfbcep's -m.", choices=("linear", "mel")
+    )
 
 
 class Lfcc(CosineAnalysis):

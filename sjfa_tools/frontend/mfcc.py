@@ -25,7 +25,8 @@ class MfccSettings(CosineSettings):
     cepstra: int = with_default("cepstra", 12)
     convention: str = setting(
         "psf",
-        "Whose framing, filters and order of columns: python_speech_features', with energy first, or HTK's.",
+        "Follow the framing, filters and column order of python_speech_features ('psf', with the energy first) or of "
+        "HTK.",
         choices=("psf", "htk"),
     )
 

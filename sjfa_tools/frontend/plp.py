@@ -15,7 +15,9 @@ class PlpSettings(FrontEndSettings):
     name = "PLP"
 
     lpc_order: int = setting(15, "Order of the all-pole model.", low=1, high=128)
-    compression: float = setting(0.33, "Exponent from intensity to loudness.", low=0.01, high=1)
+    compression: float = setting(
+        0.33, "Exponent of the power law that turns intensity into loudness.", low=0.01, high=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

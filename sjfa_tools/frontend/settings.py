@@ -16,38 +16,52 @@ class FrontEndSettings(Settings):
     name: ClassVar[str]
 
     sample_rate: int = setting(8000, "Resample to this rate in Hz; 0 keeps each file's own.", high=384_000)
-    window_ms: float = setting(30.0, "Length of a frame.", low=1, high=1000)
-    shift_ms: float = setting(10.0, "Time between frames.", low=1, high=100)
+    window_ms: float = setting(30.0, "Length of a frame in milliseconds.", low=1, high=1000)
+    shift_ms: float = setting(10.0, "Time from one frame to the next in milliseconds.", low=1, high=100)
     remove_dc: bool = setting(True, "Subtract each frame's mean.")
     preemphasis: float = setting(0.97, "Pre-emphasis coefficient.", high=1)
     hamming: bool = setting(True, "Apply a Hamming window.")
-    power: bool = setting(True, "Filter the power spectrum, not the magnitude.")
-    filters: int = setting(32, "Triangular filters.", low=2, high=256)
+    power: bool = setting(True, "Apply the filters to the power spectrum. --no-power uses the magnitude spectrum.")
+    filters: int = setting(32, "Number of triangular filters.", low=2, high=256)
     low_freq: float = setting(60.0, "Lower edge of the filters in Hz.")
-    high_freq: float = setting(0.0, "Upper edge of the filters in Hz; 0 is half the rate.")
-    cepstra: int = setting(15, "Cepstra, not counting c0.", low=1, high=128)
-    lifter: int = setting(22, "Length of the sine lifter; 0 is none.")
-    cepstral_scale: float = setting(1.0, "Factor on the cepstra and c0.", low=1e-6, high=1e6)
-    c0: bool = setting(False, "Include c0.")
+    high_freq: float = setting(0.0, "Upper edge of the filters in Hz; 0 means half the sample rate.")
+    cepstra: int = setting(15, "Number of cepstral coefficients, not counting c0.", low=1, high=128)
+    lifter: int = setting(22, "Length of the sine lifter; 0 turns liftering off.")
+    cepstral_scale: float = setting(1.0, "Multiply the cepstra and c0 by this factor.", low=1e-6, high=1e6)
+    c0: bool = setting(False, "Include the zeroth cepstral coefficient, c0.")
     energy: bool = setting(True, "Include the log energy.")
-    raw_energy: bool = setting(True, "Take the energy before pre-emphasis and window.")
-    normalise_energy: bool = setting(True, "Scale the log energy so that the loudest frame has 1.")
-    energy_scale: float = setting(0.1, "Slope of the normalised log energy.", high=1e6)
+    raw_energy: bool = setting(True, "Measure the energy before pre-emphasis and windowing.")
+    normalise_energy: bool = setting(True, "Normalise the log energy so that the loudest frame has the value 1.")
+    energy_scale: float = setting(0.1, "Scale factor of the normalised log energy, HTK's ESCALE.", high=1e6)
     silence_floor: float = setting(50.0, "Floor of the normalised energy, in dB below the loudest frame.", high=1000)
-    deltas: int = setting(2, "Orders of differences.", high=3)
-    delta_window: int = setting(2, "Frames each side in first differences.", low=1, high=50)
-    acceleration_window: int = setting(2, "Frames each side in higher differences.", low=1, high=50)
-    vad: str = setting("energy", "Voice detector; etsi is that of ES 202 050.", choices=("energy", "etsi", "none"))
+    deltas: int = setting(
+        2, "Orders of time differences to append: 1 gives deltas, and 2 also gives accelerations.", high=3
+    )
+    delta_window: int = setting(2, "Number of frames on each side that are used for the deltas.", low=1, high=50)
+    acceleration_window: int = setting(
+        2, "Number of frames on each side that are used for accelerations and higher orders.", low=1, high=50
+    )
+    vad: str = setting(
+        "energy",
+        "Voice activity detector. 'etsi' is that of ETSI ES 202 050, and 'none' keeps every frame.",
+        choices=("energy", "etsi", "none"),
+    )
     vad_threshold: float = setting(
-        0.15, "With --vad energy, keep frames this far up from the noise level (0) to the speech level (1).", high=1
+        0.15,
+        "With --vad energy, keep the frames above this energy, on a scale from the noise level (0) to the speech "
+        "level (1).",
+        high=1,
     )
     normalise: str = setting(
         "warp",
-        "Normalisation over the kept frames; static-mean is HTK's _Z.",
+        "How to normalise each recording's kept frames. 'warp' is feature warping, and 'static-mean' is HTK's _Z.",
         choices=("warp", "mean", "mean-variance", "static-mean", "none"),
     )
-    warp_seconds: float = setting(3.0, "Window of feature warping.", low=0.2, high=60)
-    mask: str = setting("all", "Columns to keep, as in ALIZE: 0-18,20-50 counts from 0 and includes the ends.")
+    warp_seconds: float = setting(3.0, "Length of the feature warping window in seconds.", low=0.2, high=60)
+    mask: str = setting(
+        "all",
+        "Feature columns to keep, such as 0-18,20-50. As in ALIZE, columns count from 0 and ranges include both ends.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -37,7 +37,9 @@ _WIDEST_BEAM = 60.0  # posteriors below e^-60 vanish in any sum
 
 @dataclass(frozen=True, kw_only=True)
 class AlignmentSettings(Settings):
-    beam: float = setting(7.0, "Prune Gaussians this far below a frame's best log-likelihood; 0 turns pruning off.")
+    beam: float = setting(
+        7.0, "Ignore the Gaussians whose log-likelihood for a frame is this far below the best; 0 turns pruning off."
+    )
 
 
 class Moments(NamedTuple):

@@ -25,11 +25,17 @@ _SMALLEST_VARIANCE = 1e-6  # stands in for the variance of a constant column
 
 @dataclass(frozen=True, kw_only=True)
 class UbmSettings(AlignmentSettings):
-    gaussians: int = setting(512, "Size of the mixture.", low=1, high=16384)
-    iterations: int = setting(3, "EM passes over all frames, at full size.", high=1000)
-    split_iterations: int = setting(8, "EM passes over a sample of the frames, after each split.", low=1, high=1000)
-    variance_floor: float = setting(0.01, "Least variance, as a share of the column's own.", low=1e-4, high=1)
-    seed: int = setting(0, "Seed of the sample and the splits.")
+    gaussians: int = setting(512, "Number of Gaussians in the mixture.", low=1, high=16384)
+    iterations: int = setting(
+        3, "Number of EM iterations over all frames, once the mixture has its full size.", high=1000
+    )
+    split_iterations: int = setting(
+        8, "Number of EM iterations over a sample of the frames after each split.", low=1, high=1000
+    )
+    variance_floor: float = setting(
+        0.01, "Minimum variance, as a fraction of that feature's overall variance.", low=1e-4, high=1
+    )
+    seed: int = setting(0, "Random seed for sampling the frames and splitting the Gaussians.")
 
 
 @dataclass(frozen=True)

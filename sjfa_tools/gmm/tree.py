@@ -59,13 +59,18 @@ class Tree:
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings(Settings):
-    shape: str = setting("auto", "Children at each level, such as 15/15; auto is as much of 8/4/4/4 as fits.")
+    shape: str = setting(
+        "auto",
+        "Number of children of a node at each level, such as 15/15. 'auto' uses as much of 8/4/4/4 as the UBM's size "
+        "allows.",
+    )
     by: str = setting(
         "divergence",
-        "Group Gaussians that are near in KL divergence, or that a model's V moves together.",
+        "'divergence' groups Gaussians that are close in KL divergence. 'movement' groups those whose means a JFA "
+        "model's speaker matrix V moves together.",
         choices=("divergence", "movement"),
     )
-    seed: int = setting(0, "Seed of the clustering.")
+    seed: int = setting(0, "Random seed for the clustering.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,7 +92,10 @@ def parse_shape(text: str) -> list[int]:
     """'8/4/4' gives the root 8 children, each of those 4, and each of those 4."""
     parts = text.strip().split("/")
     if not all(part.strip().isdecimal() and len(part) < 9 and int(part) >= 2 for part in parts):
-        raise SjfaError(f"a shape is numbers of children, each at least 2, such as 8/4/4/4 or 15/15; not '{text}'")
+        raise SjfaError(
+            "a shape gives the numbers of children at each level, each at least 2, such as 8/4/4/4 or 15/15; not "
+            f"'{text}'"
+        )
     return [int(part) for part in parts]
 
 

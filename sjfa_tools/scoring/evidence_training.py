@@ -51,7 +51,8 @@ def train_llr_function(dev: Development, fusion: np.ndarray) -> tuple[LlrFunctio
     counts = np.array([np.sum(labels[whole]), np.sum(~labels[whole])])
     if not counts.all():
         raise SjfaError(
-            "a calibration needs usable recordings of two speakers of one gender, and of two sessions of one"
+            "a calibration needs usable recordings of two speakers of one gender, and of two sessions of one "
+            "speaker; add recordings"
         )
     drawn, weights = _drawn(groups, labels, dev.corpora[dev.pairs[0]])
     conditions = trial_conditions(*sides[dev.pairs[:, drawn]])

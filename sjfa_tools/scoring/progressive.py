@@ -34,7 +34,9 @@ FROM_THE_MODEL = -1.0  # in place of a shift
 class AdaptationSettings(WeighingSettings):
     shift: float = setting(
         FROM_THE_MODEL,
-        "The most by which tza lowers scores as a model learns; 0 is the paper's method, and -1 lets the model decide.",
+        "How to correct the rise in scores as a model adapts. -1 scales them down by how far the model has moved, "
+        "where the kind of score allows it. A positive value makes --norm tza lower them by at most that much. 0 "
+        "makes no correction, as in the progressive adaptation paper.",
         low=FROM_THE_MODEL,
         high=100,
         formerly=3.0,
@@ -45,12 +47,16 @@ class AdaptationSettings(WeighingSettings):
 class LearningSettings(AdaptationSettings):
     least_change: float = setting(
         0.25,
-        "Estimate a model again once its weights have changed by this much; 0 is after every trial.",
+        "Re-estimate an adapting model once the weights of its tests have changed by this much in total; 0 does so "
+        "after every trial.",
         high=1,
         formerly=0.0,
     )
     z_above: float = setting(
-        0.0, "Under tza, renew the Z statistics only after a trial that weighs more.", high=1, formerly=0.0
+        0.0,
+        "With --norm tza, recompute a model's Z-norm statistics only after a test whose weight is above this.",
+        high=1,
+        formerly=0.0,
     )
 
     def is_due(self, weight: float, pending: float) -> bool:

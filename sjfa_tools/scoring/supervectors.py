@@ -19,7 +19,8 @@ class KernelSettings(Settings):
     unit_length: bool = setting(True, "Scale every supervector to length 1.")
     subspace_share: float = setting(
         0.15,
-        "With unit length, the share of a supervector's energy in V's span; 0 leaves it as it is.",
+        "With --unit-length, give this fraction of each supervector's energy to its part in the speaker subspace V; "
+        "0 turns this off.",
         high=1,
     )
 

@@ -35,10 +35,14 @@ type BySubsystem = Sequence[Statistics]
 @dataclass(frozen=True, kw_only=True)
 class SpeechSettings(Settings):
     least_speech: float = setting(
-        0.0, "Seconds of speech that each side needs; 0 is the least that the calibration covers."
+        0.0,
+        "Minimum seconds of speech on each side of a comparison; 0 uses the shortest length that the system's "
+        "calibration covers.",
     )
     voices: str = setting(
-        "count", "Count the voices in each recording, or take it to have one.", choices=("count", "one")
+        "count",
+        "'count' looks for several speakers in each recording. 'one' assumes a single speaker, which is faster.",
+        choices=("count", "one"),
     )
 
 

@@ -31,13 +31,15 @@ type Compare = Callable[[np.ndarray], np.ndarray]
 class WeighingSettings(Settings):
     protocol: str = setting(
         "shared",
-        "What a test's weight may follow from: all earlier trials, those of its own model, or its own score alone.",
+        "What a test's weight in unsupervised adaptation may depend on: the earlier trials of all models ('shared'), "
+        "those of its own model ('independent'), or only its own score ('paper').",
         choices=("shared", "independent", "paper"),
         formerly="paper",
     )
     prior: float = setting(
         0.03,
-        "The first guess at the share of targets; with --protocol paper, the prior throughout.",
+        "Initial estimate of the fraction of trials that are targets, for unsupervised adaptation. --protocol paper "
+        "never updates it, and with --wmap uses the WMAP's prior instead.",
         low=1e-9,
         high=1 - 1e-6,
         formerly=0.03,

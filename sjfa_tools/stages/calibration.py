@@ -28,7 +28,10 @@ _PROGRESSIVE_ONLY = "threshold", "least-change", "z-above", "shift", "prior"
 @dataclass(frozen=True, kw_only=True)
 class CalibrationSettings(Settings):
     prior: float = setting(
-        0.5, "Share of the weight that the targets get; the fit is best at this prior.", low=1e-6, high=1 - 1e-6
+        0.5,
+        "Fraction of the training weight that the target trials get. The calibration is most accurate at this prior.",
+        low=1e-6,
+        high=1 - 1e-6,
     )
 
 
@@ -73,7 +76,9 @@ def calibrate(calibration: Path, scores: Sequence[Path], output: Path, trust_sco
     with np.errstate(over="ignore", invalid="ignore"):
         ratios = function(values)
     if not np.isfinite(ratios).all():
-        raise trials.table.error(int(np.argmin(np.isfinite(ratios))), "this trial's score is too large to calibrate")
+        raise trials.table.error(
+            int(np.argmin(np.isfinite(ratios))), "this trial's score is too large to calibrate; check the score files"
+        )
     if output != Path("-"):
         output.unlink(missing_ok=True)  # if it outlived its record, a rerun would not dare to replace it
     write_scores(output, record, trials, ratios)

@@ -40,7 +40,7 @@ def encode_versions(verifier: Verifier, data: Labelled, most_versions: int) -> V
     """
     rows = data.chosen(MOST_RECORDINGS)
     if len(rows) < len(data.speakers):
-        log.info("%s: %s of its recordings are enough, and are used", data.path, f"{len(rows):,}")
+        log.info("%s: only %s of its recordings are used, since those are enough", data.path, f"{len(rows):,}")
     damaged = set(data.chosen(most_versions // _LEAST_VERSIONS, _DAMAGED_A_SPEAKER).tolist())
     count = min(most_versions // len(damaged), len(KINDS) - 1)
     talk = next((signal for _, signal in data.audio.encoded(Signal, verifier.rate, rows.tolist())), None)
@@ -93,7 +93,7 @@ def encode_versions(verifier: Verifier, data: Labelled, most_versions: int) -> V
 def development(
     verifier: Verifier, data: Labelled, encoded: Versions, cohort_speakers: np.ndarray | None = None
 ) -> Development:
-    """Every pair that may meet. With `cohort_speakers`, each of the data's speakers has that number in the cohorts."""
+    """Score every pair that makes a trial. `cohort_speakers` gives each speaker's number in the cohorts."""
     rows, pools = encoded.rows, _pools(data, encoded)
     pairs = [np.array(np.nonzero(np.triu(data.may_meet(rows[:, None], rows))))]
     for number, pool in enumerate(pools, len(rows)):
@@ -115,7 +115,7 @@ def development(
 
 
 def joined_development(parts: Sequence[Development]) -> Development:
-    """Several corpora, whose speakers do not meet."""
+    """Join the trials of several corpora, without adding trials between them."""
     sides, speakers = (
         np.cumsum([0, *sizes])
         for sizes in zip(*((len(part.speakers), part.speakers.max() + 1) for part in parts), strict=True)

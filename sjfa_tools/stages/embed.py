@@ -102,7 +102,10 @@ def _to_shards(encoder: Path, source: AudioSet, vectors: Path, settings: EmbedSe
             values[position] = np.hstack([part.backend.embeddings(own.statistics) for part, own in pairs])
             seconds[position] = min(own.seconds for own in encoded)
             if not all(own.is_familiar for own in encoded):
-                log.warning("'%s' does not sound like the system's training speech; doubt its vector", source.ids[row])
+                log.warning(
+                    "'%s' does not sound like the system's training speech, so its vector may be unreliable",
+                    source.ids[row],
+                )
         return {"kept": np.array(list(found), int), "vectors": values, "seconds": seconds}
 
     names, shard_rows = {name: [name] for name in source.ids}, min(1 + count // _MIN_SHARDS, SHARD_ROWS)

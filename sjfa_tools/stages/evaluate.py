@@ -173,7 +173,9 @@ def plot_trend(results: Sequence[Result], plot: Path, label: str) -> None:
         if not path.parent.name.replace(".", "", 1).isdecimal():
             raise FileError(result["file"], "for a trend, its folder must be named by a number, as in 10/jfa.txt")
         if (value := float(path.parent.name)) in systems.setdefault(name := printable(path.stem), {}):
-            raise FileError(result["file"], f"is a second {path.name} at {value:g}; rename one of them")
+            raise FileError(
+                result["file"], f"is a second {path.name} at {value:g} on the trend's axis; rename one of them"
+            )
         systems[name][value] = result["eer"]
     prepare_plot(plot)
     write_plot(plot, trend_figure(systems, label))
@@ -207,7 +209,9 @@ def _speakers(trials: Trials, labels: np.ndarray, utt2spk: Path) -> np.ndarray:
     for row in np.flatnonzero(labels).tolist():
         if (earlier := of_model.setdefault(models[row], of_tests[row])) != of_tests[row]:
             raise trials.table.error(
-                row, f"the targets of '{models[row]}' are both {earlier} and {of_tests[row]} in {utt2spk}"
+                row,
+                f"the targets of '{models[row]}' are both {earlier} and {of_tests[row]} in {utt2spk}; correct the key "
+                "or that list",
             )
     names = [[of_model.get(model, f"model {model}") for model in models], of_tests]
     return np.unique(names, return_inverse=True)[1].reshape(2, -1)

@@ -18,7 +18,7 @@ def evaluate_turns(reference: Path, found: Sequence[Path], collar: float, uem: P
     """
     truth, spans = read_turns(reference), read_uem(uem) if uem else None
     if not truth:
-        raise FileError(reference, "has no turns; the reference comes first, and needs some")
+        raise FileError(reference, "has no turns; the reference comes first, and must have at least one")
     names, results = list(spans or truth), []
     if uem:
         _match(uem, names, reference, truth, "so they are not scored")

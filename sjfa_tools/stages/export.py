@@ -98,29 +98,46 @@ def export_system(
 
 
 def _require_exportable(place: Path, scored: dict[str, Any], has_weigher: bool) -> None:
-    """Refuse scores that could not be had again from audio alone."""
+    """Refuse scores that could not be reproduced from audio alone."""
     lineage = scored["lineage"]
     if "scoring" not in lineage:
-        raise FileError(place, "these scores have no record of their models; calibrate scores as score wrote them")
+        raise FileError(
+            place,
+            "these scores have no record of their models; train the calibration on score files exactly as 'score' "
+            "wrote them",
+        )
     made = ScoreSettings.from_table(scored["settings"])
     learns, estimate = made.progressive != "none", lineage["adaptation"]["estimate"]
     is_foreign = estimate == "vector" and "vad" not in lineage["encoder"]
     faults = [
-        (made.method == "frames", "--method frames needs each test's frames; score statistics"),
+        (made.method == "frames", "--method frames needs each test's frames; score with statistics as TESTS"),
         (lineage["scoring"].get("by-gender"), "--by-gender needs each speaker's gender; score without it"),
-        (estimate == "jointly", "--estimate jointly keeps no sums to add recordings to; adapt in turn"),
-        (is_foreign, "only embed with a network can make its vectors from audio; use score and calibrate"),
-        (scored["settings"].get("adapted") and not learns, "the models had learned earlier; score the initial ones"),
+        (
+            estimate == "jointly",
+            "--estimate jointly keeps no sums to add recordings to; run adapt with --estimate in-turn",
+        ),
+        (
+            is_foreign,
+            "only embed with a network can make its vectors from audio, and these came from elsewhere; use score and "
+            "calibrate in place of a system",
+        ),
+        (
+            scored["settings"].get("adapted") and not learns,
+            "the models had learned earlier, from other trials; score the initial ones from adapt",
+        ),
         (made.progressive in ("oracle", "threshold"), "only --progressive unsupervised works without a trial list"),
         (learns and made.z_above, "--z-above needs a trial list; score without it"),
-        (learns and not has_weigher, "its models learn; give their --wmap, or as --weigh-by the calibration they used"),
+        (
+            learns and not has_weigher,
+            "its models learn from their trials; give their --wmap, or as --weigh-by the calibration they used",
+        ),
     ]
     if fault := next((message for applies, message in faults if applies), None):
         raise FileError(place, f"cannot be exported: {fault}")
 
 
 def _learning(settings: ExportSettings, scored: Sequence[ScoreSettings]) -> LearningSettings:
-    """Models learn as often as `score` would have let them. If they did learn there, all its settings hold."""
+    """Return the system's adaptation settings. If the scores were made with adaptation, their settings are used."""
     if not (learned := {LearningSettings.from_table(made.table()) for made in scored if made.progressive != "none"}):
         least_change = min(made.least_change for made in scored)
         return LearningSettings.from_table(settings.table() | {"least-change": least_change})
@@ -130,7 +147,9 @@ def _learning(settings: ExportSettings, scored: Sequence[ScoreSettings]) -> Lear
     given, used = (AdaptationSettings.from_table(each.table()) for each in (settings, made))
     if given not in (used, AdaptationSettings()):
         log.warning(
-            "the scores were made with --protocol %s, --prior %g and --shift %g, which are used", *astuple(used)
+            "the scores were made with --protocol %s, --prior %g and --shift %g, which are used in place of the "
+            "values given",
+            *astuple(used),
         )
     return made
 

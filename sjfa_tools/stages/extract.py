@@ -38,21 +38,38 @@ _HEADERS_AT_ONCE = 128
 class FileSettings(Settings):
     """Settings that leave the front end the same."""
 
-    channel: str = setting("auto", "Channel to read; auto refuses channels that differ.", choices=("auto", "a", "b"))
-    max_seconds: float = setting(0.0, "Use only the start of each recording; 0 uses all of it.")
+    channel: str = setting(
+        "auto",
+        "Channel to read. With 'auto', a recording whose channels differ is an error.",
+        choices=("auto", "a", "b"),
+    )
+    max_seconds: float = setting(0.0, "Use only this many seconds from the start of each recording; 0 uses all of it.")
     speeds: str = setting("1", "Also extract copies at these speeds, such as 0.9,1.1, with ids such as sp0.9-ID.")
     label: str = setting(
-        ANY_SPEAKER, "With --labels, the label or speaker to keep; or several, with commas.", exact=True
+        ANY_SPEAKER, "With --labels, the label or speaker to keep. Separate several with commas.", exact=True
     )
-    source_rate: int = setting(0, "Take the samples to be at this rate in Hz, whatever a header says.", high=384_000)
+    source_rate: int = setting(
+        0,
+        "Assume that the audio has this sample rate in Hz, whatever its header says; 0 trusts the header.",
+        high=384_000,
+    )
     headerless: str = setting(
         "none", "Read files without a header as 16-bit samples in this byte order.", choices=("none", "little", "big")
     )
-    header_bytes: int = setting(0, "With --headerless, the bytes to pass over at the start.", high=1 << 30)
-    compress: bool = setting(False, "Store 16-bit values, HTK's _C. Kaldi reads these only after convert --to kaldi.")
+    header_bytes: int = setting(
+        0, "With --headerless, the number of bytes to skip at the start of each file.", high=1 << 30
+    )
+    compress: bool = setting(
+        False,
+        "Compress the features to 16 bits, as HTK's _C does. Kaldi can read them only after 'convert --to kaldi'.",
+    )
     checksum: bool = setting(True, "Append HTK's checksum, _K.")
-    skip_failed: bool = setting(False, "Succeed without the recordings that give no features.")
-    exclusive: bool = setting(False, "Remove the features that earlier runs made from other audio.")
+    skip_failed: bool = setting(
+        False, "Leave out the recordings that give no features. Without this, they make the command fail."
+    )
+    exclusive: bool = setting(
+        False, "Remove from FEATS the features that earlier runs made from other lists or folders of audio."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -156,7 +173,7 @@ def extract(
     if failures:
         summary = f"{len(failures):,} of {len(recordings):,} recordings failed, listed in {feats / FAILURES_NAME}"
         if not settings.skip_failed:
-            raise SjfaError(f"{first_cause}\n{summary}; mend them and run again, or use --skip-failed")
+            raise SjfaError(f"{first_cause}\n{summary}; repair them and run again, or use --skip-failed")
         log.warning(summary)
     frames = sum(writer.entries[name]["frames"] for name in recordings if name not in failures)
     extracted, current = len(writer.missing) - len(failures), len(recordings) - len(writer.missing)

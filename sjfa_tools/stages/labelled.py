@@ -51,7 +51,7 @@ class Labelled(NamedTuple):
         return np.sort(order[in_speaker[order] < a_speaker][:most])
 
     def population(self, rows: np.ndarray) -> dict[str, object]:
-        """As a system's record describes it."""
+        """Describe the speakers and recordings, in the form that a system's record stores."""
         genders = Counter(dict(zip(self.speakers[rows].tolist(), self.genders[rows].tolist(), strict=True)).values())
         name = "/".join(self.path.resolve().parts[1:][-2:])
         return {
@@ -132,5 +132,5 @@ def _numbered(
 
 
 def _ranks(owners: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """How many rows of its owner come before each, in that order."""
+    """Return for each row the number of earlier rows, in the given order, that have the same owner."""
     return earlier_sums(np.ones(len(owners), int), owners, order[np.argsort(owners[order], stable=True)])

@@ -36,16 +36,24 @@ _MOST_MEMBERS, _MEMBERS_A_SPEAKER = 300, 6  # that a cohort gains
 @dataclass(frozen=True, kw_only=True)
 class RecalibrationSettings(Settings):
     cohort: str = setting(
-        "add", "Add the recordings to the system's cohorts, or keep those as they are.", choices=("add", "keep")
+        "add",
+        "'add' adds the recordings to the cohorts that the system uses for score normalisation. 'keep' leaves the "
+        "cohorts as they are.",
+        choices=("add", "keep"),
     )
-    versions: int = setting(1200, "Most shortened and damaged versions of the recordings, in all.", low=20, high=5000)
+    versions: int = setting(
+        1200,
+        "Maximum total number of shortened or damaged copies of the recordings to calibrate on.",
+        low=20,
+        high=5000,
+    )
     skip_failed: bool = setting(False, "Go on without the recordings that cannot be read.")
 
 
 def recalibrate(
     system: Path, data: Path, output: Path, settings: RecalibrationSettings, run_pipes: bool = False
 ) -> None:
-    """The models stay as they are, so rosters go on working."""
+    """Write the system with a new calibration. Its models stay as they are, so rosters go on working."""
     require_no_input(output, [system, data])
     file, labelled = open_system(system), read_labelled(data, run_pipes, settings.skip_failed)
     labels = [labelled.speakers.tolist(), labelled.sessions.tolist(), labelled.genders.tolist()]
@@ -95,7 +103,11 @@ def recalibrate(
     )
     lower, upper = function.bounds
     if upper < bayes_threshold(Costs()):
-        log.warning("%s: supports too little evidence for 'same' at the default costs; add speakers", data)
+        log.warning(
+            "%s: supports too little evidence for 'same' at the default costs, because its highest ratio is below "
+            "the threshold; add speakers",
+            data,
+        )
     done(
         output,
         f"calibrated on {trials}; Cllr {facts['cllr']:.3f} in cross-validation; ratios from {lower:.1f} to {upper:.1f}",

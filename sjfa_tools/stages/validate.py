@@ -28,20 +28,21 @@ _CONFIDENCE = 0.95
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationSettings(SpeechSettings, Costs):
-    skip_failed: bool = setting(False, "Count the trials of audio that cannot be read as declined.")
+    skip_failed: bool = setting(False, "Go on if a recording cannot be read, and count its trials as declined.")
 
 
 def validate(
     system: Path, data: Path, settings: ValidationSettings, report: Path | None = None, run_pipes: bool = False
 ) -> dict[str, Any]:
-    """What `--json` prints. A declined trial counts with a log-likelihood ratio of 0."""
+    """Return the results that `--json` prints. A declined trial counts with a log-likelihood ratio of 0."""
     if report:
         prepare_page(report)
     file, labelled = open_system(system), read_labelled(data, run_pipes, settings.skip_failed)
     groups, pairs, labels = labelled.key or _every_pair(labelled)
     if labels.all() or not labels.any():
         raise FileError(
-            data, "gives trials of only one class; it needs two speakers of one gender, and one with two sessions"
+            data,
+            "gives trials of only one class; it needs two speakers of one gender, and one speaker with two sessions",
         )
     rows, scorer = (
         distinct(np.concatenate([pairs[1], *groups]))[0],
@@ -76,7 +77,7 @@ def validate(
 
 def _every_pair(data: Labelled) -> Key:
     if len(rows := data.chosen(MOST_RECORDINGS)) < len(data.speakers):
-        log.info("%s: %s of its recordings are enough, and are used", data.path, f"{len(rows):,}")
+        log.info("%s: only %s of its recordings are used, since those are enough", data.path, f"{len(rows):,}")
     known, tests = np.nonzero(np.triu(data.may_meet(rows[:, None], rows)))
     return Key(
         rows[:, None].tolist(), np.array([known, rows[tests]]), data.speakers[rows[known]] == data.speakers[rows[tests]]

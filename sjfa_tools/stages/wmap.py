@@ -24,8 +24,19 @@ _ITERATIONS = 50
 
 @dataclass(frozen=True, kw_only=True)
 class WmapSettings(Settings):
-    prior: float = setting(0.1, "Prior probability of a target.", low=1e-6, high=1 - 1e-6)
-    gaussians: int = setting(2, "Gaussians for each class, as far as it has 20 scores for each.", low=1, high=64)
+    prior: float = setting(
+        0.1,
+        "Prior probability of a target, with which the function turns a score into a weight.",
+        low=1e-6,
+        high=1 - 1e-6,
+    )
+    gaussians: int = setting(
+        2,
+        "Maximum number of Gaussians for the target scores, and for the non-target scores. Each Gaussian needs 20 "
+        "scores.",
+        low=1,
+        high=64,
+    )
 
 
 def train_wmap(key: Path, scores: Path, wmap: Path, settings: WmapSettings) -> None:

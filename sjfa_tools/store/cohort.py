@@ -27,7 +27,9 @@ from sjfa_tools.store.vectors import Vectors
 
 @dataclass(frozen=True, kw_only=True)
 class CohortSettings(Settings):
-    cohort_per_speaker: int = setting(0, "Most recordings of one speaker of --cohort-list, by id; 0 takes all.")
+    cohort_per_speaker: int = setting(
+        0, "Use at most this many recordings of each speaker in --cohort-list, chosen by id; 0 uses all."
+    )
 
 
 def genders_by_id(folders: Sequence[Path], sources: Sequence[Recordings]) -> dict[str, str]:
@@ -44,7 +46,11 @@ def genders_by_id(folders: Sequence[Path], sources: Sequence[Recordings]) -> dic
 def gender_of(source: Recordings, row: int, genders: dict[str, str]) -> str:
     found = {genders.get(name, "") for name in source.recordings[row]}
     if len(found) > 1 or "" in found:
-        raise FileError(source.path, f"'{source.ids[row]}' has no single gender in the folders of --by-gender")
+        raise FileError(
+            source.path,
+            f"'{source.ids[row]}' has no single gender in the folders of --by-gender; add its data folder, or correct "
+            "spk2gender",
+        )
     return found.pop()
 
 

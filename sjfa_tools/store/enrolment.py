@@ -123,5 +123,7 @@ def _settings_in_force(model: TensorFile, settings: AdaptSettings) -> dict[str, 
         return {"estimate": VECTOR_ESTIMATES[model.record.kind]}
     relevance = model.record.settings.get("relevance", settings.relevance)
     if settings.relevance not in (relevance, AdaptSettings.relevance):
-        log.warning("%s: has its own relevance factor, %g, which is used", model.path, relevance)
+        log.warning(
+            "%s: has its own relevance factor, %g, which is used in place of the one given", model.path, relevance
+        )
     return settings.table() | {"relevance": relevance}

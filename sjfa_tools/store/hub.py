@@ -60,4 +60,4 @@ def _downloaded(file: HubFile) -> Path:
 
 def _by_hand(file: HubFile) -> str:
     source = f"the hub's repository {file.repository}, revision {file.revision}"
-    return f"put this file in a folder, and name that in SJFA_MODELS:\n  {file.name}\n  from {source}"
+    return f"put this file in a folder, and set SJFA_MODELS to that folder:\n  {file.name}\n  from {source}"

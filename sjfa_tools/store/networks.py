@@ -49,7 +49,11 @@ def read_network(source: str) -> tuple[Network, bytes]:
         network = load_network(data)
     if source == CAMPPLUS and network.identity != CAMPPLUS:
         remedy = "replace it with the hub's file or, to use it as it is, give its path to embed"
-        raise FileError(path, f"is not the network that this name stands for, as a probe shows; {remedy}")
+        raise FileError(
+            path,
+            "is not the network that this name stands for, since it gives another embedding for a test input; "
+            f"{remedy}",
+        )
     return network, data
 
 

@@ -32,7 +32,9 @@ from sjfa_tools.store.tensors import TensorFile, holds_kind, intact, write_tenso
 
 SHARD_ROWS = 256
 _SHARDS, _MODEL, _UNFINISHED = "shard-*.safetensors", "model.safetensors", ".unfinished-"
-_RUN_AGAIN = "run the command that makes it again, or its job: K/N writes shards K, K + N and so on"
+_RUN_AGAIN = (
+    "run the command that makes it again, or only the job concerned: --job K/N writes shards K, K + N and so on"
+)
 
 
 def _shard_name(number: int) -> str:

@@ -40,7 +40,7 @@ class Folder(NamedTuple):
         """Name a few files of every ending that is passed over."""
         if self.originals:
             names = some(list(map(str, self.originals)))
-            log.warning("%s: passed over, for a lossless file of the same name: %s", root, names)
+            log.warning("%s: passed over, in favour of a lossless file of the same name: %s", root, names)
         by_ending = defaultdict(list)
         for path in self.others:
             by_ending[path.suffix.lower()].append(str(path))

@@ -115,7 +115,9 @@ class LabelSource:
                 raise FileError(place, f"has no turns for '{name}', only for {some(list(turns))}; {remedy}")
         is_of_the_file = key in file_ids or place.stem in file_ids
         if is_of_the_file and "/" not in key and len(files := sorted(self._namesakes[file_ids[0]])) > 1:
-            raise FileError(place, f"'{key}' could be {files[0]} or {files[1]}; give them names or labels of their own")
+            raise FileError(
+                place, f"'{key}' could be {files[0]} or {files[1]}; rename one of them, or give each its own label file"
+            )
         regions, speakers = speaker_regions(turns[key], wanted, recording.channel if recording else "")
         if not speakers:
             raise FileError(place, f"has turns only on the other channel of '{name}'; choose that side")

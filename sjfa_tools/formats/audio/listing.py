@@ -45,7 +45,7 @@ def list_recordings(source: Path, run_pipes: bool = False, bare: bool = False) -
             raise SjfaError("is named as vectors or features, and audio is needed; vectors go with train-backend")
         if source.suffix.lower() in BARE_ENDINGS or (b"\0" in start and not start.startswith(_UTF16_MARKS)):
             remedy = "check the order of the arguments or, for bare 16-bit samples, give --headerless and --source-rate"
-            raise SjfaError(f"is no list, and no audio of a format that sjfa knows; {remedy}")
+            raise SjfaError(f"is neither a list nor audio of a format that sjfa knows; {remedy}")
     recordings, segments = _from_list(source, run_pipes), source.with_name("segments")
     return read_segments(segments, recordings) if source.name == "wav.scp" and segments.is_file() else recordings
 

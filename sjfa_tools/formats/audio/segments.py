@@ -19,12 +19,16 @@ def read_segments(path: Path, recordings: dict[str, Recording]) -> dict[str, Rec
         start, end = times_in(table, row, 2, _LAYOUT)
         name, source, _, _, *channel = words
         if end <= start and end != -1:
-            raise table.error(row, f"the end, {words[3]}, must be after the start, or -1 for that of the recording")
+            raise table.error(row, f"the end, {words[3]}, must be after the start, or -1 for the end of the recording")
         if source not in recordings:
             raise table.error(row, f"'{source}' is not in wav.scp{suggestion(source, list(recordings)[:20000])}")
         recording = recordings[source]._replace(segment=(start, end))
         if channel and " ".join(channel) not in (["0"] if recording.channel else _CHANNELS):
-            known = "0, since wav.scp has chosen one" if recording.channel else "a number, with 0 for the first"
+            known = (
+                "0, since wav.scp has already chosen the channel"
+                if recording.channel
+                else "a number, with 0 for the first"
+            )
             raise table.error(row, f"after the end may come only a channel, which must be {known}")
         utterances[name] = recording._replace(channel=recording.channel or _CHANNELS.get("".join(channel), ""))
     table.require_unique(table.column(0), "utterance")

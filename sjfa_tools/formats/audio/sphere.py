@@ -94,7 +94,7 @@ def _coding(fields: dict[str, str], shortened: bool) -> tuple[str, int, str]:
     if base != "pcm" and base not in _LAWS:
         raise SjfaError(f"its sample_coding, {given[:40]!r}, is not implemented; convert it to WAV")
     if width not in (_PCM if base == "pcm" else [1]):
-        raise SjfaError(f"its header gives {base} samples of {width} bytes, which cannot be; copy it again")
+        raise SjfaError(f"its header gives {base} samples of {width} bytes, which is impossible; copy it again")
     if width > 1 and not shortened and order not in _BYTE_ORDERS:
         raise SjfaError("its header does not give the byte order; sample_byte_format must be 01 or 10")
     return _LAWS.get(base) or _PCM[width], width, _BYTE_ORDERS.get(order, "LITTLE")
@@ -134,7 +134,7 @@ def _require_length(found: int, width: int, header: SphereHeader, unit: str) -> 
         raise SjfaError(f"is truncated: it has {found:,} of {expected:,} {unit}; copy it again")
     if found > expected:
         raise SjfaError(
-            f"has {found:,} {unit} where its header gives {expected:,}; copy it again, or mend sample_count"
+            f"has {found:,} {unit} where its header gives {expected:,}; copy it again, or correct sample_count"
         )
     require_within_limit(found / width)
 

@@ -13,7 +13,9 @@ from sjfa_tools.formats.text.cells import Coded
 from sjfa_tools.formats.text.table import Table
 
 type AudioFiles = Callable[[], Mapping[str, str]]  # by id; called only if a list has names that are no ids
-_WITHOUT = "mend it, or make lists without it: sjfa prepare subset DATA OUT --extracted FEATS --allow-missing"
+_WITHOUT = (
+    "repair the recording, or make lists without it: sjfa prepare subset DATA OUT --extracted FEATS --allow-missing"
+)
 
 
 class Catalogue(NamedTuple):

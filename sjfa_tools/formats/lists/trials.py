@@ -23,7 +23,7 @@ LABELS = dict.fromkeys(["target", "tgt", "targ", "tar", "true", "t", "yes", "1"]
     False,
 )
 _NO_LABEL = re.compile(r"[\W\d]*(e[-+]?\d+)?|x|unk|unknown|none|n/?a|nan", re.IGNORECASE)
-_TEST_FIRST = "A .ndx list is read as ALIZE's 'test model...'; rename one of 'model test'"
+_TEST_FIRST = "A .ndx list is read as ALIZE's 'test model...'; if its lines are 'model test', give it another ending"
 _MODEL_FIRST = "This list is read as 'model test'; ALIZE's 'test model...' needs a name that ends in .ndx"
 
 

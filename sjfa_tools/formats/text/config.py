@@ -27,5 +27,5 @@ def read_config(path: Path, command: str, commands: Collection[str]) -> dict[str
             raise FileError(path, f"[{name}] is not a command{suggestion(name, commands)}")
     for name, value in tables.get(command, {}).items():
         if isinstance(value, int) and value.bit_length() > 64:
-            raise FileError(path, f"{name} is beyond the 64 bits of TOML's whole numbers; give a smaller one")
+            raise FileError(path, f"{name} does not fit in the 64 bits of a TOML integer; give a smaller one")
     return {name.lower().replace("-", "_"): value for name, value in tables.get(command, {}).items()}

@@ -138,7 +138,7 @@ def _read_entries(path: Path, general: Entries, specific: Entries, depth: int = 
             elif nearest := get_close_matches(name, _EFFECTIVE, n=1, cutoff=_MISSPELT):
                 raise FileError(place, f"{name} is not an HTK setting that we know (did you mean '{nearest[0]}'?)")
             else:
-                log.warning("%s: %s is no setting of the front end, and is passed over, as by HCopy", place, name)
+                log.warning("%s: %s is not a setting of the front end, and is ignored, as it is by HCopy", place, name)
 
 
 def _value(entries: Entries, name: str, default: Any) -> Any:

@@ -21,9 +21,13 @@ _MIN_WITHIN = 1e-8  # a smaller share of the variance is rounding error
 
 @dataclass(frozen=True, kw_only=True)
 class PldaSettings(Settings):
-    lda_rank: int = setting(200, "Most dimensions that LDA keeps.", low=2, high=1000)
-    lda_smoothing: float = setting(0.5, "Share of LDA's within-speaker covariance that is made spherical.", high=1)
-    plda_smoothing: float = setting(0.25, "Share of PLDA's between-speaker covariance that is made spherical.", high=1)
+    lda_rank: int = setting(200, "Maximum number of dimensions that LDA keeps.", low=2, high=1000)
+    lda_smoothing: float = setting(
+        0.5, "Shrink LDA's within-speaker covariance towards a spherical one by this fraction.", high=1
+    )
+    plda_smoothing: float = setting(
+        0.25, "Shrink PLDA's between-speaker covariance towards a spherical one by this fraction.", high=1
+    )
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

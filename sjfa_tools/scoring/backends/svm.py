@@ -24,7 +24,10 @@ type LeftOut = Callable[[RecordingNames], list[list[int]]]  # the impostors that
 class SvmSettings(KernelSettings):
     cost: float = setting(1.0, "Cost of a margin error, libsvm's C.", low=1e-6, high=1e6)
     nap: int = setting(
-        0, "Session directions that nuisance attribute projection removes; try 32.", high=1000, formerly=0
+        0,
+        "Number of session directions that nuisance attribute projection (NAP) removes; 0 turns it off. Try 32.",
+        high=1000,
+        formerly=0,
     )
 
 

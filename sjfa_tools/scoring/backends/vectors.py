@@ -19,9 +19,9 @@ _MIN_REPEATS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class BackendSettings(PldaSettings):
-    kind: str = setting("plda", "Score by the cosine, or by Gaussian PLDA.", choices=("cosine", "plda"))
-    wccn: bool = setting(True, "Whiten the covariance within speakers; without it, vectors are only centred.")
-    lda_rank: int = setting(0, "Most dimensions that LDA keeps; 0 keeps all.", high=MAX_COLUMNS)
+    kind: str = setting("plda", "Score by cosine similarity, or by Gaussian PLDA.", choices=("cosine", "plda"))
+    wccn: bool = setting(True, "Whiten the within-speaker covariance (WCCN). --no-wccn only centres the vectors.")
+    lda_rank: int = setting(0, "Maximum number of dimensions that LDA keeps; 0 keeps all.", high=MAX_COLUMNS)
     rescale: bool = setting(False, "Scale each vector to the length that PLDA expects, as Kaldi does by default.")
 
 

@@ -14,7 +14,7 @@ from sjfa_tools.stages.conversion.request import Request, Writers
 
 
 def _to_wav(request: Request) -> None:
-    """Every channel, unless one is chosen."""
+    """Write every channel as WAV, unless one is chosen."""
     recording, *others = list_recordings(request.source).values()
     if others:
         raise FileError(request.source, "names several recordings; convert each on its own")

@@ -97,7 +97,9 @@ def _from_npz(path: Path) -> tuple[list[str], list[np.ndarray], bool]:
     names = [name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name) for name in ids.flat]
     fit = features.ndim == 2 and ids.ndim == 1 and ids.shape == lengths.shape and len(set(names)) == len(names)
     if not fit or sum(lengths.tolist()) != len(features) or lengths.min() < 1 or (lengths % 1).any():
-        raise FileError(path, "needs 'features' with a row a frame and, for a set, distinct 'ids' and their 'lengths'")
+        raise FileError(
+            path, "needs 'features' with a row for each frame and, for a set, distinct 'ids' and their 'lengths'"
+        )
     if faulty := [name for name in names if not (name.strip() and name.isprintable())]:
         raise FileError(path, f"the id {faulty[0]!r} is empty or has a character that a list cannot hold; rename it")
     return names, np.split(features, np.cumsum(lengths, dtype=int)[:-1]), "ids" not in arrays

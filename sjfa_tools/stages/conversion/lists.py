@@ -83,7 +83,9 @@ def _to_trials(request: Request) -> None:
     trials, alize = read_trials(request.source), request.to == "alize"
     if alize != (request.target.suffix.lower() == ".ndx"):
         raise FileError(
-            request.target, "ALIZE's trial lists must end in .ndx and ours must not, as their order differs"
+            request.target,
+            "ALIZE's trial lists must end in .ndx and sjfa's must not, as their columns are in another order; rename "
+            "the output",
         )
     text = alize_index(trials) if alize else _trial_lines(request.target, trials)
 

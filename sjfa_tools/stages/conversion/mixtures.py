@@ -109,7 +109,9 @@ def _to_matrices(request: Request) -> None:
         log.warning("%s: ALIZE has no metric or saturation, so scores from these matrices will differ", request.source)
     if (weight := float(arrays["speaker_weight"][0])) != 1:
         log.warning(
-            "%s: ALIZE has no factor on Vy; to read these back, give --speaker-weight %g", request.source, weight
+            "%s: ALIZE has no factor on Vy (the speaker weight); to read these back, give --speaker-weight %g",
+            request.source,
+            weight,
         )
 
 

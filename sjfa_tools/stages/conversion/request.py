@@ -25,13 +25,23 @@ FORMATS = (
 @dataclass(frozen=True, kw_only=True)
 class ConvertSettings(KernelSettings):
     to: str = setting("npz", "Format of OUT.", choices=FORMATS)
-    mask: str = setting("all", "Columns of features to keep, from 0, such as 0-18,20-50.")
+    mask: str = setting("all", "Feature columns to keep, counting from 0, such as 0-18,20-50.")
     label: str = setting("speech", "The label of the frames to keep, with --labels.")
-    speaker_weight: float = setting(1.0, "Factor on Vy, with --eigenvoices.", high=1)
-    gender: str = setting("auto", "Of every model in results; auto asks IN or --data.", choices=("auto", "m", "f"))
-    conditions: str = setting("1conv4w-1conv4w", "NIST's training and test conditions.")
-    adaptation: str = setting("n", "NIST's mode: none, or unsupervised adaptation.", choices=("n", "u"))
-    threshold: float = setting(0.0, "Least score that results accept.", low=-math.inf)
+    speaker_weight: float = setting(1.0, "With --eigenvoices, scale the speaker offset Vy by this factor.", high=1)
+    gender: str = setting(
+        "auto",
+        "For NIST or ALIZE results, the gender of every model. 'auto' reads it from --data, or else from IN.",
+        choices=("auto", "m", "f"),
+    )
+    conditions: str = setting(
+        "1conv4w-1conv4w", "For NIST results, the training and test conditions, joined by a hyphen."
+    )
+    adaptation: str = setting(
+        "n", "For NIST results, the adaptation mode: 'n' for none, or 'u' for unsupervised.", choices=("n", "u")
+    )
+    threshold: float = setting(
+        0.0, "For NIST or ALIZE results, the lowest score whose decision is 'accept'.", low=-math.inf
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

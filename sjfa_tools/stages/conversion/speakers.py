@@ -66,7 +66,11 @@ def _vectors_to(request: Request) -> None:
             speakers.path, f"holds {speakers.estimate}s; --to can be npz, kaldi, kaldi-text, but not {request.to}"
         )
     if not speakers.has("ivectors"):
-        raise FileError(speakers.path, "holds models that have learned, which are no longer the means of vectors")
+        raise FileError(
+            speakers.path,
+            "holds models that have learned from their trials, which are no longer the means of vectors; convert the "
+            "initial models",
+        )
     rows = np.arange(len(speakers))
     write_vectors(request, speakers.ids, speakers.take("ivectors", rows), counts=speakers.counts(rows))
 
@@ -93,7 +97,7 @@ def _model(request: Request) -> TensorFile:
 def _write_speakers(
     request: Request, model: TensorFile, ids: list[str], files: list[Path], offsets: Callable[[np.ndarray], np.ndarray]
 ) -> None:
-    """They join speakers that `adapt` makes from this model with its defaults."""
+    """Write speakers that can be used together with those that `adapt` makes from this model by default."""
     from sjfa_tools.factors.jfa import AdaptSettings
 
     used = AdaptSettings(relevance=model.record.settings.get("relevance", AdaptSettings.relevance)).table()
@@ -117,7 +121,10 @@ def _from_mixtures(request: Request) -> None:
         pairs = (gmm.variances, ubm.variances), (gmm.weights, ubm.weights)
         if gmm.shape != ubm.shape or not all(np.allclose(*pair, _ROUNDING, 0) for pair in pairs):
             cause = f"differs from {model.path} in size, weights or variances"
-            raise FileError(path, f"{cause}, and a speaker may differ only in its means; give its UBM, or move it away")
+            raise FileError(
+                path,
+                f"{cause}, and a speaker may differ only in its means; give its UBM with --ubm, or move this file away",
+            )
         return ((gmm.means - ubm.means) / ubm.deviations).astype(np.float32)
 
     _write_speakers(request, model, ids, files, lambda rows: np.array([offset(files[row]) for row in rows]))
@@ -128,7 +135,9 @@ def _from_libsvm(request: Request) -> None:
     ubm, metric = read_gmm(model), model.arrays().get("metric")
     if not ubm.means.size - ubm.shape[1] < width <= ubm.means.size:
         sides = f"\n  {request.source}: values {width}\n  {model.path}: values {ubm.means.size}"
-        raise SjfaError(f"the vectors are not this mixture's supervectors; give theirs with --ubm{sides}")
+        raise SjfaError(
+            f"the vectors are not this mixture's supervectors; give the mixture that they come from with --ubm{sides}"
+        )
     read_libsvm(request.source, vectors := scratch(count, ubm.means.size))
     files, ids = [request.source], [str(line) for line in range(1, count + 1)]
     if (listed := ids_path(request.source)).exists():
@@ -162,7 +171,7 @@ def _npz_to_libsvm(request: Request) -> None:
     vectors = np.atleast_2d(arrays["vectors"])
     labels = arrays.get("labels", np.arange(1, len(vectors) + 1))
     if vectors.ndim != 2 or labels.shape != vectors.shape[:1]:
-        raise FileError(request.source, "needs 'vectors' as rows, and one of 'labels' for each")
+        raise FileError(request.source, "needs 'vectors' as rows, and an entry in 'labels' for each row")
     request.prepare("LIBSVM")
     write_libsvm(request.target, labels.tolist(), vectors, vectors.shape[1])
 

@@ -27,7 +27,7 @@ ENDINGS = {".npz": "npz", ".ark": "kaldi", ".scp": "kaldi"}
 def write_vectors(
     request: Request, ids: Sequence[str], vectors: np.ndarray, files_read: Iterable[Path] = (), **more: np.ndarray
 ) -> None:
-    """As an npz file, with any `more` arrays, or for Kaldi."""
+    """Write the vectors as an npz file, with any `more` arrays, or in Kaldi's format."""
     if request.to == "npz":
         request.write_npz({"ids": np.array(ids), "vectors": vectors} | more)
     else:

@@ -47,7 +47,9 @@ def check_corpus(corpus: Path, allow_overlap: bool = False, system: Path | None 
 
     def overlap(cause: str, remedy: str) -> None:
         if not allow_overlap:
-            raise SjfaError(f"{cause}{remedy}, or give the recipe --overlap allow")
+            raise SjfaError(
+                f"{cause}{remedy}, or give the recipe --overlap allow (to 'prepare check', --allow-overlap)"
+            )
         log.warning("%s", cause)
 
     for (first, ours), (second, theirs) in combinations(zip(sets, of_sets, strict=True), 2):

@@ -29,7 +29,7 @@ def prepare_corpus(source: Path, corpus: Path, settings: FolderSettings) -> list
     if checked.failed and not settings.skip_failed:
         _list_left_out(left_out, checked)
         summary = f"{len(checked.failed):,} of {len(collection.entries):,} recordings failed, listed in {left_out}"
-        raise SjfaError("\n".join([*checked.failed[:_FAILURES_SHOWN], f"{summary}; mend them, or use --skip-failed"]))
+        raise SjfaError("\n".join([*checked.failed[:_FAILURES_SHOWN], f"{summary}; repair them, or use --skip-failed"]))
     for lines, what in (checked.failed, "failed"), (checked.short, "are too short"), (checked.copies, "are copies"):
         if lines:
             log.warning("left out %s recordings that %s, such as %s", f"{len(lines):,}", what, lines[0])

@@ -38,7 +38,10 @@ def prepare_subset(
         if lost := len(whole.trials.get("trials", [])) - len(folder.trials.get("trials", [])):
             cause = f"has no features for {lost:,} trials of {source / 'trials'}"
             if not allow_missing:
-                raise FileError(extracted, f"{cause}; mend what {FAILURES_NAME} there lists, or use --allow-missing")
+                raise FileError(
+                    extracted,
+                    f"{cause}; repair the recordings that {FAILURES_NAME} there lists, or use --allow-missing",
+                )
             log.warning("%s: %s, which are left out", extracted, cause)
     if settings.gender != "all":
         (source / "spk2gender").stat()

@@ -79,7 +79,7 @@ def _prepare(release: Release, listing: Listing, out: Path | None, settings: Rel
 
 
 def _with_audio(release: Release, listing: Listing, paths: dict[str, str]) -> DataFolder:
-    """The recordings that have a file, and what depends on no others."""
+    """Keep the recordings that have a file, and the models and trials that need no other recordings."""
     whole = listing.folder
     sides = {name: side for name in whole.speakers if (side := listing.sides[name]).file in paths}
     audio = {name: paths[file] + (channel and f":{channel}") for name, (file, channel) in sides.items()}
@@ -92,7 +92,7 @@ def _with_audio(release: Release, listing: Listing, paths: dict[str, str]) -> Da
 
 
 def _hours(listing: Listing, paths: dict[str, str]) -> float:
-    """Of all sides, by the headers of their files."""
+    """Return the total hours of all sides, from the headers of their files."""
     seconds = {}
     for file, path in paths.items():
         with suppress(SjfaError):  # extraction names a damaged file

@@ -41,18 +41,25 @@ from sjfa_tools.store.vectors import Vectors
 class ScoreSettings(CohortSettings, ProgressiveSettings):
     method: str = setting(
         "auto",
-        "Kind of score; auto is svm for SVMs, the back end's own for vectors, frames for features without "
-        "--progressive, else linear.",
+        "Scoring method. 'auto' chooses 'svm' for SVMs, the back end's own method for vectors, 'frames' (frame by "
+        "frame) for features without --progressive, and otherwise 'linear'.",
         choices=("auto", "linear", "frames", "svm", "cosine", "plda"),
     )
-    top: int = setting(10, "Gaussians a frame in frame-by-frame scoring.", low=1, high=16384)
+    top: int = setting(
+        10, "Number of best Gaussians to use for each frame in frame-by-frame scoring.", low=1, high=16384
+    )
     norm: str = setting(
         "none",
-        "Score normalisation: z and t in the order applied; s is their mean, and as its adaptive form.",
+        "Score normalisation. 'z' is Z-norm and 't' is T-norm; 'zt' and 'tz' apply both, in that order. 's' is their "
+        "mean (S-norm), and 'as' is adaptive S-norm. 'tza' is 'tz' with Z-norm statistics that follow a "
+        "--progressive model.",
         choices=NORMS,
     )
     cohort_top: int = setting(
-        COHORT_TOP, "Highest cohort scores of each model and test that --norm as uses.", low=2, formerly=200
+        COHORT_TOP,
+        "With --norm as, the number of highest cohort scores to use for each model and each test.",
+        low=2,
+        formerly=200,
     )
 
 
@@ -163,7 +170,8 @@ def scores_frames(settings: ScoreSettings, models: Path, tests: Path) -> bool:
 def _check_options(settings: ScoreSettings, files: ProgressiveFiles, has_cohort: bool) -> None:
     mode, norm = settings.progressive, settings.norm
     faults = {
-        "--norm tza follows a model that learns; add --progressive, or use tz": mode == "none" and norm == "tza",
+        "--norm tza follows a model that learns from its trials; add --progressive, or use tz": mode == "none"
+        and norm == "tza",
         "--progressive takes --norm s, as, none, tz or tza": mode != "none" and norm in ("z", "t", "zt"),
         "--progressive takes any kind of score but not --method frames": mode != "none" and settings.method == "frames",
         "--progressive unsupervised needs --wmap, a file from train-wmap, or else --weigh-by": (
@@ -195,14 +203,20 @@ def _method(settings: ScoreSettings, models: Speakers, tests: Path) -> str:
         if settings.method not in ("auto", "cosine", "plda"):
             models.require_supervectors(f"--method {settings.method}")
         if settings.method not in ("auto", own := models.model_file().record.settings.get("kind", "plda")):
-            raise FileError(models.model_file().path, f"is a {own} back end, and train-backend --kind chooses that")
+            raise FileError(
+                models.model_file().path,
+                f"is a {own} back end, and --method cannot change that; train another with train-backend --kind",
+            )
         return own
     are_svms = models.record.kind == "svms"
     if settings.method == "auto":
         is_linear = is_shard_folder(tests) or settings.progressive != "none"
         return "svm" if are_svms else "linear" if is_linear else "frames"
     if settings.method in ("cosine", "plda") or are_svms != (settings.method == "svm"):
-        raise FileError(models.path, f"holds {models.record.kind}, which --method {settings.method} cannot score")
+        raise FileError(
+            models.path,
+            f"holds {models.record.kind}, which --method {settings.method} cannot score; leave out --method",
+        )
     return settings.method
 
 

@@ -33,7 +33,7 @@ _VOICE = "voices/"  # the arrays with a row for each voice; the others have rows
 
 
 class Outcome(NamedTuple):
-    """Of each trial; and the rows of the recordings to which something applies."""
+    """The result of each trial, and the rows of the recordings that need a note."""
 
     llrs: np.ndarray
     decided: np.ndarray
@@ -102,7 +102,7 @@ class ListScorer:
             if len(rows)
         }
         if "several" in names:
-            log.info("%s: the best of several voices answers for %s", output, names.pop("several"))
+            log.info("%s: the best of several voices gives the score for %s", output, names.pop("several"))
         if outcome.sharing.any():
             log.warning(
                 "%s: in %s trials both sides hold the same sound, which is left out",
@@ -206,7 +206,7 @@ def statistics_in(arrays: Arrays, verifier: Verifier, prefix: str = "") -> BySub
 
 
 def joined(most: int, parts: Iterable[Arrays]) -> Arrays:
-    """Encoded parts as one. They seldom have over `most` voices in all."""
+    """Join encoded parts into one. `most` is the number of voices that they seldom exceed in total."""
     others: dict[str, list[np.ndarray]] = {
         "unfamiliar": [np.empty(0, int)],
         "surveyed": [np.empty((0, 2), int)],

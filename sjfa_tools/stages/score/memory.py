@@ -73,7 +73,7 @@ class Memory:
         return Past(tallies, found.rows(order[found.items[order] >= 0]), found.rows(found.llrs >= LEAST_LLR))
 
     def evidence(self, places: Sequence[tuple[int, int]], enrolments: np.ndarray) -> Rows:
-        """Of recent candidates, and then of some models' enrolments."""
+        """Return the evidence of recent candidates, followed by that of some models' enrolments."""
 
         def one(row: int) -> Statistics:
             if row < len(places):
@@ -83,7 +83,7 @@ class Memory:
         return Rows(len(places) + len(enrolments), lambda rows: stacked(map(one, rows.tolist()), len(rows)))
 
     def renew(self, recent: dict[int, Recent], tallies: np.ndarray | float, group: int) -> None:
-        """After a list: its models' recent candidates, and the tallies of its trials."""
+        """After a trial list, store its models' recent candidates and the tallies of its trials."""
         self._renewed |= recent
         self._groups[list(recent)] = group
         self._later_tallies = self._later_tallies + tallies

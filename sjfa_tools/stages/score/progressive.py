@@ -36,10 +36,16 @@ _ROWS_AT_ONCE = 64
 class ProgressiveSettings(LearningSettings):
     progressive: str = setting(
         "none",
-        "Let each model learn from its trials, weighted by their scores, by their labels, or by a hard decision.",
+        "Adapt each model to its tests as they are scored. 'unsupervised' weights each test by its score, 'oracle' "
+        "uses the true labels, and 'threshold' takes the tests that reach --threshold.",
         choices=("none", "unsupervised", "oracle", "threshold"),
     )
-    threshold: float = setting(3.5, "The TZ score from which --progressive threshold takes a test.", low=-1e6, high=1e6)
+    threshold: float = setting(
+        3.5,
+        "With --progressive threshold, the TZ-normalised score that a test needs in order to be added to the model.",
+        low=-1e6,
+        high=1e6,
+    )
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,9 @@ class Adaptation:
         if len(set(outputs)) < len(outputs):
             raise UsageError("SCORES, --save and --history each need a name of their own")
         if Path("-") in (save, history):
-            raise UsageError("--save and --history need a name, not '-'; info --history prints that of saved models")
+            raise UsageError(
+                "--save and --history need a name, not '-'; info --history prints the history of saved models"
+            )
         if history:
             prepare_output(history, "a history", is_history, inputs)
         if not save:
@@ -230,7 +238,7 @@ class Adaptation:
 
     def summary(self) -> str:
         weights = self._weights
-        return f"the tests weighed {weights.sum():,.1f} in all, and {np.sum(weights > 0.5):,} of them over a half"
+        return f"the tests' weights add up to {weights.sum():,.1f}, and {np.sum(weights > 0.5):,} of them are above 0.5"
 
 
 def _given(trials: Trials, settings: ProgressiveSettings, llrs: Path | None) -> np.ndarray:
@@ -252,7 +260,7 @@ def _require_sums(models: Speakers) -> None:
         return
     remedy = "run adapt again with --enrol or --sums" + ", and then svm-train" * (models.record.kind == "svms")
     if models.estimate == "jointly":
-        remedy = "they need adapt --estimate in-turn"
+        remedy = "make the models again with adapt --estimate in-turn"
     elif models.histories:
         remedy = "go on from the models that score --save wrote"
     raise FileError(models.path, f"lacks the sums that --progressive adds to; {remedy}")
@@ -267,5 +275,7 @@ def require_new_tests(models: Speakers, trials: Trials, enrolment: Sequence[Sequ
     if repeats := [row for row, pair in enumerate(pairs) if pair in held]:
         model, test = trials.models[repeats[0]], trials.tests[repeats[0]]
         count = f" ({len(repeats):,} trials are like this)" if repeats[1:] else ""
-        cause = f"the model '{model}' of {models.path} already holds '{test}', so it is no test{count}"
-        raise trials.table.error(repeats[0], f"{cause}; remove the trial, or start from the models before it")
+        cause = f"the model '{model}' of {models.path} already holds '{test}', so it is no test of that model{count}"
+        raise trials.table.error(
+            repeats[0], f"{cause}; remove the trial, or start from models that do not include that recording"
+        )

@@ -33,7 +33,10 @@ def front_end_record(settings: FrontEndSettings, own_rate: int) -> Record:
 def front_end_settings(described: dict[str, Any]) -> FrontEndSettings:
     """The settings that give such features from audio at any rate that has their band."""
     if "window-ms" not in described:
-        raise SjfaError("was trained on another toolkit's features, which sjfa cannot compute from audio")
+        raise SjfaError(
+            "was trained on another toolkit's features, which sjfa cannot compute from audio; train it on features "
+            "from an extract command"
+        )
     analysis = _ANALYSES[described.get("analysis") or described["kind"].partition("_")[0]]
     rate = described["sample-rate"] or described["audio-rate"]
     return analysis.from_table({"mask": "all"} | described | {"sample-rate": rate})
