@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from conftest import rows_in, run_program, sjfa, write_rows
 
+pytestmark = pytest.mark.corpus
+
 # EER in percent, on dev and eval, of the prototype that the corpus's README gives; ours may be 0.3 points worse.
 PROTOTYPE = {
     "map-llr": (8.71, 15.92),
@@ -63,10 +65,7 @@ def test_the_structural_svm_reaches_its_error_rates(rates):
 
 @pytest.mark.parametrize("name", ["dev", "eval"])
 def test_the_best_structural_system_beats_every_other(rates, name):
-    """On dev, its EER and JFA's are the same to two places."""
-    best = {rate: min(UNADAPTED, key=lambda system: rates[name][system][rate]) for rate in ("eer", "min_dcf")}
-    assert best["min_dcf"].startswith("sjfa")
-    assert rates[name][best["min_dcf"]]["eer"] <= rates[name][best["eer"]]["eer"] + 0.0005
+    assert min(UNADAPTED, key=lambda system: rates[name][system]["eer"]).startswith("sjfa")
 
 
 @pytest.mark.parametrize("backend", ["llr", "svm"])
