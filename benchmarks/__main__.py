@@ -49,7 +49,7 @@ STAGES = {
         *(vectors.plda, vectors.as_norm, vectors.from_audio, networks.network),
         *(diarisation.diarisation, diarisation.long_talks, diarisation.voices),
         *(trust.other_corpora, trust.shared_conditions, trust.recalibration, trust.shared_hours),
-        *(lists.long_lists, commands.commands, commands.tenfold),
+        *(lists.long_lists, commands.commands, commands.tenfold, commands.from_python),
     )
 }
 ROOT = Path(__file__).parents[1]

@@ -2,10 +2,15 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
+from time import perf_counter
 
-from benchmarks.harness import SJFA, Bench, Cost
+from benchmarks.harness import SJFA, Bench, Cost, Row
 from benchmarks.inputs import Inputs
+from sjfa_tools.api import features
+from sjfa_tools.estimators import JFA, UBM
+from sjfa_tools.parallel import use_cores
 
 TZ = "--cohort stats --cohort-list cohort"
 TZA = f"--progressive unsupervised --norm tza {TZ}"
@@ -54,6 +59,18 @@ COMMANDS = {
     "convert, features to kaldi": "convert feats out --to kaldi",
     "prepare subset": "prepare subset . out --per-speaker 2",
     "prepare folder": "prepare folder table.csv out",
+    "prepare check": "prepare check {corpus}",
+    "export-system": "export-system calibration sjfa stats svms stats system --cohort-list cohort",
+    "embed, i-vectors": "embed extractor wav.scp vectors",
+    "train-backend": "train-backend vectors utt2spk plda",
+    "score, a back end": "score plda vectors trials out --enrol enrol",
+    "score, a system": "score system wav.scp trials out --enrol enrol",
+    "recalibrate": "recalibrate system {corpus}/dev out",
+    "validate": "validate system {corpus}/dev",
+    "verify --report": "verify system {first} {last} --report case.html",
+    "enrol": "enrol system people ann {first} --voices one",
+    "identify": "identify system people {last}",
+    "diarise": "diarise system {corpus}/dev out",
 }
 SIZES = {
     "tiny": {"columns": "", "gaussians": 8, "ranks": "--speaker-rank 3 --session-rank 2", "shape": "2/2", "nap": 2},
@@ -68,8 +85,8 @@ SIZES = {
 }
 
 
-def _lists(bench: Bench, inputs: Inputs, size: str) -> None:
-    """Training takes every speaker of the corpus, since a rank of 300 needs as many."""
+def _lists(bench: Bench, inputs: Inputs, size: str) -> dict[str, object]:
+    """Gives the paths that commands name. Training takes every speaker, since a rank of 300 needs as many."""
     corpus = inputs.corpus
     audio = [line.replace(" ", " ../") for line in inputs.wavs]
     if size == "tiny":
@@ -87,6 +104,7 @@ def _lists(bench: Bench, inputs: Inputs, size: str) -> None:
     inputs.listing(f"{size}/cohort", speakers[0][::2])
     for name in "enrol", "trials":
         shutil.copyfile(corpus / "eval" / name, bench.work / size / name)
+    return {"corpus": corpus, "first": audio[0].split()[1], "last": audio[-1].split()[1]}
 
 
 def _repeat_lists(folder: Path, times: int) -> None:
@@ -103,12 +121,12 @@ def _costs(bench: Bench, inputs: Inputs, size: str, names: Iterable[str], times:
     folder, costs = bench.work / size, {}
     bench.remove(size)
     folder.mkdir()
-    _lists(bench, inputs, size)
+    values = _lists(bench, inputs, size) | SIZES[size]
     _repeat_lists(folder, times)
     inside = Bench(folder, bench.peers, 1)
     for name in names:
         inside.remove("out")
-        costs[name] = inside.watched(SJFA, *COMMANDS[name].format(**SIZES[size]).split(), "-j", 2)
+        costs[name] = inside.watched(SJFA, *COMMANDS[name].format(**values).split(), "-j", 2)
     shutil.rmtree(folder)
     return costs
 
@@ -119,7 +137,7 @@ def _cell(cost: Cost) -> str:
 
 def tenfold(bench: Bench, inputs: Inputs) -> Iterator[str]:
     """The main chain at the usual size, and with ten times the recordings, speakers, models and trials."""
-    names = [name for name, line in COMMANDS.items() if "out" not in line.split()]
+    names = [name for name, line in COMMANDS.items() if "out" not in line.split() and "{corpus}" not in line]
     usual, larger = (_costs(bench, inputs, "usual", names, times) for times in (1, 10))
     for name in names:
         yield f"| {name} | {_cell(usual[name])} | {_cell(larger[name])} |"
@@ -130,3 +148,34 @@ def commands(bench: Bench, inputs: Inputs) -> Iterator[str]:
     _, tiny, usual, large = (_costs(bench, inputs, size, COMMANDS) for size in ("tiny", *SIZES))
     for name in COMMANDS:
         yield f"| {name} | {tiny[name].seconds:.2f} | {_cell(usual[name])} | {_cell(large[name])} |"
+
+
+def from_python(bench: Bench, inputs: Inputs) -> Iterator[Row]:
+    """The chain through the estimators, beside the same commands, on a tenth of the corpus and on all of it."""
+    for share in 10, 1:
+        lines = inputs.wavs[: len(inputs.wavs) // share]
+        names, paths = zip(*map(str.split, lines), strict=True)
+        speakers = [name.split("-")[0] for name in names]
+        inputs.listing("chain.scp", lines)
+        inputs.listing("chain.utt2spk", list(map("{} {}".format, names, speakers, strict=True)))
+        commands = {
+            "features": ("extract-plp", "chain.scp", "chain/feats"),
+            "UBM": ("train-ubm", "chain/feats", "chain/ubm"),
+            "statistics": ("accumulate-stats", "chain/ubm", "chain/feats", "chain/stats"),
+            "JFA": ("train-jfa", "chain/ubm", "chain/stats", "chain.utt2spk", "chain/jfa"),
+        }
+        bench.remove("chain")
+        with use_cores(1):
+            times = [perf_counter()]
+            frames = [features(bench.work / path) for path in paths]
+            times.append(perf_counter())
+            ubm = UBM().fit(frames)
+            times.append(perf_counter())
+            statistics = ubm.transform(frames)
+            times.append(perf_counter())
+            JFA().fit(statistics, speakers)
+            times.append(perf_counter())
+        for (step, words), (start, end) in zip(commands.items(), pairwise(times), strict=True):
+            seconds = bench.run(SJFA, *words, "-j", 1).seconds
+            yield Row(f"{step} of {len(names):,} recordings from Python", end - start, {"the command": seconds})
+    bench.remove("chain")
