@@ -83,7 +83,7 @@ def _options(context):
         if record := isinstance(option, click.Option) and option.get_help_record(context):
             flags, text = record
             notes = re.findall(r"  \[(.*?)\](?=  |$)", text)
-            default = "; ".join(notes).removeprefix("default: ").removesuffix("; x>=1")
+            default = "; ".join(notes).removeprefix("default: ").removesuffix("x>=1").removesuffix("; ")
             if option.secondary_opts:
                 flags, default = f"--[no-]{option.opts[0][2:]}", "on" if option.default else "off"
             cells = f"`{flags}`", _escaped(default), _escaped(text.partition("  [")[0])

@@ -80,7 +80,7 @@ submit() { # SYSTEM [OPTION...]: eval's scores in NIST's format, deciding where 
     --threshold-from "$corpus/eval/$key" "${@:2}"
 }
 
-estimate() { # HOURS_OF_AUDIO MINUTES GIGABYTES, from the costs in docs/clusters.md, with every frame kept
+estimate() { # HOURS_OF_AUDIO MINUTES GIGABYTES, from the costs in docs/results.md, with every frame kept
   [ -z "$dry_run" ] ||
     printf '\nEstimate for the whole releases: %s hours of audio, %s minutes on two cores, %s GB in WORK.\n' "$@"
 }
