@@ -48,7 +48,8 @@ def plain_weights(pairs, llrs, table, protocol):
                 log_odds = (
                     np.average([llr, *votes], weights=[1, *(expit(own[other] + odds) for other in others)]) + odds
                 )
-                weights[one] = expit(log_odds) * (log_odds + odds >= -5 and odds >= logit(1 / 400))
+                rarest = logit(1 / 50 if protocol == "shared" else 1 / 400)
+                weights[one] = expit(log_odds) * (log_odds + odds >= -5 and odds >= rarest)
         yield weights.copy()
 
 
@@ -79,6 +80,12 @@ def test_nothing_is_learned_once_targets_have_proved_absent(random):
     pairs = [np.arange(5001) // 100, np.arange(5001)]
     assert not weighed(pairs, llrs).weights[2000:].any()
     assert weighed(pairs, llrs, protocol="paper").weights[-1] > 0.99
+
+
+@pytest.mark.parametrize(("share", "learns"), [(0.01, False), (0.04, True)])
+def test_even_a_sure_test_teaches_nothing_where_targets_are_as_rare_as_nists(random, share, learns):
+    llrs = np.append(calibrated(random, random.random(5000) < share), 12)
+    assert (weighed([np.arange(5001) // 100, np.arange(5001)], llrs).weights[-1] > 0.99) == learns
 
 
 def test_one_score_weighs_more_where_targets_are_common(random):

@@ -17,7 +17,9 @@ from sjfa_tools.settings import Settings, setting
 WINDOW = 6  # the latest candidates of a model, whose weights are still revised
 LEAST_LLR = -1.0  # of a candidate; a test with less gets no weight
 _WORTH = -5.0  # the least sum of the log odds that a test is a target, and that a later one will be
-_RAREST = log_odds(1 / 400)  # with fewer targets than this, no model meets enough of them to gain
+# With fewer targets, the impostors that a model accepts cost as much as its targets gain. One model's own estimate of
+# the share is too rough to stop it so early.
+_RAREST = {"shared": log_odds(1 / 50), "independent": log_odds(1 / 400)}
 _VOUCHING = 3.0  # a test can speak for another by this much more than its own log ratio
 _RIVAL_LOG_ODDS = log_odds(0.1)  # that a test is of the other model that claims it
 _SAME_SPEAKER_LOG_ODDS = 2.0  # for two models that claim one test
@@ -130,6 +132,7 @@ def weigh(
     weights, alike = np.empty(own.shape), _likeness(candidates.items, windows, compare)
     for some in blocks(len(own), _CANDIDATES_AT_ONCE):
         weights[some] = _weights(own[some], alike, windows[some], odds[some, None])
+    weights[odds < _RAREST[settings.protocol]] = 0
     weights[:old] = np.where(windows[:old] < 0, 0, candidates.weights[windows[:old]])
 
     changes = weights.copy()
@@ -191,7 +194,7 @@ def _weights(llrs: np.ndarray, alike: np.ndarray, windows: np.ndarray, odds: np.
     beliefs = probability(llrs + odds)[:, None] * (ages[:, None] != ages)
     vouched = np.minimum(between, np.where(windows < 0, 0, llrs)[:, None] + _VOUCHING)
     revised = (llrs + np.vecdot(beliefs, vouched)) / (1 + beliefs.sum(axis=2)) + odds
-    return np.where((revised + odds >= _WORTH) & (odds >= _RAREST), probability(revised), 0)
+    return np.where(revised + odds >= _WORTH, probability(revised), 0)
 
 
 def _once_each(compare: Compare, first: np.ndarray, second: np.ndarray) -> np.ndarray:
