@@ -94,7 +94,7 @@ def _recipes():
     """The last paragraph, which all recipes share, stands once."""
     helps = {name: text.strip().rpartition("\n\n") for name, text in recipe_helps().items()}
     (shared,) = {last for _, _, last in helps.values()}
-    parts = [_escaped(shared)]
+    parts = ["## Recipes", _escaped(shared)]
     for name, (text, _, _) in helps.items():
         parts += [f"### recipe {name}", f"```\n{text}\n```"]
     return parts

@@ -72,7 +72,7 @@ def test_finding_who_speaks_when(both_networks):  # noqa: F811
     write_rows("reference.rttm", turns)
     assert "meeting" in follow("diarisation")[-1].stdout
     assert json.loads(sjfa("eval reference.rttm meeting.rttm --json").stdout)["der"] < 0.1
-    assert "ann" in sjfa("roster list people").stdout
+    assert "dee" in sjfa("roster list people").stdout
 
 
 def test_checking_a_system_and_reporting_a_case(talk, shared):  # noqa: F811

@@ -91,3 +91,8 @@ def test_an_archive_of_vectors_is_described_but_is_no_features(empty, text):
         assert "a.ark, 'a': holds a vector" in refused(f"train-ubm {name} ubm")
     kaldiio.save_ark("a.ark", {"a": np.ones(3), "b": np.ones(4)}, text=text)
     assert facts_of("a.ark") == {"kind": "vectors", "count": 2, "file_format": "Kaldi archive"}
+
+
+def test_info_gives_the_bounds_of_pretrained_without_its_network(empty):
+    low, high = json.loads(sjfa("info pretrained --json").stdout)["bounds"]
+    assert low < -2.29 < 2.29 < high

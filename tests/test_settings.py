@@ -133,3 +133,21 @@ def test_a_setting_that_a_file_lacks_takes_the_value_that_held_when_it_was_writt
 
     assert Grown.from_table({"old-one": np.int64(3)}).table() == {"old-one": 3, "added": 0.0}
     assert type(Grown(old_one=np.int64(3)).old_one) is int
+
+
+def test_a_shipped_configuration_is_found_from_any_folder_unless_it_has_its_own(work):
+    line = "extract-plp corpus/dev {} -C configs/best/plp.toml"
+    sjfa(line.format("shipped"))
+    Path("configs/best").mkdir(parents=True)
+    Path("configs/best/plp.toml").write_text("[extract-plp]\ndeltas = 0\n")
+    assert "of 16 columns" in sjfa(line.format("own")).stderr
+    assert "no such file" in refused("extract-plp corpus/dev out -C configs/absent.toml")
+
+
+def test_an_option_that_is_no_setting_is_sent_to_the_command_line(work):
+    Path("own.toml").write_text("[adapt]\nper-speaker = 2\n")
+    assert "give it on the command line" in refused("adapt jfa stats out -C own.toml")
+
+
+def test_a_forgotten_system_is_named(empty):
+    assert "first argument is a SYSTEM" in refused("identify people questioned.wav", status=2)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [--skip-failed]
-#               [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe corpus CORPUS WORK [--systems a,b,...] [--frontends a,b,...] [--overlap allow] [--skip-failed]
+#          [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Trains and evaluates systems on a corpus, from audio to error rates. CORPUS holds the data folders background/
 # (wav.scp, utt2spk), and dev/ and eval/ (wav.scp, enrol, trials). WORK is the folder for everything that the recipe

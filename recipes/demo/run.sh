@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh [WORK] [--systems a,b,...] [--frontends a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe demo [WORK] [--systems a,b,...] [--frontends a,b,...] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Synthesises a small corpus in WORK (default: work/demo), and runs the corpus recipe on it with small models.
 # By default it runs the systems of the Structural JFA and progressive adaptation papers, and 'best' with one front

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--models isv,sjfa] [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe progressive CORPUS WORK [--models isv,sjfa] [--overlap allow] [--skip-failed]
+#          [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Makes the table of the progressive adaptation paper on the eval set of any corpus, for linear (llr) and SVM scores.
 # The paper's rows are no adaptation (base), unsupervised adaptation (adapt), and adaptation with the true labels
 # (oracle). Each is scored raw, with TZ-norm and with TZa-norm. Further rows use a hard decision (threshold), TZa with
 # this toolkit's score correction (shift), and this toolkit's weights under two protocols (independent, shared). WMAP is
-# trained on dev. For the paper's exact settings, add -C configs/progressive-adaptation-paper.toml.
+# trained on dev. For the paper's settings, apart from its LFCC features, add
+# -C configs/progressive-adaptation-paper.toml.
 #
 # CORPUS is as for the corpus recipe. WORK is the folder for the results, and may be the one that the corpus recipe
 # used. WORK/det-<model>.png has the DET curves, and WORK/shift-<model>.png shows how target and impostor scores move as

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: run.sh --fisher DIR --sre04 DIR --sre06 DIR --sre05 DIR WORK
-#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe sre05 --fisher DIR --sre04 DIR --sre06 DIR --sre05 DIR WORK
+#          [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Makes the table and DET plot of the progressive adaptation paper, on the male trials of SRE05's core condition. Repeat
 # a corpus's option for each of its folders: releases, keys and error lists. The settings come from

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: run.sh --sre04 DIR --sre05 DIR --switchboard DIR --sre06 DIR WORK
-#               [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe sre06 --sre04 DIR --sre05 DIR --switchboard DIR --sre06 DIR WORK
+#          [--dry-run] [--allow-missing] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Makes the table and DET plot of the Structural JFA paper, on the English trials of SRE06's core condition. Repeat a
 # corpus's option for each of its folders: releases, keys and error lists. The settings come from

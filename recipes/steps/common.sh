@@ -32,7 +32,7 @@ require_files() { # FOLDER NAME...
   local folder=$1 name
   shift
   for name in "$@"; do
-    [ -s "$folder/$name" ] || refuse "$folder/$name: is missing or empty; 'sjfa prepare' makes such lists"
+    [ -s "$folder/$name" ] || refuse "$folder/$name: is missing or empty; 'sjfa prepare folder' makes such lists"
   done
 }
 

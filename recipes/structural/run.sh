@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: run.sh CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
-#                           [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
+# Usage: sjfa recipe structural CORPUS WORK [--shapes 8/4/4/4,15/15] [--thresholds 2,5,10] [--lengths 3,5,10,20]
+#          [--overlap allow] [--skip-failed] [-C FILE] [-j N] [--quiet] [--slurm]
 #
 # Makes the table of the Structural JFA paper on any corpus. The paper's rows are GMM-SVM systems for JFA, for speaker
 # priors (sp) at each of the tree --shapes, and for back-off (bo) at each shape and each of the --thresholds, which are

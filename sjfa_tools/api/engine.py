@@ -161,7 +161,8 @@ class Engine:
         if self._has_our_sketches(roster):
             return roster.sketches()
         remedy = "enrolling anyone with this system, even a second time, brings it up to date"
-        log.warning("%s: was last changed by a system with other cohorts, so this is slow; %s", roster.path, remedy)
+        cause = "was last changed by a system with other cohorts or another calibration, so this is slow"
+        log.warning("%s: %s; %s", roster.path, cause, remedy)
         return (([name], b"") for name in roster.recordings())
 
     @contextmanager

@@ -25,6 +25,7 @@ from sjfa_tools.jobs import MAX_JOBS, Job
 from sjfa_tools.parallel import use_cores
 from sjfa_tools.progress import log
 from sjfa_tools.settings import Settings, checked, public_name
+from sjfa_tools.shipped import config_path
 
 PATH = click.Path(path_type=Path, readable=False)
 type Function = Callable[..., None]
@@ -64,6 +65,17 @@ job_option = click.option(
 )
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`verify` can do without its SYSTEM, so users leave it out elsewhere too."""
+        try:
+            return super().parse_args(ctx, args)
+        except click.MissingParameter as error:
+            if self.params[0].name != "system":
+                raise
+            ctx.fail(f"{error.format_message()} The first argument is a SYSTEM, such as 'pretrained'.")
+
+
 def command(
     name: str, settings: type[Settings] | None = None, *, example: str, htk_kind: str = ""
 ) -> Callable[[Function], click.Command]:
@@ -85,6 +97,7 @@ def command(
         text = inspect.getdoc(function) or ""
         result = click.command(
             subcommand or name,
+            cls=_Command,
             help=text if subcommand else f"{COMMANDS[name]}\n\n{text}",
             epilog=f"\b\nExample:\n  sjfa {name} {example}",
         )(function)
@@ -118,15 +131,17 @@ def _settings(
 ) -> Settings:
     """Take the settings' options out of the arguments, and lay those that were typed over the files'."""
     declared, values = {field.name: field for field in fields(kind)}, {}
-    for path in files:
+    context = click.get_current_context()
+    flags = {flag for option in context.command.params for flag in option.opts}
+    for path in map(config_path, files):
         is_htk = htk_kind and path.suffix.lower() != ".toml"
         for name, value in (read_htk_config(path, htk_kind) if is_htk else read_config(path, table, COMMANDS)).items():
             with located(path):
                 if name not in declared:
                     nearest = suggestion(public_name(name), map(public_name, declared))
-                    raise SjfaError(f"[{table}] has no setting '{public_name(name)}'{nearest}")
+                    remedy = "; give it on the command line" if f"--{public_name(name)}" in flags else nearest
+                    raise SjfaError(f"[{table}] has no setting '{public_name(name)}'{remedy}")
                 values[name] = checked(declared[name], value)
-    context = click.get_current_context()
     options = {name: arguments.pop(name) for name in declared}
     typed = {name: options[name] for name in declared if context.get_parameter_source(name) != ParameterSource.DEFAULT}
     try:

@@ -54,7 +54,7 @@ def run(
     their recordings. Write 'call.sph:B' to pick a channel, or '-' for standard input.
     """
     if (name is not None) if source else not audio:
-        raise click.UsageError("give NAME and AUDIO..., or else --from")
+        raise click.UsageError("after SYSTEM and ROSTER, give NAME and AUDIO..., or else --from")
     if how["add"] and how["replace"]:
         raise click.UsageError("choose one of --add and --replace")
     if name and is_audio_name(Path(name)):

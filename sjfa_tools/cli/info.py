@@ -33,7 +33,9 @@ from sjfa_tools.stages.tree import draw_tree
 @needs("--stats --recording", "--draw", lambda given: given.draw)
 @needs("--recording", "--stats, the statistics that hold it", lambda given: given.stats)
 def run(file: Path, as_json: bool, history: bool, draw: Path | None, stats: Path | None, recording: str | None) -> None:
-    """FILE is any file or folder that an sjfa command reads or writes, including those in other toolkits' formats."""
+    """FILE is any file or folder that an sjfa command reads or writes, including those in other toolkits' formats,
+    or the word 'pretrained'.
+    """
     if history:
         click.echo(history_of(file), nl=False)
         return

@@ -27,7 +27,10 @@ _KERNEL_GAIN = 2  # an SVM uses a coarse level less than a linear score does
 def train_levels(leaves: Jfa, tree: Tree, corpus: Corpus, settings: JfaSettings) -> Multiresolution:
     mixtures = CoarseMixtures(leaves.ubm, tree, levels := coarse_levels(tree))
     if not levels:
-        log.warning("no level of the tree has three Gaussians per node, so the model is plain JFA; try a smaller shape")
+        log.warning(
+            "no level of the tree has three Gaussians per node, so the model is plain JFA; "
+            "levels need a larger UBM, or a smaller --shape in build-tree"
+        )
         return Multiresolution.of(leaves, mixtures, [], np.ones(1), np.ones(1))
     coarse = in_blocks(lambda rows: tuple(mixtures.statistics(corpus.read(rows))), len(corpus), BLOCK_ROWS // 2)
     corpora = [Corpus.of(statistics, corpus.sizes) for statistics in coarse]

@@ -129,7 +129,7 @@ def build_tree(ubm: Gmm, shape: list[int], seed: int = 0) -> Tree:
         if math.prod(shape[:depth]) >= gaussians or shape[0] > gaussians:
             raise SjfaError(
                 f"the shape {'/'.join(map(str, shape))} cannot be built on {gaussians} Gaussians, which run out at "
-                f"level {depth + 1}; use fewer levels or fewer children"
+                f"level {depth + 1}; use fewer levels or fewer children, with --shape or a recipe's --shapes"
             )
         below = np.full(gaussians, -1)
         for node in range(levels[-1].max() + 1):

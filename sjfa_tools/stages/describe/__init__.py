@@ -26,11 +26,20 @@ from sjfa_tools.formats.toolkits.spro import read_spro_header
 from sjfa_tools.formats.vectors import kaldi_vectors, read_vectors
 from sjfa_tools.reports.page import is_page
 from sjfa_tools.reports.plots import plot_format
-from sjfa_tools.stages.describe.stored import Facts, model_facts, roster_facts, shard_facts, tensor_facts, with_record
+from sjfa_tools.stages.describe.stored import (
+    Facts,
+    model_facts,
+    pretrained_facts,
+    roster_facts,
+    shard_facts,
+    tensor_facts,
+    with_record,
+)
 from sjfa_tools.store.contents import contents_of
 from sjfa_tools.store.features.folder import Features
 from sjfa_tools.store.kaldi_backends import is_kaldi_backend, open_kaldi_backend
 from sjfa_tools.store.mixtures import mixture_files, open_ubm
+from sjfa_tools.store.names import PRETRAINED, is_word
 from sjfa_tools.store.roster import is_roster
 from sjfa_tools.store.scores import is_score_file, score_record
 from sjfa_tools.store.shards import Shards, is_shard_folder
@@ -41,6 +50,8 @@ _LISTS = "wav.scp", "feats.scp", "segments", "utt2spk", "spk2gender", "enrol", "
 
 def describe(path: Path) -> Facts:
     """Facts that JSON can hold, starting with the `kind`. Checksums of single files and of shards are verified."""
+    if is_word(path, PRETRAINED):
+        return pretrained_facts()
     if is_stream(path):
         return _audio(path)
     if place_named_by(path):

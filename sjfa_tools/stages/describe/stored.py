@@ -8,6 +8,7 @@ import numpy as np
 from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.gmm.tree import Tree
 from sjfa_tools.store.calibration import read_calibration
+from sjfa_tools.store.llr_function import read_llr_function
 from sjfa_tools.store.record import Record
 from sjfa_tools.store.roster import opened_roster
 from sjfa_tools.store.shards import Shards
@@ -80,8 +81,7 @@ def _calibration(file: TensorFile) -> Facts:
 
 
 def _system(file: TensorFile) -> Facts:
-    from sjfa_tools.store.features.front_end import front_end_settings  # these three load numba
-    from sjfa_tools.store.llr_function import read_llr_function
+    from sjfa_tools.store.features.front_end import front_end_settings  # these two load numba
     from sjfa_tools.store.system import SystemFile
 
     system = SystemFile(file.path)
@@ -95,10 +95,21 @@ def _system(file: TensorFile) -> Facts:
             described = {"front_end": front_end.name, "rate": front_end.sample_rate}
         described |= {"method": entry["method"], "norm": entry["norm"], "cohort": len(own.get("cohort_tests", []))}
         facts[f"subsystem_{number + 1}"] = described | model_facts(own) | {"weight": float(calibrator.weights[number])}
-    details = file.record.details
-    facts |= {f"calibration_{name}": details[name] for name in ("targets", "nontargets", "cllr") if name in details}
+    return facts | _calibration_facts(system.arrays(), file.record.details)
+
+
+def pretrained_facts() -> Facts:
+    from sjfa_tools.store.pretrained import Pretrained  # loads numba
+
+    system = Pretrained()
+    facts = {"kind": "system", "fingerprint": system.record.checksum, "encoders": system.encoder_fingerprint}
+    return facts | _calibration_facts(system.arrays(), system.record.details)
+
+
+def _calibration_facts(arrays: Arrays, details: dict[str, Any]) -> Facts:
+    facts = {f"calibration_{name}": details[name] for name in ("targets", "nontargets", "cllr") if name in details}
     facts |= {f"population_{number}": own for number, own in enumerate(details.get("populations", []), 1)}
-    return facts | {"bounds": list(read_llr_function(system.arrays(), details).bounds)}
+    return facts | {"bounds": list(read_llr_function(arrays, details).bounds)}
 
 
 def roster_facts(path: Path) -> Facts:
