@@ -34,7 +34,7 @@ COMMANDS = {
     "score, PLDA": "score ivectors stats trials out",
     "adapt, every recording": "adapt sjfa stats out",
     "adapt --estimate jointly, the cohort": "adapt sjfa stats out --only cohort --estimate jointly",
-    "adapt --only, the cohort": "adapt sjfa stats impostors --only cohort",
+    "adapt --only, impostors": "adapt sjfa stats impostors --only others",
     "adapt --enrol": "adapt sjfa stats speakers --enrol enrol",
     "svm-train": "svm-train speakers impostors svms",
     "svm-train --nap 32": "svm-train speakers impostors out --nap {nap}",
@@ -102,6 +102,7 @@ def _lists(bench: Bench, inputs: Inputs, size: str) -> dict[str, object]:
     rows = (line.split() for lines in speakers for line in lines)
     inputs.listing(f"{size}/table.csv", ["path,speaker", *(f"{files[name]},{speaker}" for name, speaker in rows)])
     inputs.listing(f"{size}/cohort", speakers[0][::2])
+    inputs.listing(f"{size}/others", speakers[0][1::2])
     for name in "enrol", "trials":
         shutil.copyfile(corpus / "eval" / name, bench.work / size / name)
     return {"corpus": corpus, "first": audio[0].split()[1], "last": audio[-1].split()[1]}
