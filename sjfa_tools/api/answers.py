@@ -90,10 +90,8 @@ class Identification(_Answer):
             return cls("undecided", None, *facts)
         if bound < threshold and (best >= bound or best > 0):
             note = (
-                f"among {len(llrs):,} speakers a name needs {threshold:.2f} as its log-likelihood ratio, and this "
-                "system's calibration supports no "
-                f"ratio above {bound:.2f}; the candidates are still listed best first, and 'sjfa recalibrate' on more "
-                "speakers "
+                f"among {len(llrs):,} speakers a name needs {threshold:.2f}, and this system's calibration supports no "
+                f"ratio above {bound:.2f}; the candidates are in order, and 'sjfa recalibrate' on more speakers "
                 "widens the bound"
             )
             return cls("undecided", None, candidates, threshold, seconds, (*notes, note))

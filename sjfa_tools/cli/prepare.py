@@ -89,8 +89,7 @@ def _sre_command(evaluation: Evaluation, kind: type[SreSettings], text: str, exa
     sre.__doc__ = (
         f"{text}\n\nEach SOURCE is a folder that is searched for audio, lists and keys. The lists wav.scp, utt2spk "
         "and spk2gender are written to DATA_DIR. --purpose evaluation adds 'enrol', the unlabelled trial list "
-        "'index', the key 'trials', and subsets of that key, such as "
-        "trials-english and trials-male."
+        "'index', the key 'trials', and subsets of that key, such as trials-english and trials-male."
     )
     declare = command(f"prepare sre{evaluation.year}", kind, example=example)
     return declare(_release_arguments(_named_lists(evaluation)(_sre_needs(evaluation)(sre))))

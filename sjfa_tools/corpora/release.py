@@ -64,10 +64,7 @@ class Release:
             if not (Path(first).samefile(copy) or filecmp.cmp(first, copy, shallow=False))
         ]
         if clashes:
-            raise SjfaError(
-                f"files of one name differ in their contents: {some(clashes, 1)}; give sources that hold only the "
-                "right ones"
-            )
+            raise SjfaError(f"files of one name differ: {some(clashes, 1)}; give sources that hold only the right ones")
         return {name: paths[0] for name, paths in found.items()}
 
     def leave_out(self, count: int, what: str) -> None:

@@ -127,8 +127,8 @@ def _read_entries(path: Path, general: Entries, specific: Entries, depth: int = 
         elif line and not line.startswith("#"):
             if not (match := _LINE.fullmatch(line)):
                 raise SjfaError(
-                    f"{place}: expected HTK's 'NAME = value', found {line[:60]!r}; "
-                    "a file of our own settings must end in .toml"
+                    f"{place}: expected HTK's 'NAME = value', found {line[:60]!r}; a file of our own settings must "
+                    "end in .toml"
                 )
             module, name = (match[1] or "").upper(), match[2].upper()
             if module not in _MODULES or name in _IRRELEVANT:

@@ -58,8 +58,8 @@ def prepare_corpus(source: Path, corpus: Path, settings: FolderSettings) -> list
         lines += [f"{corpus / name}: {length}", *(f"  {line}" for line in folder.counts())]
     jfa = sizes["train-jfa"]
     lines.append(
-        f"{corpus / SIZES_NAME}: {sizes['train-ubm']['gaussians']} Gaussians, "
-        f"speaker rank {jfa['speaker-rank']}, session rank {jfa['session-rank']}"
+        f"{corpus / SIZES_NAME}: {sizes['train-ubm']['gaussians']} Gaussians, speaker rank {jfa['speaker-rank']}, "
+        f"session rank {jfa['session-rank']}"
     )
     if count := len(collection.entries) - len(checked.usable):
         lines.append(f"{left_out}: {count:,} recordings that are not used, with the causes")
