@@ -109,13 +109,19 @@ def command(
                 f"Read settings from this {kinds} file; may be repeated. Later files and command-line options "
                 "override it."
             )
-            result.params.append(click.Option(["-C", "--config"], type=PATH, multiple=True, help=config_help))
+            result.params.append(
+                click.Option(["-C", "--config"], type=PATH, multiple=True, callback=_config_paths, help=config_help)
+            )
         jobs_help = "Number of cores to use.  [default: all that this process may use]"
         result.params.append(click.Option(["-j", "--jobs"], type=click.IntRange(min=1), metavar="N", help=jobs_help))
         result.params.append(click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."))
         return result
 
     return declare
+
+
+def _config_paths(context: click.Context, option: click.Parameter, given: tuple[Path, ...]) -> tuple[Path, ...]:
+    return tuple(map(config_path, given))
 
 
 def _option(declared: Field[Any]) -> click.Option:
@@ -133,7 +139,7 @@ def _settings(
     declared, values = {field.name: field for field in fields(kind)}, {}
     context = click.get_current_context()
     flags = {flag for option in context.command.params for flag in option.opts}
-    for path in map(config_path, files):
+    for path in files:
         is_htk = htk_kind and path.suffix.lower() != ".toml"
         for name, value in (read_htk_config(path, htk_kind) if is_htk else read_config(path, table, COMMANDS)).items():
             with located(path):

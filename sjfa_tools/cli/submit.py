@@ -11,7 +11,6 @@ from sjfa_tools.cli.needs import needs
 from sjfa_tools.cluster.settings import SubmitSettings
 from sjfa_tools.errors import SjfaError
 from sjfa_tools.formats.text.config import read_config
-from sjfa_tools.shipped import config_path
 
 
 @command("submit", SubmitSettings, example="--array 20 --partition short accumulate-stats ubm feats stats")
@@ -73,8 +72,7 @@ def _with_configs(name: str, sent: click.Command, arguments: list[str], files: t
         sent = sent.commands.get(arguments[0], sent)
     if not any(parameter.name == "config" for parameter in sent.params):
         return arguments
-    found = filter(Path.is_file, map(config_path, files))
-    passed = [f"--config={path}" for path in found if read_config(path, name, COMMANDS)]
+    passed = [f"--config={path}" for path in files if path.is_file() and read_config(path, name, COMMANDS)]
     return [*subcommand, *passed, *arguments[len(subcommand) :]]
 
 

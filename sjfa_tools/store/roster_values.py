@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 import xxhash
 
+from sjfa_tools.checkpoints import Arrays
 from sjfa_tools.gmm.mixture import Statistics
 from sjfa_tools.scoring.rounding import Rounded
 from sjfa_tools.scoring.verifier import BySubsystem, Voiceprint
@@ -18,8 +19,6 @@ from sjfa_tools.sound.quality import QUALITY_SIZE, unmeasured_quality
 _MOST_EXACT_VALUES = 1 << 15  # of an enrolment; a larger one is rounded and deflated
 _SEAL = 8  # bytes of checksum before each value
 _SUMS = "enrolment", "learned", "pending"
-
-type Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
